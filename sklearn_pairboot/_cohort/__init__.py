@@ -1,0 +1,1 @@
+"""Check and align what the user passed, once."""

@@ -1,0 +1,202 @@
+"""The rows under study, with everything that travels with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._counts import Array, Memo
+from .._notice import Notice
+from .columns import (
+    as_column,
+    factorize,
+    named_columns,
+    near_duplicates,
+    refuse,
+    refuse_near_duplicates,
+)
+from .dates import Windows, read_dates
+from .outcome import Outcome
+from .pairing import check_pairing
+from .segments import Segment, read_segments, split_by
+from .strata import assign_strata, read_labels
+from .weights import per_exposure, read_weights
+
+
+@dataclass(eq=False)
+class Sample(Memo):
+    """Rows as a metric sees them: the whole cohort, a segment, or a test fold.
+
+    Attributes
+    ----------
+    outcome : Outcome
+        With exposure, the rates.
+    unit : ndarray of uint32, shape (n_rows,)
+        Where each row reads its count. A subset keeps the cohort's numbering.
+    weight : ndarray or None
+        ``sample_weight`` times `exposure`.
+    exposure : ndarray or None
+    """
+
+    outcome: Outcome
+    unit: Array
+    weight: Array | None = None
+    exposure: Array | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.unit.size
+
+    def take(self, rows: Array) -> "Sample":
+        """Some of the rows."""
+        weight, exposure = (None if a is None else a[rows] for a in (self.weight, self.exposure))
+        return Sample(self.outcome.take(rows), self.unit[rows], weight, exposure)
+
+    @cached_property
+    def mass(self) -> Array:
+        """Weights for kernels: scaled by a power of two, so that products cannot overflow."""
+        if self.weight is None:
+            return np.ones(self.n_rows)
+        return np.ldexp(self.weight, -np.frexp(self.weight.max(initial=0.0))[1])
+
+    @cached_property
+    def distinct_units(self) -> tuple[Array, Array | None]:
+        """The units present, and each row's position among them (None: a row each)."""
+        if (self.unit[1:] > self.unit[:-1]).all():
+            return self.unit, None
+        position, units = pd.factorize(self.unit)
+        return units, position
+
+    def sum_by_unit(self, values: Array) -> Array:
+        """Add up one value per row within each of `distinct_units`."""
+        position = self.distinct_units[1]
+        return values if position is None else np.bincount(position, values)
+
+    def count_units(self, selected: Array) -> int:
+        """How many units hold a `selected` row that has weight."""
+        if self.weight is not None:
+            selected = selected & (self.weight > 0)
+        return int(np.count_nonzero(self.sum_by_unit(selected)))
+
+
+@dataclass(eq=False)
+class Cohort:
+    """The whole sample and its design.
+
+    Attributes
+    ----------
+    unit_name : {"row", "group", "date"}
+    stratum : ndarray of shape (n_units,)
+        All zero without ``stratify``.
+    stratify_labels : ndarray of shape (n_rows,) or None
+        Each row's combination of the ``stratify`` columns.
+    """
+
+    sample: Sample
+    n_units: int
+    unit_name: str
+    stratum: Array
+    stratify_labels: Array | None
+    segments: tuple[Segment, ...]
+    dates: pd.DatetimeIndex | None
+    notices: list[Notice] = field(default_factory=list)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """The whole sample, then each segment."""
+        return [self.sample, *(self.sample.take(segment.rows) for segment in self.segments)]
+
+
+def read_cohort(
+    outcome: Outcome,
+    paired_with: Mapping[str, Any],
+    *,
+    groups: Any = None,
+    stratify: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
+    by: Any = None,
+    dates: Any = None,
+    ids: Any = None,
+) -> Cohort:
+    """Check the design, and that it pairs with the inputs named in `paired_with`."""
+    n_rows = len(outcome.values)
+    strata = [] if stratify is None else named_columns(stratify, "stratify", n_rows)
+    breakdowns = split_by(by, n_rows)
+    columns = {
+        "groups": groups,
+        "sample_weight": sample_weight,
+        "exposure": exposure,
+        "dates": dates,
+        "ids": ids,
+        **{f"stratify column {name!r}": column for name, column in strata},
+        **{f"by column {name!r}": c for name, c in breakdowns if not isinstance(c, Windows)},
+    }
+    check_pairing({**paired_with, **{k: v for k, v in columns.items() if v is not None}}, n_rows)
+    if n_rows < 2:
+        raise ValueError(f"There is nothing to resample in {n_rows} sample(s): pass more rows.")
+    if ids is not None:
+        _check_ids(as_column(ids, "ids"))
+
+    unit, notices = _read_groups(groups, n_rows)
+    n_units = int(unit.max()) + 1
+    labels = read_labels(strata, grouped=n_units < n_rows) if strata else None
+    stratum = np.zeros(n_units, dtype=np.uint8)
+    if labels is not None:
+        stratum, pooled = assign_strata(labels, unit, n_units)
+        notices += pooled
+
+    weight = read_weights(sample_weight, "sample_weight")
+    exposure = read_weights(exposure, "exposure")
+    if exposure is not None:
+        outcome = Outcome(per_exposure(outcome.numbers, exposure, "y"), names=outcome.names)
+        weight = read_weights(
+            exposure if weight is None else exposure * weight, "sample_weight times exposure"
+        )
+    dates = None if dates is None else read_dates(dates)
+    return Cohort(
+        Sample(outcome, unit, weight, exposure),
+        n_units,
+        "row" if groups is None else "group",
+        stratum,
+        labels,
+        read_segments(breakdowns, dates),
+        dates,
+        notices,
+    )
+
+
+def _check_ids(ids: Array) -> None:
+    codes, _ = factorize(ids, "ids")
+    refuse(
+        np.asarray(pd.Index(codes).duplicated()),
+        ids,
+        "ids",
+        "repeated values",
+        "Each row needs its own id. If these rows belong to one subject, pass the column as "
+        "groups, so that they are resampled together.",
+    )
+
+
+def _read_groups(groups: Any, n_rows: int) -> tuple[Array, list[Notice]]:
+    if groups is None:
+        return np.arange(n_rows, dtype=np.uint32), []
+    unit, distinct = factorize(as_column(groups, "groups"), "groups")
+    if distinct.size == 1:
+        raise ValueError(
+            "groups holds only one group, so every resample would be the same. Pass the units "
+            "that vary, or leave groups out if the rows are independent."
+        )
+    notices = []
+    if pair := near_duplicates(distinct):
+        # Generated ids often differ by case alone, so that is no error.
+        refuse_near_duplicates(distinct, "groups", ignore_case=False)
+        message = (
+            f"groups holds both {pair[0]!r} and {pair[1]!r}, which are resampled as two groups. "
+            "If they are one, clean the column with .str.lower()."
+        )
+        notices.append(Notice("similar_groups", message))
+    return unit.astype(np.uint32), notices

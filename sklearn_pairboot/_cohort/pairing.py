@@ -1,0 +1,61 @@
+"""Rows pair by position: refuse inputs whose lengths or indexes say otherwise."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import listing
+
+
+def count_rows(data: Any, name: str) -> int:
+    """Number of rows in any container."""
+    shape = getattr(data, "shape", None)
+    if shape:
+        return int(shape[0])
+    if isinstance(data, str) or shape is not None or not hasattr(data, "__len__"):
+        if hasattr(data, "__array__") and np.asarray(data).ndim:
+            return len(np.asarray(data))
+        raise TypeError(
+            f"{name} must hold one value per row, got {type(data).__name__} {data!r:.60}. "
+            "Pass the column itself, such as frame['name'], not its name."
+        )
+    return len(data)
+
+
+def check_pairing(inputs: Mapping[str, Any], n_rows: int) -> None:
+    """Raise unless the named inputs all describe the same `n_rows` rows, in the same order."""
+    indexes: dict[str, pd.Index] = {}
+    for name, data in inputs.items():
+        if (length := count_rows(data, name)) != n_rows:
+            raise ValueError(
+                f"{name} has {length} rows but {next(iter(inputs))} has {n_rows}: inconsistent "
+                "numbers of samples. Every input needs one row per observation, in the same order."
+            )
+        if isinstance(data, pd.Series | pd.DataFrame):
+            indexes[name] = data.index
+    default = pd.RangeIndex(n_rows)
+    fresh = [name for name, index in indexes.items() if index.equals(default)]
+    labelled = [name for name in indexes if name not in fresh]
+    if not labelled:
+        return
+    first = labelled[0]
+    for other in labelled[1:] + fresh[:1]:
+        if indexes[other].equals(indexes[first]):
+            continue
+        only_first = indexes[first].difference(indexes[other], sort=False)
+        only_other = indexes[other].difference(indexes[first], sort=False)
+        if only_first.empty and only_other.empty:
+            found = "the same index labels in another order"
+        elif other in fresh:
+            continue  # a subset of the rows beside a fresh frame of its predictions
+        else:
+            found = (
+                f"different indexes (only in {first}: {listing(only_first)}; "
+                f"only in {other}: {listing(only_other)})"
+            )
+        raise ValueError(
+            f"{first} and {other} have {found}, but rows pair by position. Align them with .loc "
+            "or .reindex; or, if the positions are right, pass .to_numpy()."
+        )

@@ -1,0 +1,93 @@
+"""The subsets of rows that get a result of their own."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._counts import Array
+from .columns import as_column, factorize, named_columns, plain, refuse_near_duplicates
+from .dates import Windows, show_date
+
+MAX_SEGMENTS = 2000
+
+
+class Segment(NamedTuple):
+    """A labelled subset of the rows."""
+
+    label: str
+    rows: Array
+    is_window: bool
+
+
+def split_by(by: Any, n_rows: int) -> list[tuple[str, Any]]:
+    """The named breakdowns in `by`: columns and `Windows`."""
+    if by is None:
+        return []
+    if isinstance(by, Windows):
+        return [("window", by)]
+    if isinstance(by, list | tuple) and any(isinstance(item, Windows) for item in by):
+        return [column for item in by for column in split_by(item, n_rows)]
+    return named_columns(by, "by", n_rows)
+
+
+def read_segments(
+    breakdowns: list[tuple[str, Any]], dates: pd.DatetimeIndex | None
+) -> tuple[Segment, ...]:
+    """The segments of every breakdown, each breakdown in its natural order."""
+    segments: list[Segment] = []
+    for name, column in breakdowns:
+        if not isinstance(column, Windows):
+            codes, labels = _levels(column, f"by column {name!r}")
+        elif dates is None:
+            raise ValueError("by=Windows(...) cuts dates, so fit needs dates as well.")
+        else:
+            codes, labels = column.cut(dates)
+        _refuse_too_many(len(segments) + len(labels), name)
+        order = np.argsort(codes.astype(np.int16), kind="stable")
+        parts = np.split(order, np.cumsum(np.bincount(codes, minlength=len(labels)))[:-1])
+        segments += [
+            Segment(f"{name}={label}", rows, isinstance(column, Windows))
+            for label, rows in zip(labels, parts, strict=True)
+            if rows.size
+        ]
+    if len({segment.label for segment in segments}) < len(segments):
+        raise ValueError("by gives two segments the same label. Give each column its own name.")
+    return tuple(segments)
+
+
+def _refuse_too_many(n_segments: int, name: str) -> None:
+    if n_segments > MAX_SEGMENTS:
+        raise ValueError(
+            f"by gives {n_segments:,} segments (at {name}), and the limit is {MAX_SEGMENTS:,}. "
+            "Bin a continuous column, such as with pd.qcut(column, 10), and cut dates with Windows."
+        )
+
+
+def _levels(column: Any, name: str) -> tuple[Array, list[str]]:
+    codes, distinct = factorize(as_column(column, name), name, allow_missing=True)
+    _refuse_too_many(distinct.size, name)
+    if distinct.dtype.kind == "f" and distinct.size > 50 and (distinct % 1 != 0).any():
+        raise ValueError(
+            f"{name} looks continuous: it holds {distinct.size} distinct numbers, and the limit "
+            "for non-integers is 50. Bin it, such as with pd.qcut(column, 10)."
+        )
+    refuse_near_duplicates(distinct, name)
+    if isinstance(dtype := getattr(column, "dtype", None), pd.CategoricalDtype):
+        order = np.argsort(dtype.categories.get_indexer(pd.Index(distinct)))
+    else:
+        try:
+            order = np.argsort(distinct)
+        except TypeError:
+            order = np.argsort(distinct.astype(str))
+    rank = np.append(np.argsort(order), order.size)  # a missing value, coded -1, comes last
+    return rank[codes], [*map(_show, distinct[order]), "<missing>"]
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, np.datetime64 | pd.Timestamp):
+        return show_date(pd.Timestamp(value))
+    # One missing value turns whole numbers into floats; the labels should not change with it.
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value if isinstance(value, np.floating) else plain(value))

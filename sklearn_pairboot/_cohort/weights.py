@@ -1,0 +1,34 @@
+"""Sample weights and exposure."""
+
+from typing import Any
+
+import numpy as np
+
+from .._counts import Array
+from .columns import as_column, as_numbers, refuse
+
+
+def read_weights(data: Any, name: str) -> Array | None:
+    """Non-negative floats, not all zero."""
+    if data is None:
+        return None
+    # Floats from the start: the squares of large whole numbers overflow.
+    weights = as_numbers(as_column(data, name), name).astype(np.float64)
+    refuse(weights < 0, weights, name, "negative values", "Weights must be zero or more.")
+    if not weights.any():
+        raise ValueError(f"{name} is zero in all rows, so there is nothing to score.")
+    return weights
+
+
+def per_exposure(totals: Array, exposure: Array, name: str) -> Array:
+    """Totals as rates. A row without exposure has no weight, and may hold no total."""
+    if totals.ndim == 2:
+        exposure = exposure[:, None]
+    refuse(
+        (exposure == 0) & (totals != 0),
+        totals,
+        name,
+        "non-zero totals in rows whose exposure is 0",
+        "A total needs exposure to have a rate: correct the exposure, or remove those rows.",
+    )
+    return np.divide(totals, exposure, out=np.zeros(totals.shape), where=exposure > 0)

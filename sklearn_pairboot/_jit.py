@@ -1,0 +1,61 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# Division by zero gives NaN, which marks an undefined replicate. Only fused multiply-add is
+# allowed of the fast-math flags: reordering sums would let equal models differ.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, and cache on disk where a folder is writable."""
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a piece that kernels share."""
+    return njit(inline="always", **_OPTIONS)(function)
+
+
+@intrinsic
+def _prefetch(typing_context: Any, counts: Any, unit: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        row = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        offset = builder.mul(row, builder.extract_value(array.strides, 0))
+        address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
+        word = ir.IntType(32)
+        hint = builder.module.declare_intrinsic(
+            "llvm.prefetch",
+            [cgutils.voidptr_t],
+            ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word]),
+        )
+        builder.call(hint, [address, word(0), word(3), word(1)])  # read, keep cached, data
+        return context.get_dummy_value()
+
+    return types.void(counts, unit), generate
+
+
+@intrinsic
+def _trailing_zeros(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), generate
+
+
+trailing_zeros: Callable[[Any], int] = _trailing_zeros
+"""Position of the lowest set bit of a 64-bit word; 64 if none is set."""
+
+prefetch: Callable[[Any, Any], None] = _prefetch
+"""Ask for ``counts[unit]`` early: kernels visit units in score order, which no cache predicts."""

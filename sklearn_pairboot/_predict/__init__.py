@@ -1,0 +1,1 @@
+"""Estimators or columns to predictions in a known class order."""

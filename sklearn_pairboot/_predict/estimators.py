@@ -1,0 +1,81 @@
+"""The ``estimators`` argument, as names and estimators."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .precomputed import check_model_names
+
+
+def is_precomputed(estimators: Any) -> bool:
+    """Whether ``X`` holds the predictions."""
+    return isinstance(estimators, str) and estimators == "precomputed"
+
+
+def name_estimators(estimators: Any) -> list[tuple[str, Any]]:
+    """(name, estimator) pairs, unchecked; empty for precomputed predictions."""
+    if isinstance(estimators, str) or estimators is None:
+        return []
+    if isinstance(estimators, Mapping):
+        return [(str(name), estimator) for name, estimator in estimators.items()]
+    items = list(estimators) if isinstance(estimators, list | tuple) else [estimators]
+    if all(isinstance(item, tuple | list) and len(item) == 2 for item in items):
+        return [(str(name), estimator) for name, estimator in items]
+    return list(make_pipeline(*items).steps)
+
+
+def with_estimators(estimators: Any, replacements: Mapping[str, Any]) -> Any:
+    """A new argument of the same form as `estimators`, with some models replaced by name."""
+    pairs = [(name, replacements.get(name, old)) for name, old in name_estimators(estimators)]
+    if isinstance(estimators, Mapping):
+        return dict(zip(estimators, (estimator for _, estimator in pairs), strict=True))
+    if not isinstance(estimators, list | tuple):
+        return pairs[0][1]
+    bare = [estimator for _, estimator in pairs]
+    if isinstance(estimators[0], tuple | list) or name_estimators(bare) != pairs:
+        return pairs
+    return bare
+
+
+def read_estimators(estimators: Any) -> dict[str, Any]:
+    """The estimators by name."""
+    if isinstance(estimators, str):
+        raise ValueError(
+            f"estimators={estimators!r} is not understood. Pass estimators or 'precomputed'. To "
+            "compare two metrics or scorers, write scoring=ScorerPair(a, b)."
+        )
+    pairs = name_estimators(estimators)
+    check_model_names([name for name, _ in pairs], "estimators")
+    for name, estimator in pairs:
+        if isinstance(estimator, type):
+            raise TypeError(f"Model {name!r} is a class. Pass an instance, with parentheses.")
+        methods = ("fit", "predict", "predict_proba", "decision_function", "score")
+        if any(hasattr(estimator, method) for method in methods):
+            continue
+        if callable(estimator) or isinstance(estimator, str):
+            raise TypeError(
+                f"estimators holds a scorer ({estimator!r}). To compare two scorers, write "
+                "PairedBootstrapComparison(model, scoring=ScorerPair(scorer_a, scorer_b))."
+            )
+        raise TypeError(
+            f"Model {name!r} is a {type(estimator).__name__}, not an estimator. Predictions go "
+            "to fit, as in PairedBootstrapComparison(scoring=...).fit(predictions, y)."
+        )
+    return dict(pairs)
+
+
+def require_fitted(name: str, estimator: Any) -> None:
+    """Raise if a scikit-learn estimator has not been fitted."""
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "__sklearn_tags__")):
+        return
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError as error:
+        raise NotFittedError(
+            f"Model {name!r} is not fitted. Fit it on training rows first, or pass refit=True or "
+            "refit='cv' to have it fitted in every resample. clone and set_params discard a fit: "
+            "wrap a fitted model in sklearn.frozen.FrozenEstimator to keep it."
+        ) from error

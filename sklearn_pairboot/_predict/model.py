@@ -1,0 +1,144 @@
+"""One model's predictions, checked and in the outcome's class order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._cohort.columns import (
+    as_numbers,
+    factorize,
+    listing,
+    refuse,
+    refuse_near_duplicates,
+)
+from .._cohort.outcome import Outcome
+from .._counts import Array, Memo
+
+PREDICT = ("predict",)
+PROBABILITY = ("predict_proba",)
+SCORE = ("decision_function", "predict_proba")
+
+_ROW_SUM_TOLERANCE = 1e-3  # probabilities saved with four decimals pass
+
+
+class Model(Memo, ABC):
+    """The predictions of one model on one set of rows."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.subject = f"Model {name!r}"
+
+    @property
+    def is_classifier(self) -> bool:
+        """Whether the model is known to predict classes."""
+        return False
+
+    def usable(self, methods: Sequence[str]) -> Sequence[str]:
+        """Those of `methods` that the model can answer, in the same order."""
+        return methods
+
+    @abstractmethod
+    def known_classes(self, seen: Array) -> Iterable[Any]:
+        """The classes that the model predicts for, which may be more than those `seen` in y."""
+
+    @abstractmethod
+    def snapshot(self) -> "Model":
+        """The predictions made so far, without the estimator, its rows or the user's objects."""
+
+    @abstractmethod
+    def contents(self) -> list[Any]:
+        """The predictions made so far, for a fingerprint."""
+
+    @abstractmethod
+    def predicted(self, outcome: Outcome) -> Array:
+        """What ``predict`` gives, unchecked."""
+
+    @abstractmethod
+    def _respond(
+        self, methods: Sequence[str], outcome: Outcome, positive: int | None
+    ) -> tuple[Array, bool]:
+        """Finite scores from the first available method, and whether they are probabilities."""
+
+    def scores(self, methods: Sequence[str], outcome: Outcome, positive: int | None) -> Array:
+        """Scores of class `positive` for a binary outcome, else a column per class or label."""
+        scores, are_probabilities = self._respond(methods, outcome, positive)
+        if are_probabilities and tuple(methods) == PROBABILITY:
+            self.check_probabilities(scores, must_sum_to_one=not outcome.is_multilabel)
+        return scores
+
+    def check_probabilities(self, values: Array, *, must_sum_to_one: bool = False) -> None:
+        """Raise unless `values` are probabilities."""
+        if values.min() < 0 or values.max() > 1:
+            refuse(
+                (values < 0) | (values > 1),
+                values,
+                self.subject,
+                "probabilities outside [0, 1]",
+                "If these are percentages, divide by 100; if scores, use a ranking metric such "
+                "as 'roc_auc'.",
+            )
+        if must_sum_to_one and values.ndim == 2:
+            sums = values.sum(axis=1, dtype=np.float64)
+            refuse(
+                np.abs(sums - 1) > _ROW_SUM_TOLERANCE,
+                sums,
+                self.subject,
+                "rows of probabilities that do not sum to 1",
+                "Pass one column for every class; if they were rounded, divide by the row sums.",
+            )
+
+    def values(self, outcome: Outcome) -> Array:
+        """Predicted numbers, shaped like the outcome."""
+        values = as_numbers(self._shaped_like(outcome), self.subject)
+        return values.astype(np.float64, copy=False)
+
+    def labels(self, outcome: Outcome) -> Array:
+        """Predicted class codes, or indicators for a multilabel outcome.
+
+        A class that y never holds gets a code past the outcome's own.
+        """
+        return self.shared("labels", lambda: self._encode_labels(outcome))
+
+    def _encode_labels(self, outcome: Outcome) -> Array:
+        predicted = self._shaped_like(outcome)
+        if outcome.classes is None:
+            numbers = as_numbers(predicted, self.subject)
+            self._refuse_as_labels(~np.isin(numbers, (0, 1)), predicted, [0, 1])
+            return numbers.astype(bool)
+        codes, distinct = factorize(predicted, self.subject)
+        position = {label: i for i, label in enumerate(outcome.classes.tolist())}
+        lookup = np.array([position.get(label, -1) for label in distinct.tolist()], np.int32)
+        if (unknown := lookup < 0).any():
+            extra = distinct[unknown]
+            refuse_near_duplicates(
+                np.concatenate([outcome.classes.astype(object), extra.astype(object)]),
+                f"y, with the predictions of model {self.name!r},",
+            )
+            is_fractional = extra.dtype.kind == "f" and (extra % 1 != 0).any()
+            if outcome.is_binary or is_fractional or unknown.all():
+                self._refuse_as_labels(unknown[codes], predicted, outcome.classes)
+            lookup[unknown] = outcome.n_classes + np.arange(extra.size)
+        return lookup[codes]
+
+    def _refuse_as_labels(self, bad: Array, predicted: Array, classes: Iterable[Any]) -> None:
+        refuse(
+            bad,
+            predicted,
+            self.subject,
+            f"predictions that are not among the classes {listing(classes)}",
+            "This metric needs predicted labels. For probabilities or scores use at_threshold, "
+            "such as at_threshold('f1', 0.5); for a class that y lacks, list it in labels.",
+        )
+
+    def _shaped_like(self, outcome: Outcome) -> Array:
+        predicted = self.predicted(outcome)
+        if predicted.ndim == 2 and predicted.shape[1] == 1:
+            predicted = predicted[:, 0]
+        if predicted.shape != outcome.values.shape:
+            raise ValueError(
+                f"{self.subject} has predictions of shape {predicted.shape}, but y has shape "
+                f"{outcome.values.shape}. This metric needs one prediction for each value of y."
+            )
+        return predicted

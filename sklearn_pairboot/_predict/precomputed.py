@@ -1,0 +1,218 @@
+"""Models given as columns of predictions."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._cohort.columns import (
+    as_array,
+    as_numbers,
+    frame_columns,
+    is_frame,
+    listing,
+    refuse_missing,
+)
+from .._cohort.outcome import Outcome
+from .._counts import Array
+from .model import PROBABILITY, Model
+
+
+class Precomputed(Model):
+    """Predictions that the user made.
+
+    Attributes
+    ----------
+    data
+        As the user passed it.
+    labels_order : sequence or None
+        The order of unnamed class columns.
+    """
+
+    def __init__(self, name: str, data: Any, labels_order: Any = None) -> None:
+        super().__init__(name)
+        self.data = data
+        self.labels_order = None if labels_order is None else list(labels_order)
+
+    @cached_property
+    def array(self) -> Array:
+        values = as_array(self.data, self.subject).copy()
+        if values.ndim not in (1, 2):
+            raise ValueError(
+                f"{self.subject} has shape {values.shape}: pass a row per observation."
+            )
+        return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+
+    @cached_property
+    def column_names(self) -> list[Any] | None:
+        if not is_frame(self.data) or isinstance(self.data.columns, pd.RangeIndex):
+            return None
+        return [name for name, _ in frame_columns(self.data)]
+
+    def snapshot(self) -> "Precomputed":
+        kept = Precomputed(self.name, None, self.labels_order)
+        kept.array, kept.column_names = self.array, self.column_names
+        return kept
+
+    def contents(self) -> list[Any]:
+        return [self.array]
+
+    def known_classes(self, seen: Array) -> Iterable[Any]:
+        if self.column_names is None or self.array.ndim == 1:
+            return ()
+        names = _class_names(self.column_names, seen.tolist())
+        if names is None:
+            return ()
+        by_text = {_text(label): label for label in seen.tolist()}
+        numeric = not isinstance(seen[0], str)
+        return [
+            by_text.get(name, int(name) if numeric and name.lstrip("-").isdigit() else name)
+            for name in names
+        ]
+
+    def predicted(self, outcome: Outcome) -> Array:
+        if self.array.ndim == 2 and outcome.values.ndim == 2:
+            return self._by_output(self.array, outcome)
+        if self.array.ndim == 2 and outcome.classes is not None:
+            # Columns of class probabilities predict their most probable class.
+            scores = self.by_class(as_numbers(self.array, self.subject), outcome)
+            if outcome.is_binary:
+                raise ValueError(
+                    f"{self.subject} holds probabilities, and this metric needs predicted labels. "
+                    "Say where to cut with at_threshold, such as at_threshold('f1', 0.5)."
+                )
+            return outcome.classes[scores.argmax(axis=1)]
+        return self.array
+
+    def _respond(
+        self, methods: Sequence[str], outcome: Outcome, positive: int | None
+    ) -> tuple[Array, bool]:
+        scores = self.shared("numbers", lambda: as_numbers(self.array, self.subject))
+        are_probabilities = tuple(methods) == PROBABILITY
+        if outcome.classes is None:
+            return self._by_output(scores, outcome), are_probabilities
+        if scores.ndim == 1 and outcome.is_binary:
+            own = outcome.require_positive(f"The column of model {self.name!r}")
+            if positive not in (own, None):
+                scores = 1 - scores if are_probabilities else -scores
+            return scores, are_probabilities
+        scores = self.by_class(scores, outcome)
+        if outcome.is_binary:
+            if are_probabilities:
+                self.check_probabilities(scores, must_sum_to_one=True)
+            scores = scores[:, 1 if positive is None else positive]
+        return scores, are_probabilities
+
+    def by_class(self, scores: Array, outcome: Outcome) -> Array:
+        assert outcome.classes is not None
+        classes = outcome.classes.tolist()
+        if scores.shape[1:] != (len(classes),):
+            raise ValueError(
+                f"{self.subject} has {scores[0].size} column(s), but y has {len(classes)} "
+                f"class(es): {listing(classes)}. Pass X as a dict with, for each model, a frame "
+                "that has one column per class. List classes that y lacks in labels."
+            )
+        order = self._named_order(classes, "classes")
+        if order is None and self.labels_order is not None:
+            order = [self.labels_order.index(label) for label in classes]
+        return scores if order is None else scores[:, order]
+
+    def _by_output(self, values: Array, outcome: Outcome) -> Array:
+        if values.shape != outcome.values.shape:
+            raise ValueError(
+                f"{self.subject} has shape {values.shape}, but y has shape "
+                f"{outcome.values.shape}. Pass X as a dict with one such array per model."
+            )
+        order = None if outcome.names is None else self._named_order(outcome.names, "columns")
+        return values if order is None else values[:, order]
+
+    def _named_order(self, wanted: Sequence[Any], what: str) -> list[int] | None:
+        """Which column belongs to each of `wanted`, if the columns' names say."""
+        if self.column_names is None:
+            return None
+        texts = [_text(label) for label in wanted]
+        if names := _class_names(self.column_names, wanted):
+            return [names.index(text) for text in texts]
+        words = {w.casefold() for name in self.column_names for w in _words(_text(name))}
+        if any(not text.isdigit() and text.casefold() in words for text in texts):
+            raise ValueError(
+                f"{self.subject} has the columns {listing(self.column_names)}, which match only "
+                f"partly the {what} of y: {listing(wanted)}. Name each column exactly after one."
+            )
+        return None
+
+
+def _text(label: Any) -> str:
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _words(name: str) -> list[str]:
+    return [name.strip(), *re.split(r"[\W_]+", name)]
+
+
+def _class_names(columns: Sequence[Any], classes: Sequence[Any]) -> list[str] | None:
+    """The columns' names less any shared prefix or suffix, if these name all the `classes`."""
+    names = [_text(column) for column in columns]
+    wanted = {_text(label) for label in classes}
+    prefix = len(os.path.commonprefix(names))
+    suffix = len(os.path.commonprefix([name[::-1] for name in names]))
+    for start in range(prefix + 1):
+        for cut in range(suffix + 1):
+            cores = [name[start : len(name) - cut] for name in names]
+            # Names such as "column_0" count positions; they say nothing of the classes 1, 2, 3.
+            counts_positions = start > 0 and cores == [str(i) for i in range(len(cores))]
+            if wanted <= set(cores) and len(set(cores)) == len(cores):
+                return None if counts_positions and names[0] == "column_0" else cores
+    return None
+
+
+def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
+    """A model for each column, or each entry, of `X`."""
+    if isinstance(X, Mapping):
+        columns = list(X.items())
+    elif is_frame(X):
+        columns = frame_columns(X)
+        if isinstance(X.columns, pd.RangeIndex):
+            columns = [(f"model_{name}", column) for name, column in columns]
+    elif (values := as_array(X, "X")).ndim == 1:
+        columns = [(getattr(X, "name", None) or "model_0", X)]
+    elif values.ndim == 2:
+        columns = [(f"model_{i}", column) for i, column in enumerate(values.T)]
+    else:
+        raise ValueError(f"X has shape {values.shape}. Pass a dict with one array per model.")
+    check_model_names([str(name) for name, _ in columns], "X")
+    return [Precomputed(str(name), data, labels) for name, data in columns]
+
+
+def check_model_names(names: list[str], argument: str) -> None:
+    """Raise unless there are models, each with its own name."""
+    if not names:
+        raise ValueError(f"{argument} holds no model.")
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise ValueError(f"{argument} names two models {listing(repeated)}. Rename one.")
+
+
+def refuse_missing_predictions(models: Sequence[Precomputed]) -> None:
+    """Raise once for all models, since a row that one lacks is lost to the pair."""
+    missing = {
+        model: rows
+        for model in models
+        if (rows := pd.isna(model.array).reshape(len(model.array), -1).any(axis=1)).any()
+    }
+    if len(missing) == 1:
+        [model] = missing
+        refuse_missing(pd.isna(model.array), model.array, model.subject)
+    if missing:
+        each = "; ".join(
+            f"model {model.name!r} in {rows.sum()}, first in row {rows.argmax()}"
+            for model, rows in missing.items()
+        )
+        raise ValueError(
+            f"Predictions are missing in {np.logical_or.reduce(list(missing.values())).sum()} rows "
+            f"({each}). Models are compared on the same rows, and none is dropped in silence: "
+            "fill them in, or remove those rows from every input."
+        )

@@ -1,0 +1,1 @@
+"""Units, strata, blocks and seeds to batches of counts."""

@@ -1,0 +1,3 @@
+"""The version, which packaging and reports read."""
+
+__version__ = "0.1.0"
