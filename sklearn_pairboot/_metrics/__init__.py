@@ -1,0 +1,1 @@
+"""Predictions and counts to scores."""

@@ -1,0 +1,110 @@
+"""Whether predictions are right in level, not only in order."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logit
+
+from .._cohort.cohort import Sample
+from .._cohort.columns import refuse
+from .._cohort.outcome import Outcome
+from .._counts import Array, Batch
+from .._predict.model import PROBABILITY, SCORE, Model
+from .._predict.precomputed import Precomputed
+from .base import Evaluator, Metric
+from .logistic import Recalibration
+from .sums import Means
+
+
+class Expectation(Metric):
+    """A metric of expected values: probabilities of an event, or counts and amounts."""
+
+    needs = "any"
+    methods: Sequence[str] = (*PROBABILITY, "predict")
+
+    def _is_event(self, outcome: Outcome) -> bool:
+        # Claim counts that happen to be 0 and 2, say, are still counts.
+        is_labelled = outcome.positive is not None or outcome.values.dtype.kind not in "iuf"
+        return outcome.classes is not None and is_labelled
+
+    def observed(self, outcome: Outcome) -> Array:
+        if outcome.values.ndim > 1:
+            raise ValueError(f"{self.name!r} needs one column in y, got {outcome.values.shape[1]}.")
+        if self._is_event(outcome):
+            return outcome.is_class(self.positive(outcome)).astype(np.float64)
+        return outcome.numbers
+
+    def expected(self, model: Model, outcome: Outcome, *, must_be_probability: bool) -> Array:
+        if model.is_classifier:
+            methods = PROBABILITY if must_be_probability else SCORE[::-1]
+            return model.scores(methods, outcome, self.positive(outcome))
+        if isinstance(model, Precomputed) and self._is_event(outcome) and model.array.ndim == 2:
+            return model.scores(PROBABILITY, outcome, self.positive(outcome))
+        return model.values(outcome)
+
+
+class ObservedExpected(Expectation):
+    """The weighted sum of outcomes over that of predictions."""
+
+    direction = "target"
+    target = 1.0
+    bounds = (0.0, math.inf)
+    undefined_reason = "nothing is expected"
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        observed = self.observed(outcome)
+        expected = self.expected(model, outcome, must_be_probability=True)
+        advice = "A ratio of totals needs probabilities, counts or amounts of zero or more."
+        refuse(observed < 0, observed, "y", "negative values", advice)
+        refuse(expected < 0, expected, model.subject, "negative values", advice)
+        # Counts of 0 and 1 can have expectations above 1; labels cannot, nor does a count's mean
+        # expectation lie far above every count, as percentages do.
+        are_labels = outcome.values.dtype.kind not in "iuf"
+        if self._is_event(outcome) and (are_labels or expected.mean() > 1):
+            model.check_probabilities(expected)
+        return expected
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        means = Means(sample, [self.observed(sample.outcome), *predictions])
+
+        def evaluate(batch: Batch) -> Array:
+            found = means(batch)
+            return found[0] / found[1:]
+
+        return evaluate
+
+
+class LogisticCalibration(Metric):
+    """The slope of a logistic regression on the log-odds, or its intercept at slope 1."""
+
+    direction = "target"
+    methods = PROBABILITY
+
+    def __init__(self, *, is_slope: bool) -> None:
+        self.is_slope = is_slope
+        self.target = float(is_slope)
+        self.depends_on_prevalence = not is_slope
+        self.undefined_reason = "only one class"
+        if is_slope:
+            self.undefined_reason += ", or predictions that are constant or separate the classes"
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        positive = self.positive(outcome, is_symmetric=self.is_slope)
+        probabilities = model.scores(self.methods, outcome, positive)
+        refuse(
+            (probabilities == 0) | (probabilities == 1),
+            probabilities,
+            model.subject,
+            "probabilities of exactly 0 or 1",
+            f"Their log-odds are infinite, so {self.name!r} is undefined. Use 'observed_expected',"
+            " or clip them to limits that you can defend.",
+        )
+        return logit(probabilities.astype(np.float64))
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        is_event = sample.outcome.is_class(
+            self.positive(sample.outcome, is_symmetric=self.is_slope)
+        )
+        fits = [Recalibration(sample, x, is_event, self.is_slope) for x in predictions]
+        return lambda batch: np.array([batch.map(fit.of_block) for fit in fits])

@@ -1,0 +1,149 @@
+"""Metrics that are a mean of per-row values, or a function of such means."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._cohort.cohort import Sample
+from .._cohort.columns import as_numbers, listing
+from .._cohort.outcome import Outcome
+from .._cohort.weights import per_exposure
+from .._counts import Array, Batch
+from .._predict.model import Model
+from .._predict.precomputed import Precomputed
+from .base import Direction, Evaluator, Metric
+from .sums import Means
+
+NEGLIGIBLE = 1e-12
+"""A difference of two sums that is below this share of them is rounding error."""
+
+
+class MeanLoss(Metric):
+    """The weighted mean of what `predict` returns, averaged over outputs if there are several."""
+
+    direction: Direction = "lower"
+    bounds = (0.0, math.inf)
+    is_loss = True
+    analytic_method: str | None = "t"
+
+    def by_output(self, sample: Sample, predictions: Sequence[Array]) -> Callable[[Batch], Array]:
+        """The function that gives means of shape (n_models, n_outputs, batch.size)."""
+        columns = [column for losses in predictions for column in outputs(losses)]
+        means = Means(sample, columns)
+        return lambda batch: means(batch).reshape(len(predictions), -1, batch.size)
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        return Means(sample, [p if p.ndim == 1 else p.mean(axis=1) for p in predictions])
+
+    def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
+        losses = np.column_stack([p if p.ndim == 1 else p.mean(axis=1) for p in predictions])
+        share = sample.mass / sample.mass.sum()
+        return share[:, None] * (losses - share @ losses)
+
+
+def outputs(values: Array) -> Array:
+    """`values` with one row per output."""
+    return values.reshape(len(values), -1).T
+
+
+class Derived(Metric):
+    """A function of the mean of a `loss`."""
+
+    def __init__(self, loss: MeanLoss) -> None:
+        self.loss = loss
+        self.needs, self.methods, self.pos_label = loss.needs, loss.methods, loss.pos_label
+
+    def predict(self, model: Model, outcome: Outcome) -> Any:
+        return self.loss.updated(name=self.name).predict(model, outcome)
+
+
+class RootMean(Derived):
+    """The square root of a mean loss, output by output."""
+
+    direction = "lower"
+    bounds = (0.0, math.inf)
+    is_loss = True
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        means = self.loss.by_output(sample, predictions)
+        return lambda batch: np.sqrt(means(batch)).mean(axis=1)
+
+
+class Skill(Derived):
+    """One minus the ratio of a model's loss to that of the resample's best constant."""
+
+    bounds = (-math.inf, 1.0)
+    undefined_reason = "y is constant"
+
+    @abstractmethod
+    def null_loss(self, sample: Sample) -> Callable[[Batch], Array]:
+        """The function that gives the constant's loss, of shape (n_outputs, batch.size)."""
+
+    def model_loss(self, sample: Sample, predictions: Sequence[Array]) -> Callable[[Batch], Array]:
+        return self.loss.by_output(sample, predictions)
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        loss, null_loss = self.model_loss(sample, predictions), self.null_loss(sample)
+
+        def evaluate(batch: Batch) -> Array:
+            null = null_loss(batch)
+            return (1 - loss(batch) / np.where(null > 0, null, np.nan)).mean(axis=1)
+
+        return evaluate
+
+
+class GivenLoss(MeanLoss):
+    """The mean of losses that the user computed: ``scoring="mean_loss"``."""
+
+    name = "mean_loss"
+    needs = "nothing"
+    bounds = (-math.inf, math.inf)
+    column: Any = None
+
+    def expand(self, models: Sequence[Model]) -> list[Metric]:
+        given = [model for model in models if isinstance(model, Precomputed)]
+        if not given:
+            raise ValueError(
+                "scoring='mean_loss' reads per-row losses from X, so estimators must be "
+                "'precomputed'. To score estimators, name the loss, such as 'log_loss'."
+            )
+        columns = [_loss_columns(model) for model in given]
+        for model, own in zip(given, columns, strict=True):
+            if set(own) != set(columns[0]) or len(set(own)) < len(own):
+                raise ValueError(
+                    f"{model.subject} has the losses {listing(own)}, but {given[0].name!r} has "
+                    f"{listing(columns[0])}. Every model needs each loss once."
+                )
+        if columns[0] == [None]:
+            return [self]
+        return [self.updated(name=str(column), column=column) for column in columns[0]]
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        assert isinstance(model, Precomputed)
+        losses = model.array
+        if losses.ndim == 2:
+            losses = losses[:, _loss_columns(model).index(self.column)]
+        return as_numbers(losses, model.subject).astype(np.float64, copy=False)
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        return super().prepare(sample, _as_rates(sample, predictions))
+
+    def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
+        return super().influence(sample, _as_rates(sample, predictions))
+
+
+def _loss_columns(model: Precomputed) -> list[Any]:
+    if model.column_names is not None:
+        return model.column_names
+    if model.array.ndim == 1:
+        return [None]
+    return [f"loss_{i}" for i in range(model.array.shape[1])]
+
+
+def _as_rates(sample: Sample, totals: Sequence[Array]) -> Sequence[Array]:
+    if sample.exposure is None:
+        return totals
+    return [per_exposure(total, sample.exposure, "X") for total in totals]

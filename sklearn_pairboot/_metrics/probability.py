@@ -1,0 +1,121 @@
+"""Losses of predicted probabilities, and top-k accuracy."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from .._cohort.cohort import Sample
+from .._cohort.outcome import Outcome
+from .._counts import Array, Batch
+from .._notice import Notice
+from .._predict.model import PROBABILITY, SCORE, Model
+from .doubts import score_notices
+from .means import MeanLoss, Skill
+from .sums import Means, class_totals
+
+
+class ProbabilityLoss(MeanLoss):
+    methods: Sequence[str] = PROBABILITY
+
+    def probabilities(self, model: Model, outcome: Outcome) -> tuple[Array, Array]:
+        """Probabilities, and indicators of the same shape of what happened."""
+        positive = self.positive(outcome, is_symmetric=True) if outcome.is_binary else None
+        if outcome.codes is None and not outcome.is_multilabel:
+            raise ValueError(f"{self.name!r} needs class labels, or indicators of 0 and 1, in y.")
+        probabilities = model.scores(self.methods, outcome, positive)
+        model.check_probabilities(probabilities)
+        if outcome.codes is None:
+            return probabilities, outcome.values.astype(bool)
+        if positive is not None:
+            return probabilities, outcome.codes == positive
+        return probabilities, outcome.codes[:, None] == np.arange(outcome.n_classes)
+
+    def of_shares(self, shares: Array) -> Array:
+        """The mean loss of predicting the classes' `shares`, which lie along the first axis."""
+        raise NotImplementedError
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        return score_notices(self, sample.outcome, models)
+
+
+class BrierLoss(ProbabilityLoss):
+    """Summed over the classes, and by default halved where there are two."""
+
+    bounds = (0.0, 2.0)
+
+    def __init__(self, scale_by_half: Any = "auto") -> None:
+        self.scale_by_half = scale_by_half
+
+    def _scale(self, n_classes: int) -> float:
+        halve = n_classes < 3 if self.scale_by_half == "auto" else self.scale_by_half
+        return 0.5 if halve else 1.0
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        probabilities, happened = self.probabilities(model, outcome)
+        errors = np.square(np.subtract(probabilities, happened, dtype=np.float64))
+        if errors.ndim == 1:
+            return errors * (2 * self._scale(2))
+        return errors.sum(axis=1) * self._scale(errors.shape[1])
+
+    def of_shares(self, shares: Array) -> Array:
+        return (shares * (1 - shares)).sum(axis=0) * self._scale(len(shares))
+
+
+class LogLoss(ProbabilityLoss):
+    """Probabilities are held off 0 and 1 by the epsilon of their own type, as in scikit-learn."""
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        probabilities, happened = self.probabilities(model, outcome)
+        epsilon = float(np.finfo(probabilities.dtype).eps)
+        if probabilities.ndim == 1:
+            of_outcome = np.where(happened, probabilities, 1 - probabilities)
+        elif outcome.codes is not None:
+            of_outcome = probabilities[happened]
+        else:
+            clipped = np.clip(probabilities.astype(np.float64), epsilon, 1 - epsilon)
+            return -(happened * np.log(clipped)).sum(axis=1)
+        return -np.log(np.clip(of_outcome.astype(np.float64), epsilon, 1 - epsilon))
+
+    def of_shares(self, shares: Array) -> Array:
+        return -xlogy(shares, shares).sum(axis=0)
+
+
+class ProbabilitySkill(Skill):
+    """The D2 of the Brier score or the log loss."""
+
+    loss: ProbabilityLoss
+    undefined_reason = "only one class"
+
+    def null_loss(self, sample: Sample) -> Callable[[Batch], Array]:
+        if sample.outcome.codes is None:
+            shares = Means(sample, list(sample.outcome.numbers.T))
+            return lambda batch: self.loss.of_shares(shares(batch))[None]
+        totals = class_totals(sample)
+        return lambda batch: self.loss.of_shares(totals(batch) / totals(batch).sum(axis=0))[None]
+
+
+class TopKAccuracy(MeanLoss):
+    """Ties go to the later class, as in scikit-learn."""
+
+    direction = "higher"
+    bounds = (0.0, 1.0)
+    is_loss = False
+    methods: Sequence[str] = SCORE
+
+    def __init__(self, k: int = 2) -> None:
+        self.k = k
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        codes = outcome.codes
+        if codes is None:
+            raise ValueError(f"{self.name!r} needs one column of class labels in y.")
+        scores = model.scores(self.methods, outcome, 1 if outcome.is_binary else None)
+        if outcome.is_binary:
+            threshold = 0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0
+            return (((scores > threshold) == codes) | (self.k > 1)).astype(np.float64)
+        own = np.take_along_axis(scores, codes[:, None], axis=1)
+        is_later = np.arange(outcome.n_classes) > codes[:, None]
+        ahead = (scores > own) | ((scores == own) & is_later)
+        return (ahead.sum(axis=1) < self.k).astype(np.float64)

@@ -1,0 +1,243 @@
+"""Metrics of how well scores order the rows."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from .._cohort.cohort import Sample
+from .._cohort.columns import refuse
+from .._cohort.outcome import Outcome
+from .._counts import Array, Batch
+from .._notice import Notice
+from .._predict.model import PROBABILITY, SCORE, Model
+from . import steps
+from .base import Evaluator, Metric
+from .calibration import Expectation
+from .doubts import score_notices
+from .pairs import PairShares, pair_entries, placements
+from .steps import Steps
+from .sums import CellSums
+
+Problem = tuple[Array, Array, Array, Array]
+"""Score, whether it is a case, unit and weight, row by row."""
+
+
+class Ranking(Metric):
+    """A metric of one binary problem or, with an `average`, of one per class or label."""
+
+    bounds = (0.0, 1.0)
+    methods: Sequence[str] = SCORE
+    depends_on_prevalence = False
+    undefined_reason = "a class is absent"
+    average: str | None = None
+    is_symmetric = False
+    """Whether calling the other class the event changes nothing."""
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        if outcome.is_binary or self.average is None:
+            positive = self.positive(outcome, is_symmetric=self.is_symmetric)
+            return model.scores(self.methods, outcome, positive)
+        if outcome.codes is None and not outcome.is_multilabel:
+            raise ValueError(f"{self.name!r} needs class labels, or indicators of 0 and 1, in y.")
+        return model.scores(self.methods, outcome, None)
+
+    def is_event(self, outcome: Outcome) -> Array:
+        return outcome.is_class(self.positive(outcome, is_symmetric=self.is_symmetric))
+
+    def problems(self, sample: Sample, scores: Array) -> Iterator[Problem]:
+        outcome, unit, mass = sample.outcome, sample.unit, sample.mass
+        if scores.ndim == 1:
+            yield scores, self.is_event(outcome), unit, mass
+            return
+        n_columns = scores.shape[1]
+        if outcome.codes is None:
+            actual = outcome.values.astype(bool)
+        else:
+            actual = outcome.codes[:, None] == np.arange(n_columns)
+        if self.average == "micro":
+            yield scores.ravel(), actual.ravel(), unit.repeat(n_columns), mass.repeat(n_columns)
+        else:
+            yield from ((scores[:, k], actual[:, k], unit, mass) for k in range(n_columns))
+
+    def averaged(self, values: Array, cases: Array) -> Array:
+        """The average over problems, which lie along the first axis."""
+        if len(values) == 1:
+            return values[0]
+        if self.average == "weighted":
+            return (values * cases).sum(axis=0) / cases.sum(axis=0)
+        return values.mean(axis=0)
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        return score_notices(self, sample.outcome, models)
+
+
+class RocAuc(Ranking):
+    chance: float | None = 0.5
+    is_symmetric = True
+    analytic_method: str | None = "delong"
+
+    def __init__(self, average: str | None = "macro", multi_class: str = "raise") -> None:
+        self.average, self.multi_class = average, multi_class
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        if outcome.n_classes > 2 and self.multi_class == "raise":
+            self.positive(outcome)
+        return super().predict(model, outcome)
+
+    def problems(self, sample: Sample, scores: Array) -> Iterator[Problem]:
+        codes = sample.outcome.codes
+        if self.multi_class != "ovo" or scores.ndim == 1 or codes is None:
+            yield from super().problems(sample, scores)
+            return
+        if sample.weight is not None:
+            raise ValueError(
+                f"{self.name!r} takes no sample_weight with more than two classes. "
+                "Use 'roc_auc_ovr', which does."
+            )
+        members = [np.flatnonzero(codes == k) for k in range(scores.shape[1])]
+        for pair in combinations(range(len(members)), 2):
+            rows = np.concatenate([members[k] for k in pair])
+            for k in pair:
+                yield scores[rows, k], codes[rows] == k, sample.unit[rows], sample.mass[rows]
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        shares = [
+            PairShares(
+                pair_entries(score, unit, weight * is_case, weight * ~is_case)
+                for score, is_case, unit, weight in self.problems(sample, scores)
+            )
+            for scores in predictions
+        ]
+        by_pairs = self.multi_class == "ovo" and sample.outcome.n_classes > 2
+
+        def score(values: Array, cases: Array) -> Array:
+            if by_pairs:  # both directions of a pair weigh what its two classes do together
+                cases = (cases[::2] + cases[1::2]).repeat(2, axis=0)
+            return self.averaged(values, cases)
+
+        return lambda batch: np.array([score(*each(batch)) for each in shares])
+
+    def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
+        is_case = self.is_event(sample.outcome)
+        case, control = sample.mass * is_case, sample.mass * ~is_case
+        case, control = case / case.sum(), control / control.sum()
+        columns = []
+        for scores in predictions:
+            of_cases, of_controls = placements(scores, control), 1 - placements(scores, case)
+            auc = (case * of_cases).sum()
+            columns.append(case * (of_cases - auc) + control * (of_controls - auc))
+        return np.column_stack(columns)
+
+
+class Gini(RocAuc):
+    """Twice the ROC AUC less one: the accuracy ratio, or Somers' D."""
+
+    bounds = (-1.0, 1.0)
+    chance = 0.0
+
+    def __init__(self) -> None:
+        super().__init__(average=None)
+
+    def averaged(self, values: Array, cases: Array) -> Array:
+        return 2 * values[0] - 1
+
+    def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
+        return 2 * super().influence(sample, predictions)
+
+
+class LorenzGini(Expectation):
+    """Twice the area between the diagonal and the Lorenz curve of y against weight.
+
+    Rows are ordered by prediction, and the curve runs straight through ties.
+    """
+
+    bounds = (-1.0, 1.0)
+    chance = 0.0
+    methods = (*PROBABILITY, "predict")
+    undefined_reason = "y is zero throughout"
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        observed = self.observed(outcome)
+        advice = "A Lorenz curve needs amounts of zero or more."
+        refuse(observed < 0, observed, "y", "negative values", advice)
+        return self.expected(model, outcome, must_be_probability=False)
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        amount = sample.mass * self.observed(sample.outcome)
+        shares = PairShares(pair_entries(p, sample.unit, amount, sample.mass) for p in predictions)
+        return lambda batch: 2 * shares(batch)[0] - 1
+
+
+class AveragePrecision(Ranking):
+    depends_on_prevalence = True
+
+    def __init__(self, average: str = "macro") -> None:
+        self.average = average
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        models = [
+            [Steps(*problem, every_case=True) for problem in self.problems(sample, scores)]
+            for scores in predictions
+        ]
+
+        def score(problems: list[Steps], batch: Batch) -> Array:
+            return self.averaged(*np.stack([p.average_precision(batch) for p in problems], axis=1))
+
+        return lambda batch: np.array([score(problems, batch) for problems in models])
+
+
+class AlongRoc(Ranking):
+    """A statistic of the ROC curve."""
+
+    statistic: int
+    limit = 1.0
+
+    def rescaled(self, values: Array) -> Array:
+        return values
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        # The first model's problems serve for all: only the scores differ.
+        by_role = [CellSums(*problem[1:], 2) for problem in self.problems(sample, predictions[0])]
+        models = [[Steps(*problem) for problem in self.problems(sample, p)] for p in predictions]
+
+        def score(walks: list[Steps], batch: Batch) -> Array:
+            values = [
+                walk.along_roc(batch, total(batch), self.statistic, self.limit)
+                for walk, total in zip(walks, by_role, strict=True)
+            ]
+            return self.averaged(np.array(values), np.array([total(batch)[1] for total in by_role]))
+
+        return lambda batch: self.rescaled(np.array([score(walks, batch) for walks in models]))
+
+
+class KolmogorovSmirnov(AlongRoc):
+    statistic = steps.LARGEST_GAP
+    is_symmetric = True
+
+
+class PartialAuc(AlongRoc):
+    statistic = steps.AREA
+
+    def __init__(
+        self, max_fpr: float, standardize: bool = True, average: str | None = None
+    ) -> None:
+        if not 0 < max_fpr <= 1:
+            raise ValueError(f"max_fpr must be above 0 and at most 1, got {max_fpr!r}.")
+        self.limit, self.standardize, self.average = float(max_fpr), standardize, average
+        self.bounds = (0.0, 1.0 if standardize else self.limit)
+
+    def rescaled(self, values: Array) -> Array:
+        if not self.standardize:
+            return values
+        by_chance = self.limit**2 / 2
+        return (1 + (values - by_chance) / (self.limit - by_chance)) / 2
+
+
+class SensitivityAtSpecificity(AlongRoc):
+    statistic = steps.HEIGHT
+
+    def __init__(self, specificity: float) -> None:
+        if not 0 <= specificity <= 1:
+            raise ValueError(f"specificity must be from 0 to 1, got {specificity!r}.")
+        self.limit = 1.0 - specificity

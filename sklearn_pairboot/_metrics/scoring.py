@@ -1,0 +1,243 @@
+"""The ``scoring`` argument, as metrics."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
+from sklearn.pipeline import Pipeline
+
+from .._cohort.cohort import Sample
+from .._cohort.columns import listing
+from .._cohort.outcome import read_outcome
+from .._counts import Batch
+from .._predict.model import Model
+from .._predict.precomputed import Precomputed
+from .base import Metric, Scoring
+from .replay import ReplayedFunction, ReplayedScorer, own_score, parameters_of
+from .sklearn_private import take_apart
+from .table import OWN_METRICS, kernel_for
+
+
+def read_scoring(scoring: Any, estimators: Sequence[Any] = ()) -> list[tuple[str | None, Scoring]]:
+    """The entries of `scoring`, each with the name that the user gave it, if any."""
+    if scoring is None:
+        return [(None, _default_metric(estimators))]
+    if isinstance(scoring, Mapping):
+        entries: list[tuple[str | None, Any]] = [(str(k), v) for k, v in scoring.items()]
+    elif isinstance(scoring, set | frozenset):
+        entries = [(None, entry) for entry in sorted(scoring, key=str)]
+    else:
+        entries = [(None, e) for e in (scoring if isinstance(scoring, list | tuple) else [scoring])]
+    if not entries:
+        raise ValueError("scoring is empty. Name at least one metric.")
+    return [
+        (name, _default_metric(estimators) if entry is None else read_entry(entry))
+        for name, entry in entries
+    ]
+
+
+def expand_metrics(
+    entries: Sequence[tuple[str | None, Scoring]], models: Sequence[Model]
+) -> list[Metric]:
+    """Every metric, under its final name."""
+    metrics = []
+    for name, entry in entries:
+        parts = entry.expand(models)
+        for part in parts:
+            label = (
+                part.name if name is None else name if len(parts) == 1 else f"{name}:{part.name}"
+            )
+            metrics.append(part.updated(name=label))
+    names = [metric.name for metric in metrics]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise ValueError(
+            f"scoring holds {listing(repeated)} twice. Pass a dict to give each its own name."
+        )
+    return metrics
+
+
+def read_entry(entry: Any) -> Scoring:
+    """One name, scorer, callable or metric object."""
+    if isinstance(entry, Scoring):
+        return entry
+    if isinstance(entry, str):
+        return _named(entry)
+    if not callable(entry):
+        raise TypeError(
+            f"scoring holds {entry!r:.60}, which is not a metric's name, a scorer or a callable "
+            "of (estimator, X, y)."
+        )
+    return _from_scorer(entry)
+
+
+def read_metric(entry: Any, needed_by: str) -> Metric:
+    """An entry that must be a single metric."""
+    parts = read_entry(entry).expand([])
+    if len(parts) != 1:
+        raise ValueError(f"{needed_by} takes one metric, but {entry!r} holds {len(parts)}.")
+    return parts[0]
+
+
+@cache
+def _named(name: str) -> Metric:
+    if name in OWN_METRICS:
+        return OWN_METRICS[name]().updated(name=name, identity=name)
+    known = get_scorer_names()
+    if name in known:
+        return _from_scorer(get_scorer(name)).updated(name=name)
+    if f"neg_{name}" in known:
+        return _named(f"neg_{name}").negated().updated(name=name)
+    names = [*OWN_METRICS, *known, *(other[4:] for other in known if other.startswith("neg_"))]
+    close = [other for other in names if name.lower() in other][:3]
+    close = close or difflib.get_close_matches(name.lower(), names)
+    hint = f"Did you mean {listing(close)}? " if close else ""
+    raise ValueError(
+        f"scoring={name!r} is not a known metric. {hint}Valid are the names in "
+        f"sklearn.metrics.get_scorer_names(), with or without 'neg_', and {', '.join(OWN_METRICS)}."
+    )
+
+
+def _from_scorer(scorer: Any) -> Metric:
+    parts = take_apart(scorer)
+    if parts is None:
+        name = getattr(scorer, "__name__", type(scorer).__name__)
+        if next(iter(parameters_of(scorer)), "") in ("y_true", "labels_true", "y1"):
+            raise TypeError(
+                f"scoring holds {name}, a function of (y_true, y_pred), where a scorer of "
+                f"(estimator, X, y) is needed. Write make_scorer({name})."
+            )
+        return ReplayedScorer(scorer).updated(name=name.strip("<>"), identity=scorer)
+    if isinstance(parts.function, MetricFunction):
+        metric = parts.function.metric.updated(pos_label=parts.kwargs.get("pos_label"))
+        name = metric.name
+    else:
+        kernel = kernel_for(parts)
+        metric = kernel or ReplayedFunction(parts.function, parts.kwargs, parts.methods)
+        name = getattr(parts.function, "__name__", type(parts.function).__name__).strip("<>")
+        defaults = parameters_of(parts.function) if parts.kwargs else {}
+        options = sorted(
+            (key, repr(value))
+            for key, value in parts.kwargs.items()
+            if value is not None
+            and repr(value) != repr(getattr(defaults.get(key), "default", None))
+        )
+        metric = metric.updated(identity=(parts.function, tuple(options)))
+    if parts.sign < 0:
+        metric, name = metric.negated(), f"neg_{name}"
+    # A known loss keeps its true direction even if greater_is_better was left at its default.
+    return metric.updated(name=name, **({"direction": "higher"} if metric.is_replayed else {}))
+
+
+def _default_metric(estimators: Sequence[Any]) -> Metric:
+    if not estimators:
+        raise ValueError(
+            "scoring is needed with precomputed predictions. Try 'roc_auc', 'brier_score' or "
+            "'log_loss' for probabilities, 'accuracy' or 'f1' for labels, 'mean_squared_error' "
+            "for numbers, or 'mean_loss' for per-row losses."
+        )
+    meanings = {_meaning_of_score(estimator) for estimator in estimators}
+    if len(meanings) > 1:
+        raise ValueError(
+            "The models have different score methods, which need not measure the same thing. "
+            "Pass scoring, so that all are scored alike."
+        )
+    [meaning] = meanings
+    if isinstance(meaning, str):
+        return _named(meaning)
+    return ReplayedScorer(own_score).updated(identity="score")
+
+
+def _meaning_of_score(estimator: Any) -> Any:
+    """The name of what ``estimator.score`` computes or, failing that, its function."""
+    if isinstance(estimator, FrozenEstimator):
+        return _meaning_of_score(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        return _meaning_of_score(estimator.steps[-1][1])
+    if hasattr(estimator, "error_score") and hasattr(estimator, "refit"):  # a search
+        scoring = getattr(estimator, "scoring", None)
+        if scoring is None and hasattr(estimator, "estimator"):
+            return _meaning_of_score(estimator.estimator)
+        if isinstance(scoring, str):
+            return scoring
+    if not hasattr(estimator, "score"):
+        raise TypeError(f"{type(estimator).__name__} has no score method. Pass scoring.")
+    method = getattr(estimator.score, "__func__", estimator.score)
+    return {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(method, method)
+
+
+def score_sample(metric: Metric, sample: Sample, model: Model) -> float:
+    """One model's score on rows that are each their own unit."""
+    evaluate = metric.evaluator(sample, metric.predict_all([model], sample.outcome))
+    with np.errstate(all="ignore"):
+        return float(evaluate(Batch.observed(sample.n_rows))[0, 0])
+
+
+class MetricFunction:
+    """A metric as the function of (y_true, y_pred) that ``make_scorer`` takes."""
+
+    def __init__(self, metric: Metric) -> None:
+        self.metric = metric
+        self.__name__ = metric.name
+
+    def __call__(
+        self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, pos_label: Any = None
+    ) -> float:
+        has_classes = True if self.metric.needs == "classes" or pos_label is not None else None
+        outcome = read_outcome(y_true, has_classes=has_classes, pos_label=pos_label)
+        unit = np.arange(len(outcome.values), dtype=np.uint32)
+        weight = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+        return score_sample(
+            self.metric, Sample(outcome, unit, weight), Precomputed("y_pred", y_pred)
+        )
+
+
+def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
+    """Turn a metric into an ordinary scikit-learn scorer, for which greater is better.
+
+    Parameters
+    ----------
+    scoring : str or metric
+        One entry of ``scoring`` that has a better direction. Losses are negated.
+    pos_label : label, default=None
+        The event, where y is binary and not coded 0/1, -1/1 or as booleans.
+
+    Returns
+    -------
+    scorer : callable
+        For ``GridSearchCV``, ``cross_validate`` and the like. It takes ``sample_weight``.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn_pairboot import as_scorer
+    >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+    >>> as_scorer("gini")(LogisticRegression().fit(X, y), X, y)
+    0.5
+    """
+    entry = read_entry(scoring)
+    if (scorer := entry.to_scorer()) is not None:
+        return scorer
+    if not isinstance(scoring, str | Scoring):
+        return scoring
+    if scoring == "mean_loss":
+        raise ValueError("'mean_loss' reads losses from X, so it cannot score an estimator.")
+    metric = read_metric(entry, "as_scorer")
+    if metric.direction == "target":
+        raise ValueError(
+            f"{metric.name!r} is best at {metric.target}, not at its highest, so it has no better "
+            "direction and cannot rank models. Use a loss such as 'log_loss' or 'brier_score'."
+        )
+    is_loss = metric.direction == "lower"
+    if isinstance(scoring, str) and scoring not in OWN_METRICS and pos_label is None:
+        return get_scorer(f"neg_{scoring}" if is_loss else scoring)
+    return make_scorer(
+        MetricFunction(metric),
+        response_method=metric.methods,
+        greater_is_better=not is_loss,
+        **({} if pos_label is None else {"pos_label": pos_label}),
+    )
