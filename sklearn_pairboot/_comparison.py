@@ -1,0 +1,397 @@
+"""The public estimator. It only wires the other parts together."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from ._frozen_study import check_analytic, run_frozen
+from ._inference.evidence import ANALYTIC_METHODS
+from ._inference.options import read_margins
+from ._inference.planning import units_table
+from ._inputs import arrange_sides, assemble_cohort, lay_out, read_models
+from ._metrics.scoring import expand_metrics, read_scoring
+from ._notice import Notice, PairbootWarning
+from ._params import EstimatorCollection
+from ._predict.estimators import name_estimators
+from ._reporting import Reporting
+from ._resampling.blocks import Blocks
+from ._resampling.schemes import read_seed
+from ._settings import check_running, count_resamples, read_settings
+from ._study import Settings, Study
+
+
+class PairedBootstrapComparison(Reporting, EstimatorCollection):
+    """Is the challenger really better than the baseline, and by how much?
+
+    All models are scored on the same resamples, so what they share cancels out. With
+    ``refit=False`` the models are held fixed, and intervals reflect the choice of test rows only.
+
+    Parameters
+    ----------
+    estimators : "precomputed", estimator, list or dict, default="precomputed"
+        A dict of names to estimators, a list of estimators or of ``(name, estimator)``, or one
+        estimator. With "precomputed", ``X`` holds the predictions. ``clone`` discards fits, so a
+        fitted model that must survive it goes in a ``FrozenEstimator``.
+    scoring : str, scorer, callable, metric, list or dict, default=None
+        Anything that scikit-learn takes, and: each ``"neg_x"`` as the loss ``"x"``; "gini",
+        "ks", "lorenz_gini", "observed_expected", "calibration_intercept", "calibration_slope",
+        "specificity", "negative_predictive_value"; "mean_loss" for per-row losses in ``X``;
+        `at_threshold`, `partial_auc`, `sensitivity_at_specificity` and `ScorerPair`. None is
+        the estimators' ``score``.
+    baseline : str, default=None
+        The model that the others are compared with; by default the first.
+    pos_label : label, default=None
+        The event of a binary outcome. It defaults to 1 for 0/1, -1/1 and booleans only.
+    labels : array-like, default=None
+        Every class, in the order of precomputed columns that are not named after classes.
+    cv : int, splitter or list of splits, default=None
+        How rows are split, with `refit`.
+    refit : bool, "cv" or ".632+", default=False
+        Whether and how models are fitted again in each resample.
+    resampling : Blocks or list of arrays, default=None
+        By default, units are drawn with replacement. A list gives each resample's 0-based units,
+        groups being numbered in order of first appearance.
+    n_resamples : int, default=None
+        2,000 by default, and at least 100.
+    method : str, default="auto"
+        The interval: "auto" (percentiles widened for few units and heavy tails), "percentile",
+        "basic", "bca", "normal", or the analytic "delong" (AUC) and "t" (mean losses).
+    confidence_level : float, default=0.95
+        Of the two-sided intervals.
+    simultaneous : bool, default=False
+        Whether the intervals in `results_` hold all together: the overall rows as one family,
+        the segments' rows as another.
+    margin : float or dict, default=None
+        The smallest difference that matters, by metric. It adds the columns ``non_inferior``,
+        ``equivalent`` and ``beats_margin``.
+    aggregate : dict, default=None
+        ``{"name": {metric: weight, ...}}`` adds that weighted sum as a metric.
+    notes : str or dict, default=None
+        Text for the report, such as model versions and the definition of the outcome.
+    n_jobs : int, default=None
+        Workers: threads for kernels, joblib's active backend otherwise. Results do not depend
+        on it.
+    random_state : int, Generator or RandomState, default=None
+        With None a seed is drawn, and kept in `seed_`.
+    memory : str or joblib.Memory, default=None
+        Where finished refits are kept.
+    verbose : "auto" or bool, default="auto"
+        Whether to show a progress bar; "auto" shows it after two seconds.
+
+    Attributes
+    ----------
+    results_ : DataFrame
+        A row per segment, metric and challenger. ``difference`` is challenger minus baseline;
+        ``improvement`` is signed so that positive favours the challenger. ``verdict`` is
+        "better", "worse", "unresolved", or "none" where the metric or the data cannot give one.
+    scores_ : DataFrame
+        A row per segment, metric and model, with pointwise intervals.
+    percentages_ : DataFrame
+        Each difference of a loss as a percentage of the baseline's, with its own interval.
+    calibration_ : DataFrame
+        Each model's level against the target, for calibration measures.
+    differences_ : ndarray of shape (n_resamples, len(results_))
+        NaN where undefined.
+    replicates_ : ndarray of shape (n_resamples, len(scores_))
+        NaN where undefined.
+    support_ : DataFrame
+        The data behind each segment.
+    metric_support_ : DataFrame
+        The units with a case and with a control, for each segment and metric.
+    undefined_ : DataFrame
+        Undefined replicates, counted by segment, metric and reason.
+    diagnostics_ : DataFrame
+        Reasons for doubt, each with what to do. One `PairbootWarning` sums them up.
+    design_ : dict
+        How the resamples were made: unit, strata, their number, and any block length.
+    seed_ : int
+        Pass it as `random_state` to repeat the run.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pairboot import PairedBootstrapComparison
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.integers(2, size=500)
+    >>> scores = {"old": y + rng.normal(0, 2, 500), "new": y + rng.normal(0, 1, 500)}
+    >>> comparison = PairedBootstrapComparison(scoring="roc_auc", random_state=0).fit(scores, y)
+    >>> comparison.results_.verdict.item()
+    'better'
+    """
+
+    def __init__(
+        self,
+        estimators: Any = "precomputed",
+        *,
+        scoring: Any = None,
+        baseline: str | None = None,
+        pos_label: Any = None,
+        labels: Any = None,
+        cv: Any = None,
+        refit: bool | str = False,
+        resampling: Any = None,
+        n_resamples: int | None = None,
+        method: str = "auto",
+        confidence_level: float = 0.95,
+        simultaneous: bool = False,
+        margin: Any = None,
+        aggregate: Any = None,
+        notes: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        memory: Any = None,
+        verbose: bool | str = "auto",
+    ) -> None:
+        self.estimators = estimators
+        self.scoring = scoring
+        self.baseline = baseline
+        self.pos_label = pos_label
+        self.labels = labels
+        self.cv = cv
+        self.refit = refit
+        self.resampling = resampling
+        self.n_resamples = n_resamples
+        self.method = method
+        self.confidence_level = confidence_level
+        self.simultaneous = simultaneous
+        self.margin = margin
+        self.aggregate = aggregate
+        self.notes = notes
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.memory = memory
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        stratify: Any = None,
+        sample_weight: Any = None,
+        exposure: Any = None,
+        by: Any = None,
+        dates: Any = None,
+        ids: Any = None,
+        params: dict[str, Any] | None = None,
+    ) -> Self:
+        """Resample, score and summarise. Rows pair by position.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or dict
+            The estimators' input. If precomputed: a column per model, or a dict of names to
+            arrays or frames. A binary model's column is the probability or score of `pos_label`.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
+            What was observed.
+        groups : array-like of shape (n_rows,), default=None
+            Rows of one group are drawn together.
+        stratify : one or more columns, default=None
+            Each stratum keeps its number of units. A group's stratum is the set of its labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Travels with its row; it does not change how often the row is drawn.
+        exposure : array-like of shape (n_rows,), default=None
+            Says that `y` holds totals and the predictions are rates: ``y / exposure`` is scored,
+            weighted by `exposure` times `sample_weight`.
+        by : one or more columns, or Windows, default=None
+            Each adds a result per segment, from the same draws.
+        dates : array-like of shape (n_rows,), default=None
+            Datetimes, dates or ISO text, for `Windows`, `Blocks` and the record.
+        ids : array-like of shape (n_rows,), default=None
+            Checked to be unique.
+        params : dict, default=None
+            Passed to the estimators' ``fit``, with `refit`.
+
+        Returns
+        -------
+        self : PairedBootstrapComparison
+            The fitted comparison. It keeps the predictions, so its pickle holds row-level data.
+        """
+        design = {
+            "groups": groups,
+            "stratify": stratify,
+            "sample_weight": sample_weight,
+            "exposure": exposure,
+            "by": by,
+            "dates": dates,
+            "ids": ids,
+        }
+        check_running(self.n_jobs, self.verbose)
+        seed = read_seed(self.random_state)
+        study, settings = self._compare_frozen(X, y, design, params, seed)
+        self._publish(study, settings, seed)
+        return self
+
+    def _compare_frozen(
+        self, X: Any, y: Any, design: dict[str, Any], params: Any, seed: int
+    ) -> tuple[Study, Settings]:
+        for name, value in {"cv": self.cv, "params": params or None}.items():
+            if value is not None:
+                raise ValueError(
+                    f"{name} is for refitting, but refit=False fits nothing. Pass refit='cv' or "
+                    f"refit=True, or leave {name} out."
+                )
+        size = count_resamples(self.n_resamples, self.resampling)
+        settings = read_settings(self.method, self.confidence_level, self.simultaneous, size)
+        models = read_models(self.estimators, X, self.labels)
+        entries = read_scoring(self.scoring, [e for _, e in name_estimators(self.estimators)])
+        sides, behind, baseline, metrics = arrange_sides(
+            [model.name for model in models], expand_metrics(entries, models), self.baseline
+        )
+        cohort = assemble_cohort(X, y, models, metrics, self.pos_label, self.labels, design)
+        if in_blocks := isinstance(self.resampling, Blocks):
+            cohort = self.resampling.by_period(cohort)
+        if settings.method in ANALYTIC_METHODS:
+            check_analytic(settings.method, cohort, metrics, in_blocks)
+        layout = lay_out(cohort, metrics, sides, baseline, self.aggregate, size)
+        study = run_frozen(
+            cohort,
+            [models[position] for position in behind],
+            metrics,
+            layout,
+            read_margins(self.margin, layout.measures),
+            resampling=self.resampling,
+            n_resamples=size,
+            seed=seed,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        return study, settings
+
+    def _publish(self, study: Study, settings: Settings, seed: int) -> None:
+        found = study.findings(settings)
+        self._study, self._settings, self._findings, self.seed_ = study, settings, found, seed
+        self.results_ = pd.DataFrame(found.results)
+        self.scores_ = pd.DataFrame(found.scores)
+        self.differences_, self.replicates_ = found.differences, found.replicates
+        self.support_ = pd.DataFrame(study.support)
+        notices = pd.DataFrame(found.notices, columns=list(Notice._fields))
+        self.diagnostics_ = notices[["code", "segment", "metric", "message"]]
+        self.design_ = {
+            "unit": study.cohort.unit_name,
+            "n_strata": int(study.cohort.stratum.max()) + 1,
+            "n_resamples": len(found.replicates),
+            "refit": self.refit,
+            **study.design,
+        }
+        for sample in study.cohort.samples:
+            sample.forget()
+        if found.notices:
+            counts = Counter(notice.code for notice in found.notices)
+            warnings.warn(
+                f"{len(found.notices)} diagnostic(s), listed in diagnostics_: "
+                f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
+                f"The first: {found.notices[0].message}",
+                PairbootWarning,
+                stacklevel=3,
+            )
+
+    # The side tables are built when asked for: on a small job pandas costs more than resampling.
+
+    @property
+    def percentages_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._study.percentages(self._settings))
+
+    @property
+    def calibration_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._findings.calibration)
+
+    @property
+    def undefined_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._findings.undefined)
+
+    @property
+    def metric_support_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._study.metric_support())
+
+    def confidence_interval(
+        self,
+        confidence_level: float | None = None,
+        *,
+        method: str | None = None,
+        simultaneous: bool | None = None,
+    ) -> pd.DataFrame:
+        """Summarise the same draws in another way.
+
+        Parameters
+        ----------
+        confidence_level : float, default=None
+            By default as fitted, like the others.
+        method : str, default=None
+            Any that the constructor takes.
+        simultaneous : bool, default=None
+            Whether the intervals hold all together.
+
+        Returns
+        -------
+        results : DataFrame
+            Like `results_`, which stays as it is.
+        """
+        check_is_fitted(self)
+        fitted = self._settings
+        settings = read_settings(
+            fitted.method if method is None else method,
+            1 - fitted.alpha if confidence_level is None else confidence_level,
+            fitted.simultaneous if simultaneous is None else simultaneous,
+            len(self.replicates_),
+        )
+        return pd.DataFrame(self._study.results(settings)[1])
+
+    def iter_resamples(self) -> Iterator[Any]:
+        """Draw the resamples again, so that any replicate can be checked.
+
+        Returns
+        -------
+        resamples : iterator
+            Each resample's row indices, in ascending order.
+        """
+        check_is_fitted(self)
+        return self._study.iter_resamples()
+
+    def units_needed(self, margin: Any = None, *, power: float = 0.8) -> pd.DataFrame:
+        """Estimate how many more units would settle each comparison against a margin.
+
+        This assumes that the true difference equals the observed one, that new units are like
+        these, and that the interval narrows with the square root of their number.
+
+        Parameters
+        ----------
+        margin : float or dict, default=None
+            By default the comparison's own.
+        power : float, default=0.8
+            The chance that the larger study settles it.
+
+        Returns
+        -------
+        plan : DataFrame
+            A row per row of `results_`. ``claim`` is what the estimate points to: "beats_margin",
+            "equivalent" or "inferior". ``more_units`` is 0 where the interval shows it already.
+            ``units_for_half_width`` would shrink the interval to plus or minus the margin,
+            whatever the true difference.
+        """
+        check_is_fitted(self)
+        study = self._study
+        margins = study.margins if margin is None else read_margins(margin, study.layout.measures)
+        if margins is None:
+            raise ValueError("units_needed takes a margin: the smallest difference that matters.")
+        if not 0.5 <= power < 1:
+            raise ValueError(f"power must be at least 0.5 and below 1, got {power!r}.")
+        if self.design_["refit"] is not False:
+            raise ValueError(
+                "units_needed is for frozen comparisons: with refit, more data changes the models "
+                "as well as the interval."
+            )
+        columns = study.layout.differences()
+        units = np.asarray(study.support["units"])[columns.segment]
+        results, alpha = self._findings.results, self._settings.alpha
+        return pd.DataFrame(units_table(results, units, margins[columns.measure], alpha, power))

@@ -1,0 +1,1 @@
+"""The loops that turn resamples into replicates."""

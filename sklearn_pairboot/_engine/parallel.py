@@ -1,0 +1,66 @@
+"""Running tasks on joblib workers, with a progress bar."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import sklearn
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
+
+T = TypeVar("T")
+
+_QUIET_SECONDS = 2.0
+
+
+def run_tasks(
+    function: Callable[..., T], tasks: Iterable[Sequence[Any]], n_jobs: int | None, *, threads: bool
+) -> Iterator[T]:
+    """``function(*task)`` for each task, in order, under the caller's scikit-learn config.
+
+    With `threads`, tasks stay in this process whatever the active backend: that suits kernels,
+    which release the GIL and would cost more to send than to run.
+    """
+    n_workers = effective_n_jobs(n_jobs)
+    if n_workers == 1:
+        return (function(*task) for task in tasks)
+    config = sklearn.get_config()
+    streams = threads or getattr(get_active_backend()[0], "supports_return_generator", False)
+    # scikit-learn's own Parallel resets the warning filters in each task, which threads share.
+    parallel = Parallel(
+        n_jobs=n_workers,
+        backend="threading" if threads else None,
+        return_as="generator" if streams else "list",
+    )
+    return iter(parallel(delayed(_configured)(config, function, *task) for task in tasks))
+
+
+def _configured(config: dict[str, Any], function: Callable[..., T], *arguments: Any) -> T:
+    with sklearn.config_context(**config):
+        return function(*arguments)
+
+
+class Progress:
+    """A bar with the time remaining. With ``verbose="auto"`` it appears only on a long run."""
+
+    def __init__(self, total: int, verbose: Any, unit: str = "resample") -> None:
+        self.total, self.unit, self.done = total, unit, 0
+        wait = _QUIET_SECONDS if verbose == "auto" else 0.0 if verbose else float("inf")
+        self.due = time.monotonic() + wait
+        self.bar: Any = None
+
+    def advance(self, steps: int) -> None:
+        self.done += steps
+        if self.bar is not None:
+            self.bar.update(steps)
+        elif time.monotonic() >= self.due:
+            from tqdm import tqdm  # noqa: PLC0415 - most runs are too short to pay for it
+
+            self.bar = tqdm(total=self.total, initial=self.done, unit=self.unit, mininterval=0.5)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.bar is not None:
+            self.bar.close()

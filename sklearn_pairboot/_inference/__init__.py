@@ -1,0 +1,1 @@
+"""Replicates to intervals, p-values and diagnostics, on plain arrays."""

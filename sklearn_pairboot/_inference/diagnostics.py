@@ -1,0 +1,148 @@
+"""Reasons to doubt a result, each with what to do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._counts import Array
+from .._notice import Notice
+from .estimates import Estimates
+from .layout import Layout
+from .tables import MOST_UNDEFINED, Table
+
+FEWEST_CASES = 5
+FEWEST_UNITS = 5
+_FEW_CASES = 20
+_FEW_UNITS = 20
+_DOMINANT_SHARE = 0.2
+_MANY_UNDEFINED = 0.01
+_NOISY_END = 0.05  # of the interval's width
+
+
+def support_notices(layout: Layout, support: Table, cases: Array, unit: str) -> Iterator[Notice]:
+    """Too few units or events. `cases` is (segment, metric, [cases, controls]), or NaN."""
+    for s, segment in enumerate(layout.segments):
+        units, effective = support["units"][s], support["effective_units"][s]
+        share = support["largest_unit_share"][s]
+        if units < _FEW_UNITS:
+            effect = "there is no verdict" if units < FEWEST_UNITS else "the interval is rough"
+            message = (
+                f"Only {units} {unit}(s) to resample, so {effect}. Add data, or pool segments."
+            )
+            yield Notice("few_units", message, segment)
+        if share > max(_DOMINANT_SHARE, 2 / units) or effective < min(_FEW_UNITS, units / 2):
+            message = (
+                f"One {unit} holds {share:.0%} of the weight, and the {units} {unit}s count as "
+                f"about {effective:.0f}. Check that the conclusion stands without the largest."
+            )
+            yield Notice("dominant_units", message, segment)
+        scarce = np.flatnonzero(cases[s].min(axis=1) < _FEW_CASES)
+        is_shared = scarce.size == len(cases[s]) > 1 and (cases[s] == cases[s, 0]).all()
+        for m in scarce[:1] if is_shared else scarce:
+            n_cases, n_controls = cases[s, m]
+            effect = "the interval may be too narrow"
+            if min(n_cases, n_controls) < FEWEST_CASES:
+                effect = f"there is no verdict, which takes {FEWEST_CASES} of each"
+            message = (
+                f"{n_cases:.0f} {unit}(s) hold an event and {n_controls:.0f} a non-event, so "
+                f"{effect}. Add data, or pool segments."
+            )
+            yield Notice(
+                "few_events", message, segment, None if is_shared else layout.measures[m].name
+            )
+
+
+def _at(layout: Layout, found: Estimates, column: np.intp, code: str, message: str) -> Notice:
+    segment, measure = found.columns.segment[column], found.columns.measure[column]
+    return Notice(code, message, layout.segments[segment], layout.measures[measure].name)
+
+
+def undefined_notices(undefined: Table, n_resamples: int) -> Iterator[Notice]:
+    """Too many undefined replicates, from the columns of ``undefined_``."""
+    by_cell: dict[tuple[str, str], dict[str, int]] = {}
+    for segment, metric, reason, count in zip(*undefined.values(), strict=True):
+        by_cell.setdefault((segment, metric), {})[reason] = count
+    for cell, counts in by_cell.items():
+        share = sum(counts.values()) / n_resamples
+        if share > _MANY_UNDEFINED:
+            effect = (
+                "there is no verdict" if share > MOST_UNDEFINED else "the interval may be narrow"
+            )
+            message = (
+                f"{sum(counts.values())} of {n_resamples} replicates ({share:.0%}) are undefined "
+                f"and left out, so {effect}. Most common reason: "
+                f"{max(counts, key=counts.__getitem__).rstrip('.')}. See undefined_; add data, or "
+                "pool segments."
+            )
+            yield Notice("undefined_replicates", message, *cell)
+
+
+def spread_notices(layout: Layout, found: Estimates, is_reliable: Array) -> Iterator[Notice]:
+    """Replicates that do not vary, and interval ends that vary with the seed."""
+    is_difference = found.columns.reference is not None
+    quantity = "difference" if is_difference else "score"
+    models = [layout.models[model] for model in found.columns.model]
+    for j in np.flatnonzero(found.is_flat):
+        message = (
+            f"Every resample gives {models[j]!r} the same {quantity}"
+            ", so there is no verdict, and no evidence of equivalence. Check that the predictions "
+            "are the intended ones; if so, these data cannot measure the uncertainty."
+        )
+        yield _at(layout, found, j, "zero_spread", message)
+    is_noisy = found.mc_error > _NOISY_END * (found.high - found.low)
+    is_close = is_difference & (np.minimum(abs(found.low), abs(found.high)) < found.mc_error)
+    for j in np.flatnonzero(is_reliable & (is_noisy | is_close) & (found.columns.segment == 0)):
+        message = (
+            f"With another seed, the ends of the interval for {models[j]!r} would move by about "
+            f"{found.mc_error[j]:.2g}{', enough to change the verdict' if is_close[j] else ''}. "
+            "Raise n_resamples."
+        )
+        yield _at(layout, found, j, "monte_carlo_error", message)
+
+
+def verdict_notices(results: Table, alpha: float) -> Iterator[Notice]:
+    """Verdicts that adjustment overturns, and segments that contradict the whole."""
+    segment, metric, challenger = results["segment"], results["metric"], results["challenger"]
+    verdict = results["verdict"]
+    is_whole = segment == segment[:1]
+    is_lost = results["p_adjusted"] >= alpha
+    for j in np.flatnonzero(((verdict == "better") | (verdict == "worse")) & is_lost):
+        message = (
+            f"{challenger[j]!r} is {verdict[j]} taken alone, but not after allowing for the number "
+            f"of comparisons (adjusted p = {results['p_adjusted'][j]:.2g}). Unless it was singled "
+            "out in advance, treat it as a lead to confirm on new data."
+        )
+        yield Notice("not_significant_after_adjustment", message, segment[j], metric[j])
+    winners = {(metric[j], challenger[j]) for j in np.flatnonzero(is_whole & (verdict == "better"))}
+    for j in np.flatnonzero(~is_whole & (verdict == "worse")):
+        if (metric[j], challenger[j]) in winners:
+            message = (
+                f"{challenger[j]!r} is better overall but worse in this segment, by "
+                f"{-results['improvement'][j]:.3g}. Look into it before relying on it there."
+            )
+            yield Notice("worse_in_segment", message, segment[j], metric[j])
+
+
+def calibration_notices(results: Table, calibration: Table) -> Iterator[Notice]:
+    """A challenger that wins overall, yet is off target and clearly more so than the baseline."""
+    is_whole = results["segment"] == results["segment"][:1]
+    winners = set(results["challenger"][is_whole & (results["verdict"] == "better")])
+    keys = zip(calibration["segment"], calibration["metric"], calibration["model"], strict=True)
+    off_target = {
+        key: target
+        for key, target, status in zip(
+            keys, calibration["target"], calibration["status"], strict=True
+        )
+        if status in ("above target", "below target")
+    }
+    for j in np.flatnonzero((results["ci_low"] > 0) | (results["ci_high"] < 0)):
+        segment, metric, name = (results[key][j] for key in ("segment", "metric", "challenger"))
+        target = off_target.get((segment, metric, name))
+        old, new = results["baseline_score"][j], results["challenger_score"][j]
+        if target is not None and name in winners and abs(new - target) > abs(old - target):
+            message = (
+                f"{name!r} wins overall but is worse calibrated here: {new:.3g} against the "
+                f"baseline's {old:.3g}, where {target:g} is ideal. Recalibrate it before using "
+                "its values as levels."
+            )
+            yield Notice("worse_calibrated", message, segment, metric)

@@ -1,0 +1,95 @@
+"""Intervals and p-values of a set of columns, with the cases that no rule can handle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._counts import Array
+from .evidence import Evidence
+from .layout import ROUNDING, Columns, Layout
+from .multiplicity import holm, joint_alpha, romano_wolf, standardised
+
+
+@dataclass
+class Estimates:
+    """One value per column in each array."""
+
+    columns: Columns
+    replicates: Array
+    value: Array
+    std_error: Array
+    low: Array
+    high: Array
+    mc_error: Array
+    p_value: Array
+    p_adjusted: Array
+    n_undefined: Array
+    is_flat: Array
+    """Where every replicate is the same."""
+
+
+def score_scale(evidence: Evidence, layout: Layout, columns: Columns) -> Array:
+    """The size of the scores behind each column, against which rounding error is judged."""
+    sizes = np.abs(layout.with_aggregates(evidence.estimates))[columns.segment, columns.measure]
+    rows = np.arange(columns.model.size)
+    reference = columns.model if columns.reference is None else columns.reference
+    return np.fmax(sizes[rows, columns.model], sizes[rows, reference])
+
+
+@np.errstate(all="ignore")
+def estimate(
+    evidence: Evidence,
+    columns: Columns,
+    scale: Array | float,
+    method: str,
+    alpha: float,
+    *,
+    tested: bool = False,
+    simultaneous: bool = False,
+) -> Estimates:
+    """Summarise `columns`; if `tested`, with p-values against zero."""
+    rule = evidence.rule(method, columns)
+    replicates = columns.of(evidence.replicates)
+    is_flat = rule.std_error <= ROUNDING * scale
+    is_blank = np.isnan(rule.estimate + rule.std_error) | (not evidence.has_intervals(method))
+    level = np.full(is_flat.size, alpha)
+    p_value = p_adjusted = np.full(is_flat.size, np.nan)
+    if tested:
+        p_value = np.clip(rule.p_value(), np.finfo(float).tiny, 1)
+        p_value[is_flat] = np.where(rule.estimate[is_flat] == 0, 1.0, np.nan)
+        p_value[is_blank] = np.nan
+        p_adjusted = p_value.copy()
+        is_tested = ~np.isnan(p_value) & ~is_flat
+        for family in is_tested & (columns.segment == 0), is_tested & (columns.segment > 0):
+            if family.sum() < 2:
+                continue
+            if evidence.is_joint(method):
+                distances = standardised(replicates[:, family])
+                p_adjusted[family] = romano_wolf(p_value[family], distances)
+                if simultaneous:
+                    level[family] = joint_alpha(distances, alpha)
+            else:
+                p_adjusted[family] = holm(p_value[family])
+                if simultaneous:
+                    level[family] = alpha / family.sum()
+
+    def limited(values: Array, where_flat: Array | float) -> Array:
+        return np.where(is_blank, np.nan, np.where(is_flat, where_flat, values))
+
+    low, high = (
+        limited(np.minimum(np.maximum(end, columns.low), columns.high), rule.estimate)
+        for end in rule.interval(level)
+    )
+    return Estimates(
+        columns,
+        replicates,
+        rule.estimate,
+        np.where(is_flat, 0.0, rule.std_error),
+        low,
+        high,
+        limited(rule.mc_error(level), 0.0),
+        p_value,
+        p_adjusted,
+        np.count_nonzero(np.isnan(replicates), axis=0),
+        is_flat & ~is_blank,
+    )

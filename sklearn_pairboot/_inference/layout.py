@@ -1,0 +1,122 @@
+"""From scores by segment, metric and model to the columns that the tables report."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .._counts import Array
+
+ROUNDING = 1e-12
+"""Two scores that differ by less than this share of their size are equal."""
+
+SIGN_OF_GAIN = {"higher": 1.0, "lower": -1.0, "target": np.nan}
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What inference needs to know of a metric."""
+
+    name: str
+    direction: str
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    target: float | None = None
+    is_loss: bool = False
+    has_winner: bool = True
+    parts: Mapping[int, float] = field(default_factory=dict)
+    """For an aggregate, the weight of the metric at each position."""
+
+
+class Columns(NamedTuple):
+    """Quantities that get an interval. The arrays hold one position per column."""
+
+    of: Callable[[Array], Array]
+    """Takes (..., n_segments, n_metrics, n_models) to (..., n_columns)."""
+    segment: Array
+    measure: Array
+    model: Array
+    reference: Array | None
+    """The model that is subtracted, if any."""
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names along each axis. `measures` lists the metrics, then the aggregates."""
+
+    segments: list[str]
+    measures: list[Measure]
+    models: list[str]
+    baseline: int
+
+    @property
+    def challengers(self) -> list[int]:
+        return [model for model in range(len(self.models)) if model != self.baseline]
+
+    def with_aggregates(self, values: Array) -> Array:
+        """Extend the metrics' axis, which is the last but one."""
+        sums = [
+            sum(weight * values[..., [part], :] for part, weight in measure.parts.items())
+            for measure in self.measures
+            if measure.parts
+        ]
+        return np.concatenate([values, *sums], axis=-2) if sums else values
+
+    def levels(self) -> Columns:
+        """Each model's own score."""
+
+        def of(values: Array) -> Array:
+            return _flat(self.with_aggregates(values))
+
+        segment, measure, model = self._grid(len(self.models))
+        low, high = np.array([m.bounds for m in self.measures])[measure].T
+        return Columns(of, segment, measure, model, None, low, high)
+
+    def differences(self, pairs: list[tuple[int, int]] | None = None) -> Columns:
+        """Each challenger less the baseline, or each (model, reference) of `pairs`."""
+        if pairs is None:
+            pairs = [(model, self.baseline) for model in self.challengers]
+        models, references = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+
+        def of(values: Array) -> Array:
+            values = self.with_aggregates(values)
+            reference = values[..., references]
+            difference = values[..., models] - reference
+            difference[np.abs(difference) <= ROUNDING * np.abs(reference)] = 0
+            return _flat(difference)
+
+        segment, measure, pair = self._grid(len(pairs))
+        span = np.array([m.bounds[1] - m.bounds[0] for m in self.measures])[measure]
+        return Columns(of, segment, measure, models[pair], references[pair], -span, span)
+
+    def percentages(self) -> Columns:
+        """For losses, each difference as a percentage of the size of the baseline's score."""
+        differences = self.differences()
+        kept = np.array([m.is_loss for m in self.measures])[differences.measure]
+        segment, measure = differences.segment[kept], differences.measure[kept]
+
+        def of(values: Array) -> Array:
+            size = np.abs(self.with_aggregates(values)[..., segment, measure, self.baseline])
+            return 100 * differences.of(values)[..., kept] / np.where(size > 0, size, np.nan)
+
+        lowest, highest = np.array([m.bounds for m in self.measures])[measure].T
+        low, high = np.where(lowest >= 0, -100, -np.inf), np.where(highest <= 0, 100, np.inf)
+        reference = np.full(segment.size, self.baseline)
+        return Columns(of, segment, measure, differences.model[kept], reference, low, high)
+
+    def _grid(self, n_last: int) -> Array:
+        return np.indices((len(self.segments), len(self.measures), n_last)).reshape(3, -1)
+
+
+def _flat(values: Array) -> Array:
+    return values.reshape(*values.shape[:-3], int(np.prod(values.shape[-3:])))
+
+
+def pair_undefined(replicates: Array, baseline: int) -> None:
+    """Leave a resample out for both models of a pair where it is undefined for one, in place."""
+    undefined = np.isnan(replicates)
+    if replicates.shape[-1] > 1 and undefined.any():
+        replicates[undefined[..., baseline]] = np.nan
+        replicates[np.delete(undefined, baseline, axis=-1).all(axis=-1)] = np.nan

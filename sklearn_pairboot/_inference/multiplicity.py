@@ -1,0 +1,38 @@
+"""Adjusting for many comparisons at once, within one family."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from .._counts import Array
+from .rules import centred, standard_deviation
+
+
+def standardised(replicates: Array) -> Array:
+    """Each replicate's distance from its column's mean, in standard deviations."""
+    return np.nan_to_num(np.abs(centred(replicates)) / standard_deviation(replicates))
+
+
+def joint_alpha(distances: Array, alpha: float) -> float:
+    """The pointwise level at which all of the columns' intervals hold together."""
+    critical = np.quantile(distances.max(axis=1), 1 - alpha)
+    return min(alpha, float(2 * ndtr(-critical)))
+
+
+def romano_wolf(p_values: Array, distances: Array) -> Array:
+    """Step-down p-values that use how the columns vary together."""
+    order = np.argsort(p_values, kind="stable")
+    largest_remaining = np.maximum.accumulate(distances[:, order[::-1]], axis=1)[:, ::-1]
+    exceeding = np.count_nonzero(largest_remaining >= -ndtri(p_values[order] / 2), axis=0)
+    return _step_down(p_values, order, (1 + exceeding) / (len(distances) + 1))
+
+
+def holm(p_values: Array) -> Array:
+    """Step-down p-values that hold under any dependence."""
+    order = np.argsort(p_values, kind="stable")
+    return _step_down(p_values, order, p_values[order] * np.arange(order.size, 0, -1))
+
+
+def _step_down(p_values: Array, order: Array, steps: Array) -> Array:
+    adjusted = np.empty(order.size)
+    adjusted[order] = np.maximum.accumulate(np.maximum(steps, p_values[order]))
+    return np.minimum(adjusted, 1)

@@ -1,0 +1,52 @@
+"""The quantile function of each column of replicates, and its inverse."""
+
+import numpy as np
+
+from .._counts import Array
+
+
+class Quantiles:
+    """Interpolates between order statistics, leaving NaN out.
+
+    Parameters
+    ----------
+    replicates : ndarray of shape (n_resamples, n_columns)
+    method : {"linear", "weibull"}
+        As in ``numpy.quantile``.
+    """
+
+    def __init__(self, replicates: Array, method: str) -> None:
+        self.sorted = np.sort(replicates.T, axis=1)
+        self.n = np.count_nonzero(~np.isnan(self.sorted), axis=1)
+        self.columns = np.arange(self.n.size)
+        self.last = np.maximum(self.n - 1, 0)
+        self.offset = 1 if method == "weibull" else 0
+
+    def at(self, probability: Array | float) -> Array:
+        """The quantile of each column."""
+        position = probability * (self.n - 1 + 2 * self.offset) - self.offset
+        position = np.minimum(np.maximum(position, 0), self.last)
+        below = np.where(np.isnan(position), 0, position).astype(np.intp)
+        lower = self.sorted[self.columns, below]
+        upper = self.sorted[self.columns, np.minimum(below + 1, self.last)]
+        return lower + (position - below) * (upper - lower)
+
+    def shares_beyond(self, value: Array | float) -> tuple[Array, Array]:
+        """How far in from each end the quantile function has to go to pass `value`."""
+        value = np.broadcast_to(value, self.n.shape)
+        shares = []
+        for is_low in (True, False):
+            reaches = self.sorted <= value[:, None] if is_low else self.sorted >= value[:, None]
+            count = np.count_nonzero(reaches, axis=1)
+            ranks = np.clip([count - 1, count], 0, self.last)
+            inner, outer = self.sorted[self.columns, ranks if is_low else self.last - ranks]
+            position = count - 1 + (value - inner) / (outer - inner)
+            share = (position + self.offset) / (self.n - 1 + 2 * self.offset)
+            shares.append(np.where(count == 0, 0.0, np.where(count == self.n, 1.0, share)))
+        return shares[0], shares[1]
+
+    def error(self, probability: Array | float) -> Array:
+        """The Monte Carlo standard error of a quantile, from the order statistics around it."""
+        reach = 2 * np.sqrt(probability * (1 - probability) / self.n)
+        low, high = np.maximum(probability - reach, 0), np.minimum(probability + reach, 1)
+        return (self.at(high) - self.at(low)) * reach / (2 * (high - low))

@@ -1,0 +1,123 @@
+"""The columns of the result tables, verdicts included."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._counts import Array
+from .estimates import Estimates
+from .layout import SIGN_OF_GAIN, Columns, Layout
+
+Table = dict[str, Any]
+
+MOST_UNDEFINED = 0.10
+"""The share of undefined replicates above which there is no verdict."""
+
+
+def _names(names: list[str], positions: Array) -> Array:
+    return np.array(names, dtype=object)[positions]
+
+
+def _keys(layout: Layout, columns: Columns) -> Table:
+    return {
+        "segment": _names(layout.segments, columns.segment),
+        "metric": _names([measure.name for measure in layout.measures], columns.measure),
+    }
+
+
+def _pair(layout: Layout, columns: Columns) -> Table:
+    assert columns.reference is not None
+    return {
+        "baseline": _names(layout.models, columns.reference),
+        "challenger": _names(layout.models, columns.model),
+    }
+
+
+def _interval(found: Estimates) -> Table:
+    return {"std_error": found.std_error, "ci_low": found.low, "ci_high": found.high}
+
+
+def is_reliable(found: Estimates, is_supported: Array) -> Array:
+    """Where the data can carry a statement. `is_supported` is by segment and measure."""
+    return (
+        is_supported[found.columns.segment, found.columns.measure]
+        & (found.n_undefined <= MOST_UNDEFINED * len(found.replicates))
+        & ~found.is_flat
+        & ~np.isnan(found.low)
+    )
+
+
+def gain_interval(sign: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The ends of a difference's interval, turned so that positive favours the challenger."""
+    return np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
+
+
+def scores_table(layout: Layout, levels: Estimates) -> Table:
+    return {
+        **_keys(layout, levels.columns),
+        "model": _names(layout.models, levels.columns.model),
+        "score": levels.value,
+        **_interval(levels),
+        "n_undefined": levels.n_undefined,
+    }
+
+
+def results_table(
+    layout: Layout, scores: Array, found: Estimates, is_supported: Array, margins: Array | None
+) -> Table:
+    """`scores` are by segment, measure and model, and `margins` by measure (NaN: none)."""
+    columns = found.columns
+    directions = [measure.direction for measure in layout.measures]
+    sign = np.array([SIGN_OF_GAIN[direction] for direction in directions])[columns.measure]
+    has_winner = np.array([measure.has_winner for measure in layout.measures])[columns.measure]
+    is_judged = is_reliable(found, is_supported) & has_winner & ~np.isnan(sign)
+    least, most = gain_interval(sign, found.low, found.high)
+    outcome = np.where(is_judged, (least > 0) + 2 * (most < 0), 3)
+    table = {
+        **_keys(layout, columns),
+        "direction": _names(directions, columns.measure),
+        **_pair(layout, columns),
+        "baseline_score": scores[columns.segment, columns.measure, columns.reference],
+        "challenger_score": scores[columns.segment, columns.measure, columns.model],
+        "difference": found.value,
+        "improvement": sign * found.value + 0.0,
+        **_interval(found),
+        "mc_error": found.mc_error,
+        "p_value": found.p_value,
+        "p_adjusted": found.p_adjusted,
+        "verdict": _names(["unresolved", "better", "worse", "none"], outcome),
+        "n_undefined": found.n_undefined,
+    }
+    if margins is not None:
+        margin = margins[columns.measure]
+        unknown = ~is_judged | np.isnan(margin)
+        claims = {
+            "non_inferior": least > -margin,
+            "equivalent": (least > -margin) & (most < margin),
+            "beats_margin": least > margin,
+        }
+        table |= {name: pd.arrays.BooleanArray(c, unknown.copy()) for name, c in claims.items()}
+    return table
+
+
+def percentages_table(layout: Layout, found: Estimates) -> Table:
+    return {
+        **_keys(layout, found.columns),
+        **_pair(layout, found.columns),
+        "percent_difference": found.value,
+        **_interval(found),
+    }
+
+
+def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) -> Table:
+    """Each model's level against the target, for the metrics that have one."""
+    targets = [np.nan if m.target is None else m.target for m in layout.measures]
+    target = np.array(targets, dtype=np.float64)[levels.columns.measure]
+    side = (levels.low > target) + 2 * (levels.high < target)
+    labels = ["consistent with target", "above target", "below target", "none"]
+    table = scores_table(layout, levels) | {
+        "target": target,
+        "status": _names(labels, np.where(is_reliable(levels, is_supported), side, 3)),
+    }
+    return {name: column[~np.isnan(target)] for name, column in table.items()}

@@ -1,0 +1,47 @@
+"""Parameters that reach inside a collection of estimators."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, clone
+
+from ._predict.estimators import name_estimators, with_estimators
+
+
+class EstimatorCollection(BaseEstimator):
+    """An estimator whose ``estimators`` are parameters by name, as in ``logit__C``."""
+
+    estimators: Any
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters; if `deep`, each model's too, as ``name__parameter``."""
+        params: dict[str, Any] = super().get_params(deep=deep)
+        if deep:
+            for name, estimator in name_estimators(self.estimators):
+                params.setdefault(name, estimator)
+                if hasattr(estimator, "get_params") and not isinstance(estimator, type):
+                    params |= {f"{name}__{k}": v for k, v in estimator.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A model that changes is replaced by an unfitted clone."""
+        if "estimators" in params:
+            self.estimators = params.pop("estimators")
+        own = super().get_params(deep=False)
+        models = dict(name_estimators(self.estimators))
+        replacements = {}
+        for name, estimator in models.items():
+            if name in params and name not in own:
+                estimator = replacements[name] = params.pop(name)  # noqa: PLW2901
+            prefixes = [f"{name}__"] + ["estimators__"] * (estimator is self.estimators)
+            inner = {
+                key.removeprefix(prefix): params.pop(key)
+                for prefix in prefixes
+                for key in list(params)
+                if key.startswith(prefix)
+            }
+            if inner:
+                replacements[name] = clone(estimator).set_params(**inner)
+        if replacements:
+            self.estimators = with_estimators(self.estimators, replacements)
+        super().set_params(**params)
+        return self

@@ -1,0 +1,70 @@
+"""The plain options of a comparison, checked."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, RESAMPLING_METHODS
+from ._resampling.blocks import Blocks
+from ._study import Settings
+
+_FROZEN_RESAMPLES = 2000
+
+
+def read_settings(
+    method: Any, confidence_level: Any, simultaneous: Any, n_resamples: int
+) -> Settings:
+    """How to summarise `n_resamples` replicates."""
+    methods = RESAMPLING_METHODS + ANALYTIC_METHODS
+    if not isinstance(method, str) or method not in methods:
+        raise ValueError(f"method must be one of {methods}, got {method!r}.")
+    if not isinstance(confidence_level, Real) or not 0 < float(confidence_level) < 1:
+        raise ValueError(
+            f"confidence_level must be between 0 and 1, such as 0.95; got {confidence_level!r}."
+        )
+    if not isinstance(simultaneous, bool | np.bool_):
+        raise TypeError(f"simultaneous must be True or False, got {simultaneous!r}.")
+    alpha = 1 - float(confidence_level)
+    reads_tails = method in ("percentile", "basic", "bca") and n_resamples >= FEWEST_RESAMPLES
+    if reads_tails and alpha * (n_resamples + 1) <= 1:
+        raise ValueError(
+            f"confidence_level={confidence_level} lies beyond the most extreme of {n_resamples} "
+            f"replicates. Raise n_resamples well above {1 / alpha:,.0f}, or use method='auto'."
+        )
+    return Settings(method, alpha, bool(simultaneous))
+
+
+def count_resamples(n_resamples: Any, resampling: Any) -> int:
+    """How many resamples a frozen comparison takes."""
+    if n_resamples is not None and not isinstance(n_resamples, Integral):
+        raise TypeError(f"n_resamples must be a whole number, got {n_resamples!r}.")
+    if resampling is None or isinstance(resampling, Blocks):
+        if n_resamples is not None and int(n_resamples) < FEWEST_RESAMPLES:
+            raise ValueError(
+                f"n_resamples={n_resamples} is too few for an interval. Use at least "
+                f"{FEWEST_RESAMPLES}; the default is {_FROZEN_RESAMPLES:,}."
+            )
+        return _FROZEN_RESAMPLES if n_resamples is None else int(n_resamples)
+    if isinstance(resampling, str) or not isinstance(resampling, Sequence | np.ndarray):
+        raise TypeError(
+            "resampling must be None, Blocks(...), or a list with an array of 0-based positions "
+            f"for each resample; got {resampling!r:.60}."
+        )
+    if n_resamples not in (None, len(resampling)):
+        raise ValueError(
+            f"n_resamples={n_resamples}, but resampling holds {len(resampling)} resamples. "
+            "Leave n_resamples out."
+        )
+    return len(resampling)
+
+
+def check_running(n_jobs: Any, verbose: Any) -> None:
+    """Raise for options that say how to run, before anything runs."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(
+            f"n_jobs must be None, a positive number or -1 (all cores), got {n_jobs!r}."
+        )
+    if verbose != "auto" and not isinstance(verbose, Integral):
+        raise ValueError(f"verbose must be 'auto', True or False, got {verbose!r}.")

@@ -1,0 +1,228 @@
+"""A finished run: everything from which tables, reports and plots are made."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._cohort.cohort import Cohort
+from ._cohort.fingerprint import fingerprint
+from ._cohort.support import strata_fix_outcome, support_columns
+from ._counts import Array
+from ._engine.panel import Cell
+from ._inference import diagnostics, tables
+from ._inference.estimates import Estimates, estimate, score_scale
+from ._inference.evidence import Evidence
+from ._inference.layout import Layout
+from ._inference.tables import Table
+from ._metrics.base import Metric
+from ._metrics.doubts import reversed_notice
+from ._notice import Notice
+
+
+class Settings(NamedTuple):
+    """How replicates are summarised."""
+
+    method: str
+    alpha: float
+    simultaneous: bool
+
+
+class Findings(NamedTuple):
+    """The columns of each table that a fit publishes."""
+
+    results: Table
+    scores: Table
+    calibration: Table
+    undefined: Table
+    notices: list[Notice]
+    differences: Array
+    replicates: Array
+
+
+@dataclass(eq=False, kw_only=True)
+class Study(ABC):
+    """What frozen and refitted comparisons have in common.
+
+    Attributes
+    ----------
+    margins : ndarray of shape (n_measures,) or None
+    reasons : mapping
+        By cell and resample, why a replicate is undefined, where it is not the metric's usual one.
+    design : dict
+        Plain facts about how resamples were made, for ``design_`` and the report.
+    """
+
+    cohort: Cohort
+    metrics: list[Metric]
+    layout: Layout
+    margins: Array | None
+    evidence: Evidence
+    reasons: Mapping[Cell, Mapping[int, str]] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+    design: dict[str, Any] = field(default_factory=dict)
+
+    @abstractmethod
+    def iter_resamples(self) -> Iterator[Any]:
+        """Each resample's row indices."""
+
+    @abstractmethod
+    def contents(self) -> list[Any]:
+        """What stands for the models in `fingerprint`."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the outcome, the design and the predictions or, with refit, the features."""
+        return fingerprint(self.cohort, self.contents())
+
+    def evidence_for(self, method: str) -> Evidence:
+        """What `method` draws its intervals from."""
+        return self.evidence
+
+    @cached_property
+    def support(self) -> Table:
+        return support_columns(self.cohort)
+
+    @cached_property
+    def cases(self) -> Array:
+        """Units that hold a case and a control, by segment and metric; NaN without a meaning."""
+        unknown = (np.nan, np.nan)
+        counts = [[m.count_cases(s) or unknown for m in self.metrics] for s in self.cohort.samples]
+        return np.array(counts, dtype=np.float64)
+
+    @cached_property
+    def is_supported(self) -> Array:
+        """Whether there is enough data for a verdict, by segment and measure."""
+        lacking = self.cases.min(axis=2) < diagnostics.FEWEST_CASES
+        lacking |= (self.support["units"] < diagnostics.FEWEST_UNITS)[:, None]
+        # NaN passes from a part to its aggregates.
+        return ~np.isnan(
+            self.layout.with_aggregates(np.where(lacking, np.nan, 0)[..., None])[..., 0]
+        )
+
+    def results(self, settings: Settings) -> tuple[Estimates, Table]:
+        """The differences, and the columns of ``results_``."""
+        method, alpha, simultaneous = settings
+        evidence, columns = self.evidence_for(method), self.layout.differences()
+        scale = score_scale(evidence, self.layout, columns)
+        found = estimate(
+            evidence, columns, scale, method, alpha, tested=True, simultaneous=simultaneous
+        )
+        scores = self.layout.with_aggregates(evidence.estimates)
+        table = tables.results_table(self.layout, scores, found, self.is_supported, self.margins)
+        return found, table
+
+    def findings(self, settings: Settings) -> Findings:
+        """Every table and diagnostic."""
+        method, alpha, _ = settings
+        layout, evidence = self.layout, self.evidence_for(method)
+        differences, results = self.results(settings)
+        columns = layout.levels()
+        levels = estimate(evidence, columns, score_scale(evidence, layout, columns), method, alpha)
+        calibration = tables.calibration_table(layout, levels, self.is_supported)
+        undefined = self._undefined()
+        judged = differences if layout.challengers else levels
+        notices = [
+            *self.cohort.notices,
+            *self.notices,
+            *self._reversals(levels),
+            *self._design_notices(),
+            *diagnostics.support_notices(layout, self.support, self.cases, self.cohort.unit_name),
+            *diagnostics.undefined_notices(undefined, len(evidence.replicates)),
+            *diagnostics.spread_notices(
+                layout, judged, tables.is_reliable(judged, self.is_supported)
+            ),
+            *diagnostics.verdict_notices(results, alpha),
+            *diagnostics.calibration_notices(results, calibration),
+        ]
+        return Findings(
+            results,
+            tables.scores_table(layout, levels),
+            calibration,
+            undefined,
+            notices,
+            differences.replicates,
+            levels.replicates,
+        )
+
+    def percentages(self, settings: Settings) -> Table:
+        """The columns of ``percentages_``."""
+        # The analytic formulas are for sums of scores, so ratios always come from the resamples.
+        method = settings.method if self.evidence_for(settings.method) is self.evidence else "auto"
+        found = estimate(self.evidence, self.layout.percentages(), 100.0, method, settings.alpha)
+        return tables.percentages_table(self.layout, found)
+
+    def metric_support(self) -> list[dict[str, Any]]:
+        """The rows of ``metric_support_``."""
+        return [
+            {
+                "segment": self.layout.segments[s],
+                "metric": metric.name,
+                "case_units": self.cases[s, m, 0],
+                "control_units": self.cases[s, m, 1],
+                **metric.details(sample),
+            }
+            for s, sample in enumerate(self.cohort.samples)
+            for m, metric in enumerate(self.metrics)
+        ]
+
+    def _undefined(self) -> Table:
+        """Resamples in which a metric is undefined for some model, counted by reason."""
+        is_undefined = np.isnan(self.evidence.replicates.sum(axis=-1))
+        rows = []
+        for s, m in np.argwhere(is_undefined.any(axis=0)).tolist():
+            given = self.reasons.get((s, m), {})
+            counts = Counter(given.values())
+            counts[self.metrics[m].undefined_reason] += is_undefined[:, s, m].sum() - len(given)
+            names = (self.layout.segments[s], self.metrics[m].name)
+            rows += [(*names, reason, int(n)) for reason, n in counts.most_common() if n > 0]
+        keys = ("segment", "metric", "reason", "count")
+        return {key: [row[i] for row in rows] for i, key in enumerate(keys)}
+
+    def _reversals(self, levels: Estimates) -> Iterator[Notice]:
+        for m, metric in enumerate(self.metrics):
+            if metric.chance is None:
+                continue
+            far_below = metric.chance - (metric.chance - metric.bounds[0]) / 2
+            is_reversed = (levels.high < metric.chance) | (levels.value <= far_below)
+            is_overall = (levels.columns.segment == 0) & (levels.columns.measure == m)
+            for j in np.flatnonzero(is_reversed & is_overall):
+                evidence = (
+                    f"scores {levels.value[j]:.3f}, well below the {metric.chance:g} of chance"
+                )
+                model = self.layout.models[levels.columns.model[j]]
+                yield reversed_notice(model, metric.name, evidence)
+
+    def _design_notices(self) -> Iterator[Notice]:
+        sample = self.cohort.sample
+        is_fixed = strata_fix_outcome(self.cohort)
+        for metric in self.metrics:
+            if is_fixed and metric.depends_on_prevalence:
+                message = (
+                    "stratify fixes the number of events, and this metric depends on it, so the "
+                    "intervals leave out that source of error and are too narrow. Unless the "
+                    "study itself fixed that number, do not stratify on the outcome."
+                )
+                yield Notice("outcome_strata", message, metric=metric.name)
+            codes = sample.outcome.codes
+            if metric.averages_classes and codes is not None and not is_fixed:
+                n_classes = sample.outcome.n_classes
+                pairs = np.unique(sample.unit.astype(np.int64) * n_classes + codes)
+                holders = np.bincount(pairs % n_classes)
+                if (rarest := holders[holders > 0].min()) < diagnostics.FEWEST_CASES:
+                    message = (
+                        f"A class is held by only {rarest} {self.cohort.unit_name}(s), so it "
+                        "vanishes from many resamples, which then average over other classes. "
+                        "Merge rare classes, or stratify on y."
+                    )
+                    yield Notice("vanishing_class", message, metric=metric.name)
+            if not metric.has_winner:
+                message = (
+                    "The two scorers measure different things, so their difference names no "
+                    "winner. To rank models, score both with one metric."
+                )
+                yield Notice("different_metrics", message, metric=metric.name)
