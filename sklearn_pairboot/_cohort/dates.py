@@ -27,7 +27,7 @@ def read_dates(data: Any, name: str = "dates") -> pd.DatetimeIndex:
     else:
         codes, distinct = factorize(values, name)
         return _parse(distinct, codes, values, name)[codes]
-    refuse_missing(np.asarray(dates.isna()), np.asarray(dates.values), name)
+    refuse_missing(np.asarray(dates.isna()), np.asarray(dates.tz_localize(None)), name)
     return dates
 
 
@@ -103,8 +103,13 @@ class Windows:
         clock = dates.tz_localize(None) if edges.tz is None else dates
         shown = [show_date(edge) for edge in edges]
         inner = [f"[{start}, {stop})" for start, stop in pairwise(shown)]
-        codes = np.searchsorted(edges.values, clock.values, side="right")
+        codes = np.searchsorted(instants(edges), instants(clock), side="right")
         return codes, [f"before {shown[0]}", *inner, f"from {shown[-1]}"]
+
+
+def instants(dates: pd.DatetimeIndex) -> Array:
+    """NumPy datetimes, in UTC where there is a zone."""
+    return np.asarray(dates if dates.tz is None else dates.tz_convert(None))
 
 
 def show_date(stamp: pd.Timestamp) -> str:

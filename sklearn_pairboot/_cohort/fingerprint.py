@@ -8,12 +8,13 @@ import numpy as np
 
 from .cohort import Cohort
 from .columns import as_array
+from .dates import instants
 
 
 def fingerprint(cohort: Cohort, others: Iterable[Any]) -> str:
     """SHA-256 of the cohort's values and of `others`, whatever containers they came in."""
     sample = cohort.sample
-    dates = None if cohort.dates is None else cohort.dates.as_unit("us").values.view(np.int64)
+    dates = None if cohort.dates is None else instants(cohort.dates.as_unit("us")).view(np.int64)
     design = [sample.unit, cohort.stratum, sample.weight, sample.exposure, dates]
     segments = [segment.rows for segment in cohort.segments]
     digest = hashlib.sha256()

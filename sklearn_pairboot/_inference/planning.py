@@ -1,7 +1,7 @@
 """How many units it would take to settle a comparison against a margin."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from .._counts import Array
 from .tables import Table, gain_interval
@@ -10,6 +10,17 @@ ASSUMPTION = (
     "The true difference equals the observed one, new units are like these, and the interval "
     "narrows with the square root of their number."
 )
+
+
+def _precision_for(power: float, z: float, ratio: Array) -> Array:
+    """How many standard errors the nearer limit must lie away, the other being `ratio` as far."""
+    low = np.full(ratio.shape, z + ndtri(power))
+    high = np.full(ratio.shape, z + ndtri((1 + power) / 2))
+    for _ in range(50):
+        middle = (low + high) / 2
+        is_enough = ndtr(middle - z) - ndtr(z - middle * ratio) >= power
+        low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+    return high
 
 
 @np.errstate(all="ignore")
@@ -23,9 +34,10 @@ def units_table(results: Table, units: Array, margin: Array, alpha: float, power
     error = (most - least) / (2 * z)
     is_within = np.abs(gain) < margin
     is_settled = (least > margin) | (most < -margin) | ((least > -margin) & (most < margin))
-    # Equivalence needs both ends inside. Near a gain of 0 either may fail, so the risk is shared.
-    risk = (1 - power) * np.where(is_within, (1 + np.abs(gain) / margin) / 2, 1)
-    needed = np.ceil(units * ((z - ndtri(risk)) * error / (np.abs(gain) - margin)) ** 2)
+    # The far end has to be inside too, which matters where the gain is small beside the margin.
+    near, far = np.abs(np.abs(gain) - margin), np.where(is_within, np.abs(gain) + margin, np.inf)
+    precision = _precision_for(power, z, far / near) / near
+    needed = np.ceil(units * (precision * error) ** 2)
     is_known = (results["verdict"] != "none") & ~np.isnan(margin)
     claim = np.where(is_within, "equivalent", np.where(gain > 0, "beats_margin", "inferior"))
     more = np.where(is_settled, 0, np.maximum(needed - units, 1))

@@ -67,6 +67,8 @@ class Metric(Scoring):
     is_replayed = False
     depends_on_prevalence = True
     averages_classes = False
+    scores_counts = False
+    """Whether a row with a y other than 0 counts as an event."""
     analytic_method: str | None = None
     undefined_reason = "no rows with weight"
 
@@ -108,10 +110,13 @@ class Metric(Scoring):
             return sample.shared(
                 "cases", lambda: (sample.count_units(is_case), sample.count_units(~is_case))
             )
-        if self.needs != "nothing" and outcome.classes is None and outcome.values.ndim == 1:
-            # Claims and other mostly-zero amounts carry information in few rows.
+        is_of_amounts = self.scores_counts or (
+            sample.exposure is not None and self.needs != "nothing"
+        )
+        if is_of_amounts and outcome.classes is None and outcome.values.ndim == 1:
+            # Claims and other mostly-zero amounts carry their information in few rows.
             is_case = outcome.values != 0
-            if self.needs == "numbers" and 2 * np.count_nonzero(is_case) < is_case.size:
+            if 2 * np.count_nonzero(is_case) < is_case.size:
                 return sample.count_units(is_case), sample.count_units(~is_case)
         return None
 

@@ -21,6 +21,7 @@ class Expectation(Metric):
     """A metric of expected values: probabilities of an event, or counts and amounts."""
 
     needs = "any"
+    scores_counts = True
     methods: Sequence[str] = (*PROBABILITY, "predict")
 
     def _is_event(self, outcome: Outcome) -> bool:

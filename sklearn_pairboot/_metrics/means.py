@@ -55,6 +55,7 @@ class Derived(Metric):
     def __init__(self, loss: MeanLoss) -> None:
         self.loss = loss
         self.needs, self.methods, self.pos_label = loss.needs, loss.methods, loss.pos_label
+        self.scores_counts = loss.scores_counts
 
     def predict(self, model: Model, outcome: Outcome) -> Any:
         return self.loss.updated(name=self.name).predict(model, outcome)

@@ -80,6 +80,7 @@ class Deviance(RegressionLoss):
         if 0 < power < 1:
             raise ValueError(f"No Tweedie deviance has a power between 0 and 1, got {power!r}.")
         self.power = power
+        self.scores_counts = power >= 1
 
     def check(self, y: Array, predicted: Array, subject: str) -> None:
         if self.power >= 1:

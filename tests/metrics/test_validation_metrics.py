@@ -1,0 +1,193 @@
+"""The package's own metrics, against plain definitions on the repeated rows."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import optimize, stats
+from scipy.special import expit, logit
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.model_selection import GridSearchCV
+
+from sklearn_pairboot import as_scorer, at_threshold, partial_auc, sensitivity_at_specificity
+from tests.helpers import binary_cohort, compare
+
+
+def roc(y, p, w):
+    return metrics.roc_curve(y, p, sample_weight=w, drop_intermediate=False)[:2]
+
+
+def lorenz_gini(y, p, w):
+    levels = np.unique(p)
+    x = np.cumsum([0] + [w[p == level].sum() for level in levels]) / w.sum()
+    amount = np.cumsum([0] + [(w * y)[p == level].sum() for level in levels]) / (w * y).sum()
+    return 1 - 2 * np.trapezoid(amount, x)
+
+
+def intercept(y, p, w):
+    return optimize.brentq(lambda a: w @ (y - expit(a + logit(p))), -40, 40, xtol=1e-14)
+
+
+def slope(y, p, w):
+    fit = LogisticRegression(C=1e300, solver="newton-cholesky", tol=1e-13)
+    return fit.fit(logit(p)[:, None], y, sample_weight=w).coef_.item()
+
+
+def sensitivity(y, p, w):
+    false, true = roc(y, p, w)
+    return true[false <= 0.25 + 1e-12].max()
+
+
+TIE_PROOF = {
+    "auc": ("roc_auc", lambda y, p, w: metrics.roc_auc_score(y, p, sample_weight=w)),
+    "ap": (
+        "average_precision",
+        lambda y, p, w: metrics.average_precision_score(y, p, sample_weight=w),
+    ),
+    "gini": ("gini", lambda y, p, w: 2 * metrics.roc_auc_score(y, p, sample_weight=w) - 1),
+    "ks": ("ks", lambda y, p, w: np.abs(np.subtract(*roc(y, p, w))).max()),
+    "lorenz": ("lorenz_gini", lorenz_gini),
+    "oe": ("observed_expected", lambda y, p, w: (w @ y) / (w @ p)),
+    "intercept": ("calibration_intercept", intercept),
+    "partial": (
+        partial_auc(0.3),
+        lambda y, p, w: metrics.roc_auc_score(y, p, sample_weight=w, max_fpr=0.3),
+    ),
+    "sensitivity": (sensitivity_at_specificity(0.75), sensitivity),
+    "f1": (at_threshold("f1", 0.5), lambda y, p, w: metrics.f1_score(y, p >= 0.5, sample_weight=w)),
+    "macro": (
+        at_threshold("f1_macro", 0.5),
+        lambda y, p, w: metrics.f1_score(y, p >= 0.5, sample_weight=w, average="macro"),
+    ),
+}
+rows_with_ties = st.lists(
+    st.tuples(
+        st.integers(0, 1),
+        st.sampled_from([0.1, 0.3, 0.5, 0.7, 0.95]),
+        st.sampled_from([0.0, 0.5, 1.0, 1.0, 3.7]),
+        st.integers(0, 7),
+    ),
+    min_size=6,
+    max_size=25,
+)
+
+
+@given(rows_with_ties)
+def test_ties_weights_and_groups(table):
+    y, p, w, groups = map(np.array, zip(*table, strict=True))
+    assume(len(set(y[w > 0])) == 2 and len(set(groups)) > 1)
+    scoring = {name: entry for name, (entry, _) in TIE_PROOF.items()}
+    comparison = compare(
+        {"m": p}, y, scoring=scoring, sample_weight=w, groups=groups, n_resamples=100
+    )
+    found = [comparison.scores_.score.to_numpy(), *comparison.replicates_]
+    for values, rows in zip(
+        found[:4], [np.arange(y.size), *comparison.iter_resamples()], strict=False
+    ):
+        if len(set(y[rows][w[rows] > 0])) < 2:
+            assert np.isnan(values[:4]).all()
+        else:
+            expected = [define(y[rows], p[rows], w[rows]) for _, define in TIE_PROOF.values()]
+            assert values == approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(("n", "sharpness"), [(60, 1), (5000, 1), (5000, 6), (5000, 0.02)])
+def test_logistic_calibration(n, sharpness):
+    predictions, y = binary_cohort(n)
+    p = expit(np.clip(sharpness * logit(predictions["new"]) + 0.4, -30, 30))
+    rng = np.random.default_rng(0)
+    w = rng.gamma(2, size=n)
+    scoring = ["calibration_intercept", "calibration_slope"]
+    comparison = compare(
+        {"m": p}, y, scoring=scoring, sample_weight=w, groups=np.arange(n) // 2, n_resamples=100
+    )
+    for values, rows in zip(comparison.replicates_[:5], comparison.iter_resamples(), strict=False):
+        data = y[rows], p[rows], w[rows]
+        assert values == approx([intercept(*data), slope(*data)], rel=1e-9, abs=1e-9)
+    assert comparison.calibration_.target.tolist() == [0, 1]
+
+
+def test_the_slope_is_undefined_exactly_where_the_classes_separate():
+    y = np.array([0, 0, 1, 0, 1, 0, 1, 1])
+    p = np.array([0.1, 0.2, 0.3, 0.3, 0.5, 0.6, 0.8, 0.9])
+    comparison = compare({"m": p}, y, scoring="calibration_slope")
+    overlaps = []
+    for rows in comparison.iter_resamples():
+        low, high = p[rows][y[rows] == 0], p[rows][y[rows] == 1]
+        overlaps.append(
+            low.size and high.size and high.min() < low.max() and low.min() < high.max()
+        )
+    np.testing.assert_array_equal(~np.isnan(comparison.replicates_[:, 0]), np.array(overlaps, bool))
+
+
+def test_certain_predictions_have_no_log_odds():
+    with pytest.raises(ValueError, match="exactly 0 or 1"):
+        compare({"m": [0.0, 0.4, 0.5, 0.9]}, [0, 1, 0, 1], scoring="calibration_slope")
+
+
+def test_ks_is_two_sided_and_a_constant_has_no_gini():
+    predictions, y = binary_cohort()
+    p = predictions["old"].round(1)
+    found = compare({"m": p, "reversed": -p, "constant": 0 * p}, y, scoring=["ks", "gini"])
+    distance = stats.ks_2samp(p[y == 1], p[y == 0]).statistic
+    assert found.scores_.score[[0, 1, 2, 5]].tolist() == approx([distance, distance, 0, 0])
+
+
+def test_lorenz_gini_and_observed_expected_with_exposure():
+    rng = np.random.default_rng(0)
+    exposure, rate = rng.uniform(0.1, 1, 300), rng.choice([0.2, 0.5, 2.0], 300)
+    claims = rng.poisson(exposure * rate) * rng.gamma(2, size=300)
+    comparison = compare(
+        {"m": rate}, claims, exposure=exposure, scoring=["lorenz_gini", "observed_expected"]
+    )
+    for values, r in zip(
+        comparison.replicates_, islice(comparison.iter_resamples(), 3), strict=False
+    ):
+        gini = lorenz_gini(claims[r] / exposure[r], rate[r], exposure[r])
+        assert values == approx([gini, claims[r].sum() / (rate[r] @ exposure[r])])
+
+
+def test_the_raw_partial_area():
+    found = compare({"m": [4, 3, 2, 1]}, [1, 0, 1, 0], scoring=partial_auc(0.75, standardize=False))
+    assert found.scores_.score.item() == approx(0.5 * 0.5 + 0.25 * 1)
+
+
+def test_a_loss_differs_by_a_percentage_with_its_own_interval():
+    X, y = binary_cohort()
+    comparison = compare(
+        X, y, scoring=["roc_auc", "brier_score", "neg_log_loss"], method="percentile"
+    )
+    table = comparison.percentages_
+    assert table.metric.tolist() == ["brier_score", "neg_log_loss"]
+    old, new = (metrics.brier_score_loss(y, p) for p in X.values())
+    ratios = 100 * (comparison.replicates_[:, 3] / comparison.replicates_[:, 2] - 1)
+    assert table.percent_difference[0] == approx(100 * (new / old - 1))
+    assert [table.ci_low[0], table.ci_high[0]] == approx(np.quantile(ratios, [0.025, 0.975]))
+    assert table.percent_difference[1] > 0
+
+
+@pytest.mark.parametrize("name", ["auc", "gini", "ks", "lorenz", "partial", "sensitivity", "f1"])
+def test_as_scorer_agrees_with_the_definition(name):
+    entry, define = TIE_PROOF[name]
+    predictions, y = binary_cohort()
+    X, w = np.column_stack(list(predictions.values())), np.linspace(1, 2, 400)
+    words = np.where(y, "bad", "ok")
+    scorer = as_scorer(entry, pos_label="bad")
+    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, scoring=scorer, cv=2).fit(X, words)
+    expected = define(y, search.predict_proba(X)[:, 0], w)
+    assert scorer(search.best_estimator_, X, words, sample_weight=w) == approx(expected)
+    again = compare(X, words, search.best_estimator_, scoring=scorer, sample_weight=w)
+    assert again.scores_.score.item() == approx(expected)
+
+
+def test_as_scorer_negates_losses_and_refuses_targets():
+    X, y = np.arange(8.0)[:, None], np.array([0, 1, 0, 2, 1, 3, 2, 5])
+    model = PoissonRegressor().fit(X, y)
+    assert as_scorer("max_error")(model, X, y) == -metrics.max_error(y, model.predict(X))
+    assert as_scorer("lorenz_gini")(model, X, y) == approx(lorenz_gini(y, X[:, 0], np.ones(8)))
+    with pytest.raises(ValueError, match="no better direction"):
+        as_scorer("calibration_slope")
