@@ -12,7 +12,13 @@ from importlib.metadata import version  # noqa: E402
 
 from sklearn_pairboot import PairbootWarning  # noqa: E402
 
-warnings.simplefilter("ignore", PairbootWarning)
+
+def silence_diagnostics():
+    """Worker processes have to call this themselves."""
+    warnings.simplefilter("ignore", PairbootWarning)
+
+
+silence_diagnostics()
 
 
 def seconds(function, *, repeats=3, warm_up=True):

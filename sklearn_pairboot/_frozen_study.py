@@ -12,14 +12,16 @@ from ._engine.frozen import FrozenRun
 from ._engine.panel import Panel, describe_failure, segment_predictions
 from ._inference.analytic import compress, delong_terms, t_terms
 from ._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
+from ._inference.jackknife import event_freedom
 from ._inference.layout import Layout, pair_undefined
+from ._inference.rules import centred
 from ._metrics.base import Metric
 from ._notice import Notice
 from ._predict.model import Model
 from ._resampling.blocks import Blocks, CircularBlocks, automatic_length
 from ._resampling.jackknife import Jackknife
 from ._resampling.schemes import Bootstrap, Given, Scheme
-from ._study import Study
+from ._study import Study, count_cases
 
 _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
 
@@ -132,9 +134,17 @@ def run_frozen(
     _require_defined(run, metrics, layout)
 
     design: dict[str, Any] = {"resampling": "given" if given else "bootstrap"}
+    units = np.array([part.distinct_units[0].size for part in cohort.samples], dtype=np.float64)
+    series = None
     if isinstance(resampling, Blocks):
-        length = resampling.length or _block_length(panel, layout, cohort.n_units)
+        length = resampling.length
+        if length is None:
+            runs = Jackknife.contiguous(cohort.n_units, cohort.n_units, _LONGEST_SERIES)
+            without_run = run.replicate([runs], n_jobs, verbose)[0].values
+            length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
+            series = (without_run, length * runs.size / cohort.n_units)
         design = {"resampling": "blocks", "block_length": int(length)}
+        units /= length
         scheme: Scheme = CircularBlocks(cohort.n_units, length, n_resamples, seed)
         jackknife = Jackknife.contiguous(cohort.n_units, cohort.n_units // length)
     else:
@@ -149,7 +159,8 @@ def run_frozen(
 
     drawn, deleted = run.replicate([scheme, jackknife], n_jobs, verbose)
     pair_undefined(drawn.values, layout.baseline)
-    units = np.array([part.distinct_units[0].size for part in cohort.samples])
+    feels_rarity = [m.depends_on_prevalence and m.direction != "target" for m in metrics]
+    freedom = np.where(feels_rarity, event_freedom(count_cases(cohort, metrics)), np.nan)
     evidence = Resampled(
         run.estimates,
         drawn.values,
@@ -157,6 +168,8 @@ def run_frozen(
         jackknife.n_parts,
         jackknife.stratum_sizes,
         units,
+        layout.least_of_parts(freedom),
+        series,
     )
     return FrozenStudy(
         cohort=cohort,
@@ -183,14 +196,8 @@ def _require_defined(run: FrozenRun, metrics: Sequence[Metric], layout: Layout) 
         ) from (failure if isinstance(failure, Exception) else None)
 
 
-def _block_length(panel: Panel, layout: Layout, n_periods: int) -> int:
-    """From what each period adds to the first comparison."""
-    first = Panel({(0, 0): panel.evaluators[0, 0]})
-    runs = Jackknife.contiguous(n_periods, n_periods, _LONGEST_SERIES)
-    scores = np.vstack([first.score(runs.batch(i)).values[:, 0] for i in range(runs.n_batches)])
-    series = scores[:, layout.baseline]
-    if layout.challengers:
-        series = scores[:, layout.challengers[0]] - series
-    is_defined = ~np.isnan(series)
-    typical = series[is_defined].mean() if is_defined.any() else 0.0
-    return automatic_length(np.where(is_defined, series, typical), n_periods)
+def _first_comparison(scores: Array, layout: Layout) -> Array:
+    """The first difference or, with one model, its score; centred, and 0 where undefined."""
+    columns = layout.differences() if layout.challengers else layout.levels()
+    with np.errstate(all="ignore"):
+        return centred(columns.of(scores)[:, :1])[:, 0]

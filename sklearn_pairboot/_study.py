@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -42,6 +42,13 @@ class Findings(NamedTuple):
     notices: list[Notice]
     differences: Array
     replicates: Array
+
+
+def count_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
+    """Units that hold a case and a control, by segment and metric; NaN without a meaning."""
+    unknown = (np.nan, np.nan)
+    counts = [[m.count_cases(sample) or unknown for m in metrics] for sample in cohort.samples]
+    return np.array(counts, dtype=np.float64)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -89,20 +96,14 @@ class Study(ABC):
 
     @cached_property
     def cases(self) -> Array:
-        """Units that hold a case and a control, by segment and metric; NaN without a meaning."""
-        unknown = (np.nan, np.nan)
-        counts = [[m.count_cases(s) or unknown for m in self.metrics] for s in self.cohort.samples]
-        return np.array(counts, dtype=np.float64)
+        return count_cases(self.cohort, self.metrics)
 
     @cached_property
     def is_supported(self) -> Array:
         """Whether there is enough data for a verdict, by segment and measure."""
         lacking = self.cases.min(axis=2) < diagnostics.FEWEST_CASES
         lacking |= (self.support["units"] < diagnostics.FEWEST_UNITS)[:, None]
-        # NaN passes from a part to its aggregates.
-        return ~np.isnan(
-            self.layout.with_aggregates(np.where(lacking, np.nan, 0)[..., None])[..., 0]
-        )
+        return self.layout.least_of_parts(~lacking)
 
     def results(self, settings: Settings) -> tuple[Estimates, Table]:
         """The differences, and the columns of ``results_``."""

@@ -7,6 +7,7 @@ import numpy as np
 from .._counts import Array
 from .._notice import Notice
 from .estimates import Estimates
+from .evidence import FEWEST_PERIODS
 from .layout import Layout
 from .tables import MOST_UNDEFINED, Table
 
@@ -78,7 +79,7 @@ def undefined_notices(undefined: Table, n_resamples: int) -> Iterator[Notice]:
 
 
 def spread_notices(layout: Layout, found: Estimates, is_reliable: Array) -> Iterator[Notice]:
-    """Replicates that do not vary, and interval ends that vary with the seed."""
+    """Replicates that do not vary, drift, and interval ends that vary with the seed."""
     is_difference = found.columns.reference is not None
     quantity = "difference" if is_difference else "score"
     models = [layout.models[model] for model in found.columns.model]
@@ -89,6 +90,13 @@ def spread_notices(layout: Layout, found: Estimates, is_reliable: Array) -> Iter
             "are the intended ones; if so, these data cannot measure the uncertainty."
         )
         yield _at(layout, found, j, "zero_spread", message)
+    for j in np.flatnonzero(found.is_persistent & ~found.is_flat):
+        message = (
+            f"The {quantity} of {models[j]!r} moves so slowly that the series holds fewer than "
+            f"{FEWEST_PERIODS} independent periods, so there is no verdict. Look at it over time "
+            "with by=Windows(...), or use a longer series."
+        )
+        yield _at(layout, found, j, "strong_dependence", message)
     is_noisy = found.mc_error > _NOISY_END * (found.high - found.low)
     is_close = is_difference & (np.minimum(abs(found.low), abs(found.high)) < found.mc_error)
     for j in np.flatnonzero(is_reliable & (is_noisy | is_close) & (found.columns.segment == 0)):

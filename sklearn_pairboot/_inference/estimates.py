@@ -26,6 +26,7 @@ class Estimates:
     n_undefined: Array
     is_flat: Array
     """Where every replicate is the same."""
+    is_persistent: Array
 
 
 def score_scale(evidence: Evidence, layout: Layout, columns: Columns) -> Array:
@@ -92,4 +93,5 @@ def estimate(
         p_adjusted,
         np.count_nonzero(np.isnan(replicates), axis=0),
         is_flat & ~is_blank,
+        evidence.is_persistent(columns),
     )

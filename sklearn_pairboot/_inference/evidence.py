@@ -9,11 +9,13 @@ import numpy as np
 from .._counts import Array
 from .jackknife import JackknifeShape, jackknife_shape
 from .layout import Columns
-from .rules import Basic, BiasCorrected, Expanded, Percentile, Rule, StudentT, normal
+from .persistence import persistence
+from .rules import Basic, BiasCorrected, Bounded, Expanded, Percentile, Rule, StudentT, normal
 
 RESAMPLING_METHODS = ("auto", "percentile", "basic", "bca", "normal")
 ANALYTIC_METHODS = ("delong", "t")
 FEWEST_RESAMPLES = 100
+FEWEST_PERIODS = 10
 
 
 @dataclass
@@ -35,6 +37,10 @@ class Evidence(ABC):
         """Whether there are enough resamples for an interval."""
         return True
 
+    def is_persistent(self, columns: Columns) -> Array:
+        """Where dependence over time leaves too few independent periods for a verdict."""
+        return np.zeros(columns.segment.size, dtype=bool)
+
 
 @dataclass
 class Resampled(Evidence):
@@ -45,15 +51,25 @@ class Resampled(Evidence):
     n_parts, stratum_sizes : ndarray of shape (n_strata,)
         Deletions and independent units in each stratum.
     segment_units : ndarray of shape (n_segments,)
+        Independent units: with blocks, how many blocks the segment spans.
+    event_freedom : ndarray of shape (n_segments, n_measures)
+        The most degrees of freedom that a difference can have, from `event_freedom`.
+    series : tuple or None
+        With an automatic block length: the scores without each run of periods in turn, and the
+        block length in runs.
     """
 
     jackknife: Array
     n_parts: Array
     stratum_sizes: Array
     segment_units: Array
+    event_freedom: Array
+    series: tuple[Array, float] | None = None
 
     def rule(self, method: str, columns: Columns) -> Rule:
         estimate, replicates = columns.of(self.estimates), columns.of(self.replicates)
+        if method == "auto" and columns.reference is None:
+            return Bounded(estimate, replicates, self._shape(columns), columns.low, columns.high)
         if method in ("auto", "bca"):
             rule = Expanded if method == "auto" else BiasCorrected
             return rule(estimate, replicates, self._shape(columns))
@@ -66,10 +82,21 @@ class Resampled(Evidence):
         # A segment rests on its own units, however many the cohort has.
         units = np.maximum(self.segment_units[columns.segment], 2)
         is_part = columns.segment > 0
-        return shape._replace(
-            freedom=np.minimum(shape.freedom, units - 1),
-            inflation=np.maximum(shape.inflation, is_part * np.sqrt(units / (units - 1))),
-        )
+        freedom = np.minimum(shape.freedom, units - 1)
+        inflation = np.maximum(shape.inflation, is_part * np.sqrt(units / (units - 1)))
+        if columns.reference is not None:
+            freedom = np.fmin(freedom, self.event_freedom[columns.segment, columns.measure])
+        if self.series is not None:
+            inflation = (
+                inflation * persistence(columns.of(self.series[0]), self.series[1]).inflation
+            )
+        return shape._replace(freedom=freedom, inflation=inflation)
+
+    def is_persistent(self, columns: Columns) -> Array:
+        if self.series is None:
+            return super().is_persistent(columns)
+        found = persistence(columns.of(self.series[0]), self.series[1])
+        return found.effective_periods < FEWEST_PERIODS
 
     def is_joint(self, method: str) -> bool:
         return True

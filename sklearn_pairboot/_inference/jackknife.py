@@ -49,3 +49,14 @@ def jackknife_shape(values: Array, n_parts: Array, stratum_sizes: Array) -> Jack
             total > 0, (influence**3).sum(axis=0) / (6 * (influence**2).sum(axis=0) ** 1.5), 0
         ),
     )
+
+
+def event_freedom(cases: Array) -> Array:
+    """The degrees of freedom that rare events leave, from (..., [cases, controls]) in units.
+
+    A handful of events can look alike by chance, and the jackknife then sees light tails where
+    they are heavy. The limit lifts as the classes even out.
+    """
+    rarer = cases.min(axis=-1)
+    with np.errstate(all="ignore"):
+        return np.maximum(0.7 * (rarer - 1) / (1 - 2 * rarer / cases.sum(axis=-1)), 1)

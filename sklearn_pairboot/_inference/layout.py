@@ -64,6 +64,11 @@ class Layout:
         ]
         return np.concatenate([values, *sums], axis=-2) if sums else values
 
+    def least_of_parts(self, values: Array) -> Array:
+        """Extend (n_segments, n_metrics) to the aggregates, each with its parts' least value."""
+        least = [np.fmin.reduce(values[:, list(m.parts)], axis=1) for m in self.measures if m.parts]
+        return np.column_stack([values, *least])
+
     def levels(self) -> Columns:
         """Each model's own score."""
 

@@ -13,6 +13,7 @@ Alpha = Array | float
 
 _TRUSTED_TAIL = 0.01  # quantiles further out rest on too few replicates
 _TRUSTED_Z = -ndtri(_TRUSTED_TAIL)
+_LONGEST_ARM = 1.5
 
 
 def standard_deviation(replicates: Array) -> Array:
@@ -180,3 +181,32 @@ class Expanded(Percentile):
 
     def mc_error(self, alpha: Alpha) -> Array:
         return super().mc_error(alpha) * self._stretch(alpha)
+
+
+class Bounded(Expanded):
+    """The default for one model's own score.
+
+    A score that lands near its bound also varies little, so its percentiles stay too close to that
+    bound. Each end goes out to that of a t interval on the logit or log scale, where that lies
+    further, but by no more than half its distance from the estimate.
+    """
+
+    def __init__(
+        self, estimate: Array, replicates: Array, shape: JackknifeShape, low: Array, high: Array
+    ) -> None:
+        super().__init__(estimate, replicates, shape)
+        self.to_low, self.to_high = estimate - low, high - estimate
+
+    def interval(self, alpha: Alpha) -> tuple[Array, Array]:
+        low, high = super().interval(alpha)
+        reach = self._z(alpha) * self.std_error
+        downwards = _arm(reach, self.to_low, self.to_high, self.estimate - low)
+        upwards = _arm(reach, self.to_high, self.to_low, high - self.estimate)
+        return np.fmin(low, self.estimate - downwards), np.fmax(high, self.estimate + upwards)
+
+
+def _arm(reach: Array, ahead: Array, behind: Array, plain: Array) -> Array:
+    """What `reach` becomes on the logit scale, between bounds that lie `ahead` and `behind`."""
+    growth = np.expm1(np.minimum(reach / ahead + reach / behind, 50))
+    arm = growth / (1 / behind + (1 + growth) / ahead)
+    return np.minimum(arm, _LONGEST_ARM * plain)

@@ -44,6 +44,7 @@ def is_reliable(found: Estimates, is_supported: Array) -> Array:
         is_supported[found.columns.segment, found.columns.measure]
         & (found.n_undefined <= MOST_UNDEFINED * len(found.replicates))
         & ~found.is_flat
+        & ~found.is_persistent
         & ~np.isnan(found.low)
     )
 

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 from sklearn_pairboot import Blocks
 from sklearn_pairboot._resampling.blocks import politis_white_length
-from tests.helpers import compare
+from tests.helpers import codes, compare
 
 
 def mean_of(series, **options):
@@ -63,6 +63,16 @@ def test_the_automatic_length_grows_with_dependence_and_is_recorded():
     ]
     assert lengths[0] == 30
     assert 50 < lengths[1] <= 180
+
+
+def test_a_drifting_series_gets_no_verdict():
+    noise = np.random.default_rng(0).normal(size=120)
+    steady, drifting = (
+        compare({"a": 0 * noise, "b": 50 + series}, scoring="mean_loss", resampling=Blocks())
+        for series in (noise, noise.cumsum())
+    )
+    assert (steady.results_.verdict[0], drifting.results_.verdict[0]) == ("worse", "none")
+    assert "strong_dependence" in codes(drifting)
 
 
 @pytest.mark.parametrize(
