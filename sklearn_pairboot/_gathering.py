@@ -1,0 +1,88 @@
+"""From a fitted comparison to the content of its reports."""
+
+import math
+import platform
+import sys
+from typing import Any
+
+from ._cohort.columns import plain
+from ._cohort.outcome import Outcome, Unobserved
+from ._report.content import TABLES, Content, Row, records
+from ._report.privacy import redacted
+from ._study import Study
+from ._version import __version__
+
+_LIBRARIES = {
+    "scikit-learn": "sklearn",
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "pandas": "pandas",
+    "numba": "numba",
+}
+
+
+def versions_of(study: Study) -> dict[str, str]:
+    """The libraries that ran `study`. They are kept with it from the first time they are asked for.
+
+    Only a pickle can take a study to other versions, so pickling must ask.
+    """
+    loaded = {name: sys.modules.get(module) for name, module in _LIBRARIES.items()}
+    current = {"sklearn_pairboot": __version__, "python": platform.python_version()}
+    current |= {name: module.__version__ for name, module in loaded.items() if module}
+    return vars(study).setdefault("versions", current)
+
+
+def outcome_kind(outcome: Outcome) -> str:
+    """One of "binary", "classes", "numbers", "censored" and "none"."""
+    if type(outcome) is not Outcome:
+        return "none" if isinstance(outcome, Unobserved) else "censored"
+    if outcome.classes is not None or outcome.is_multilabel:
+        return "binary" if outcome.is_binary else "classes"
+    return "numbers"
+
+
+def _outcome(study: Study) -> Row:
+    sample = study.cohort.sample
+    outcome, event = sample.outcome, None
+    if outcome.classes is not None and outcome.is_binary and outcome.positive is not None:
+        event = plain(outcome.classes[outcome.positive])
+    is_weighted = sample.weight is not None and (
+        sample.exposure is None or bool((sample.weight != sample.exposure).any())
+    )
+    return {"kind": outcome_kind(outcome), "event": event, "is_weighted": is_weighted}
+
+
+def _metrics(study: Study) -> dict[str, Row]:
+    measures = study.layout.measures
+    margins = [math.nan] * len(measures) if study.margins is None else study.margins.tolist()
+    return {
+        measure.name: {
+            "direction": measure.direction,
+            "target": measure.target,
+            "margin": None if math.isnan(margin) else margin,
+            "has_winner": measure.has_winner,
+            "parts": {measures[part].name: weight for part, weight in measure.parts.items()},
+        }
+        for measure, margin in zip(measures, margins, strict=True)
+    }
+
+
+def gather(comparison: Any) -> Content:
+    """All comes from the fit but the notes, which may be written once the result is known."""
+    study, settings = comparison._study, comparison._settings
+    tables = {name: records(getattr(comparison, f"{name}_")) for name in TABLES}
+    return Content(
+        models=study.layout.models,
+        baseline=study.layout.models[study.layout.baseline],
+        metrics=_metrics(study),
+        outcome=_outcome(study),
+        design=comparison.design_,
+        method=settings.method,
+        alpha=settings.alpha,
+        simultaneous=settings.simultaneous,
+        seed=comparison.seed_,
+        fingerprint=study.fingerprint,
+        versions=versions_of(study),
+        notes=comparison.notes,
+        **redacted(tables, {metric.undefined_reason for metric in study.metrics}),
+    )

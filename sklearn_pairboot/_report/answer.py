@@ -1,0 +1,211 @@
+"""The result in sentences. No sentence claims more than the verdict and the margin do."""
+
+from collections.abc import Iterator
+
+from . import wording
+from .content import Content, Row, grouped
+from .wording import counted, listing, quoted
+
+_MOST_SPELLED_OUT = 3  # challengers, or findings of one kind
+
+_MARGIN_CLAIMS = {
+    "beats margin": "The whole interval shows a gain larger than the margin of {}.",
+    "equivalent": "The whole interval lies within the margin of {}: at that margin, the two are "
+    "equivalent.",
+    "non-inferior": "A loss as large as the margin of {} is ruled out (non-inferior), but a gain "
+    "beyond it is not shown.",
+    "loss exceeds margin": "The whole interval shows a loss larger than the margin of {}.",
+    "loss may exceed margin": "A loss larger than the margin of {} is not ruled out.",
+}
+
+
+def margin_claim(row: Row, margin: float | None) -> str | None:
+    """The strongest statement about the margin that a row of `results` supports."""
+    if margin is None or row["non_inferior"] is None:
+        return None
+    if row["non_inferior"]:
+        stronger = "equivalent" if row["equivalent"] else "non-inferior"
+        return "beats margin" if row["beats_margin"] else stronger
+    is_beyond = row["verdict"] == "worse" and min(abs(row["ci_low"]), abs(row["ci_high"])) > margin
+    return "loss exceeds margin" if is_beyond else "loss may exceed margin"
+
+
+def answer(content: Content) -> list[str]:
+    """A statement for each metric, then whatever a reader of those alone would miss."""
+    results = grouped(content.overall(content.results), "metric")
+    levels = grouped(content.overall(content.calibration), "metric")
+    statements = []
+    for name, scores in grouped(content.overall(content.scores), "metric").items():
+        rows = results.get(name, [])
+        if name in levels:
+            gaps = [_comparison(content, row) for row in rows if len(rows) == 1]
+            statements.append(" ".join([_against_target(content, levels[name]), *gaps]))
+        elif not rows:
+            statements.append(_alone(content, scores[0]))
+        elif len(rows) <= _MOST_SPELLED_OUT:
+            statements += [_comparison(content, row) for row in rows]
+        else:
+            statements.append(_field(content, rows))
+    return statements + list(_cautions(content))
+
+
+def _subject(content: Content, name: str) -> str:
+    return f"{name} ({wording.ideal(content.metrics[name])})"
+
+
+def _own_interval(content: Content, row: Row) -> str:
+    if row["ci_low"] is None:
+        return "no interval"
+    if row["std_error"] == 0:
+        return "the same in every resample, so its uncertainty is unknown"
+    marks = [row["target"]] if "target" in row else []
+    return f"{content.interval_name()} {wording.interval(row, apart_from=marks)}"
+
+
+def _alone(content: Content, row: Row) -> str:
+    return (
+        f"{quoted(row['model'])} scores {wording.level(row)} on {_subject(content, row['metric'])}"
+        f": {_own_interval(content, row)}."
+    )
+
+
+def _against_target(content: Content, rows: list[Row]) -> str:
+    def status(row: Row) -> str:
+        return "not judged" if row["status"] == "none" else row["status"]
+
+    if len(rows) <= _MOST_SPELLED_OUT + 1:
+        parts = [
+            f"{quoted(row['model'])} is {status(row)}, at {wording.level(row)} "
+            f"({_own_interval(content, row)})"
+            for row in rows
+        ]
+    else:
+        parts = [
+            f"{listing([quoted(row['model']) for row in alike])} "
+            f"{'is' if len(alike) == 1 else 'are'} {status(alike[0])}"
+            for alike in grouped(rows, "status").values()
+        ]
+    return f"On {_subject(content, rows[0]['metric'])}, {'; '.join(parts)}."
+
+
+def _comparison(content: Content, row: Row) -> str:
+    metric, verdict = content.metrics[row["metric"]], row["verdict"]
+    new, old = quoted(row["challenger"]), quoted(row["baseline"])
+    subject = _subject(content, row["metric"])
+    scores = (wording.level(row, f"{side}_score") for side in ("challenger", "baseline"))
+    gap = f"a difference of {wording.difference(row)}"
+    size = f"{' against '.join(scores)}, {gap}"
+    certainty = (
+        f"({content.interval_name(of_difference=True)} "
+        f"{wording.difference_interval(row, metric['margin'])}; "
+        f"{_p_value(content, row, 'p_adjusted' if content.simultaneous else 'p_value')})"
+    )
+    if verdict == "none":
+        if metric["has_winner"] and metric["direction"] != "target":
+            return (
+                f"There is no verdict on {new} against {old} on {subject}: {size}. The "
+                "diagnostics say why."
+            )
+        known = f" {certainty}" * bool(row["ci_low"] is not None and row["std_error"])
+        why = "This metric has no better direction"
+        if not metric["has_winner"]:
+            why = "The two sides measure different things"
+        if metric["target"] is not None and metric["has_winner"]:
+            return f"That is {gap}{known}, which names no winner."
+        return f"On {row['metric']}, {new} scores {size}{known}. {why}, so neither wins."
+    claim = f"{new} is {verdict} than {old}"
+    if verdict == "unresolved":
+        claim = f"These data do not resolve whether {new} is better or worse than {old}"
+    sentences = [f"{claim} on {subject}: {size} {certainty}.", *_as_percentage(content, row)]
+    if content.is_overturned(row):
+        sentences.append(
+            "This verdict does not survive adjustment for the number of comparisons "
+            f"({_p_value(content, row, 'p_adjusted')})."
+        )
+    if claimed := margin_claim(row, metric["margin"]):
+        sentences.append(_MARGIN_CLAIMS[claimed].format(f"{metric['margin']:g}"))
+    elif verdict == "unresolved":
+        sentences.append("That does not show that they perform alike.")
+    return " ".join(sentences)
+
+
+def _p_value(content: Content, row: Row, key: str) -> str:
+    return wording.p_value(
+        row[key], content.alpha, prefix="p" if key == "p_value" else "adjusted p"
+    )
+
+
+def _as_percentage(content: Content, row: Row) -> Iterator[str]:
+    for other in content.overall(content.percentages):
+        is_same = (other["metric"], other["challenger"]) == (row["metric"], row["challenger"])
+        if is_same and other["percent_difference"] is not None:
+            value, ends = wording.percentage(other)
+            yield (
+                f"Relative to the size of the baseline's score, that is {value} "
+                f"({content.interval_name()} {ends})."
+            )
+
+
+def _field(content: Content, rows: list[Row]) -> str:
+    """Many challengers on one metric."""
+    by_verdict, parts = grouped(rows, "verdict"), []
+    for verdict in ("better", "worse", "unresolved", "none"):
+        if alike := by_verdict.get(verdict):
+            ranked = sorted(alike, key=lambda row: -abs(row["difference"] or 0))
+            said = "without a verdict" if verdict == "none" else verdict
+            names = listing([quoted(row["challenger"]) for row in ranked], 4)
+            parts.append(f"{len(alike)} {'is' if len(alike) == 1 else 'are'} {said} ({names})")
+    text = (
+        f"Of {len(rows)} challengers to {quoted(rows[0]['baseline'])} on "
+        f"{_subject(content, rows[0]['metric'])}, {listing(parts)}."
+    )
+    if lost := [quoted(row["challenger"]) for row in rows if content.is_overturned(row)]:
+        text += f" Adjustment for the number of comparisons removes the verdict on {listing(lost)}."
+    if judged := [row for row in rows if row["verdict"] != "none"]:
+        best = max(judged, key=lambda row: row["improvement"])
+        text += (
+            f" The best estimate is that of {quoted(best['challenger'])}; picking the best of many "
+            f"flatters it, and it was not tested against the others. {_comparison(content, best)}"
+        )
+    return text
+
+
+def _cautions(content: Content) -> Iterator[str]:
+    overall = grouped(content.overall(content.results), "challenger")
+    winners = [name for name, rows in overall.items() if "better" in grouped(rows, "verdict")]
+    mixed = [quoted(name) for name in winners if "worse" in grouped(overall[name], "verdict")]
+    if mixed:
+        yield f"The metrics disagree on {listing(mixed)}: better on some, worse on others."
+
+    losses = [row for row in content.in_segments(content.results) if row["verdict"] == "worse"]
+    by_winner = {k: rows for k, rows in grouped(losses, "challenger").items() if k in winners}
+    for name, rows in list(by_winner.items())[:_MOST_SPELLED_OUT]:
+        places = [
+            f"{row['segment']} ({row['metric']} {wording.difference(row)}"
+            f"{', not after adjustment' * content.is_overturned(row)})"
+            for row in sorted(rows, key=content.is_overturned)
+        ]
+        won = listing([row["metric"] for row in overall[name] if row["verdict"] == "better"])
+        yield f"{quoted(name)} is better overall on {won}, but worse in {listing(places, 4)}."
+    if others := [quoted(name) for name in list(by_winner)[_MOST_SPELLED_OUT:]]:
+        yield f"Also better overall but worse in some segment: {listing(others)}."
+
+    by_code = grouped(content.diagnostics, "code")
+    miscalibrated = by_code.get("worse_calibrated", [])
+    for row in miscalibrated[:_MOST_SPELLED_OUT]:
+        yield f"{place(content, [row])}: {row['message']}"
+    if by_code:
+        codes = [code + f" ({len(rows):,})" * (len(rows) > 1) for code, rows in by_code.items()]
+        n_overall = len(content.overall(content.diagnostics))
+        scope = f" ({n_overall or 'none'} on the whole cohort)" * (len(content.support) > 1)
+        yield (
+            f"Read the {counted(len(content.diagnostics), 'diagnostic')}{scope} before relying "
+            f"on this: {listing(codes, len(codes))}."
+        )
+
+
+def place(content: Content, rows: list[Row]) -> str:
+    """Where some diagnostics apply."""
+    segments = ["all rows" if name == content.whole else name for name in grouped(rows, "segment")]
+    metrics = [name for name in grouped(rows, "metric") if name is not None]
+    return f"In {listing(segments)}" + f", on {listing(metrics)}" * bool(metrics)

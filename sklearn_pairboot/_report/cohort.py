@@ -1,0 +1,153 @@
+"""The data behind the result."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .blocks import Block, Facts, Table, shortened, table
+from .content import Content, Row
+from .wording import MISSING, amount, counted, date, listing, share
+
+Column = tuple[str, str, Callable[[Any], str]]
+"""A header, the key that it shows, and how."""
+
+
+def _text(value: Any) -> str:
+    return MISSING if value is None else amount(value) if isinstance(value, float) else str(value)
+
+
+def _whole_number(value: float | None) -> str:
+    return amount(None if value is None else round(value))
+
+
+_HORIZON_COLUMNS: list[Column] = [
+    ("Target", "target", _text),
+    ("Landmark", "landmark", _text),
+    ("Horizon", "horizon", lambda horizon: f"{horizon:.10g}"),
+    ("Cases", "cases", amount),
+    ("Competing", "competing_events", amount),
+    ("Share", "competing_share", share),
+    ("Censored", "censored", amount),
+    ("At risk", "at_risk", amount),
+    ("Top weight", "largest_weight", amount),
+]
+
+
+def cohort_blocks(content: Content, limit: int | None) -> Iterator[Block]:
+    """The whole cohort, each horizon, and each segment."""
+    support = _with_case_units(content)
+    yield Facts(list(_facts(content, support[0])))
+    if content.horizons:
+        yield _horizons(content, limit)
+    if len(support) > 1:
+        yield _segments(content, support[1:], limit)
+
+
+def _with_case_units(content: Content) -> list[Row]:
+    """`support`, with the units that hold an event where that adds to the count of events."""
+    is_new = content.design["unit"] != "row" or content.support[0]["events"] is None
+    cases = {
+        row["segment"]: row["case_units"]
+        for row in content.metric_support
+        if is_new and row["case_units"] is not None and not content.horizons
+    }
+    return [row | {"case_units": cases.get(row["segment"])} for row in content.support]
+
+
+def _facts(content: Content, whole: Row) -> Iterator[tuple[str, str]]:
+    unit = content.design["unit"]
+    yield "Rows", amount(whole["rows"])
+    units = counted(whole["units"], unit)
+    if round(whole["effective_units"]) < whole["units"]:
+        units += (
+            f", which count as about {_whole_number(whole['effective_units'])} of equal weight; "
+            f"the largest holds {share(whole['largest_unit_share'])}"
+        )
+    yield "Units", units
+    yield "Events", _events(content, whole)
+    if (competing := whole["competing_events"]) is not None:
+        yield (
+            "Competing events",
+            f"{amount(competing)} ({share(competing / whole['rows'])} of rows)",
+        )
+    if (censored := whole["censored"]) is not None:
+        yield "Censored", f"{amount(censored)} ({share(censored / whole['rows'])} of rows)"
+    if whole["exposure"] is not None:
+        yield "Exposure", f"{amount(whole['exposure'])}; outcomes are scored per unit of exposure"
+    if content.outcome["is_weighted"]:
+        yield "Total weight", f"{amount(whole['weight'])}; scores are weighted, counts are not"
+    dates = f"{date(whole['first_date'])} to {date(whole['last_date'])}"
+    yield "Dates", "not given" if whole["first_date"] is None else dates
+    if content.horizons:
+        horizons = sorted({row["horizon"] for row in content.horizons})
+        yield "Horizons", listing([f"{horizon:.10g}" for horizon in horizons], 12)
+
+
+def _events(content: Content, whole: Row) -> str:
+    kind, event = content.outcome["kind"], content.outcome["event"]
+    holders = whole["case_units"] and counted(whole["case_units"], content.design["unit"])
+    if whole["events"] is not None:
+        text = f"{amount(whole['events'])} ({share(whole['events'] / whole['rows'])} of rows)"
+        text += f", in {holders}" if holders else ""
+        if kind == "censored":
+            return f"{text}, over all follow-up"
+        return text if event is None else f"{text}; the event is y = {event}"
+    if holders and kind == "numbers":
+        return f"{holders} with an outcome other than zero"
+    reasons = {
+        "binary": "not counted, since pos_label does not say which class is the event",
+        "classes": "not counted, since the outcome has several classes",
+        "censored": "counted by target and horizon, below",
+        "none": "not counted, since no outcome was given",
+    }
+    return reasons.get(kind, "not counted, since the outcome is numeric")
+
+
+def _known(rows: list[Row], columns: list[Column]) -> list[tuple[str, list[str]]]:
+    return [
+        (header, [show(row.get(key)) for row in rows])
+        for header, key, show in columns
+        if any(row.get(key) is not None for row in rows)
+    ]
+
+
+def _segments(content: Content, rows: list[Row], limit: int | None) -> Table:
+    unit = content.design["unit"]
+    is_uneven = any(round(row["effective_units"]) < row["units"] for row in rows)
+    has_events = content.outcome["kind"] == "numbers" or content.outcome["event"] is not None
+    wanted: list[tuple[bool, Column]] = [
+        (True, ("Segment", "segment", str)),
+        (True, ("Rows", "rows", amount)),
+        (unit != "row", (f"{unit.capitalize()}s", "units", amount)),
+        (is_uneven, ("Effective", "effective_units", _whole_number)),
+        (True, ("Events", "events", amount)),
+        (has_events, (f"{unit.capitalize()}s with event", "case_units", amount)),
+        (True, ("Competing", "competing_events", amount)),
+        (True, ("Censored", "censored", amount)),
+        (True, ("Exposure", "exposure", amount)),
+        (content.outcome["is_weighted"], ("Weight", "weight", amount)),
+        (True, ("From", "first_date", date)),
+        (True, ("To", "last_date", date)),
+    ]
+    rows, notes = shortened(rows, limit, lambda row: row["units"], "the smallest", "support_")
+    notes += ["Effective: the number of equally weighted units that are as precise."] * is_uneven
+    columns = _known(rows, [column for is_wanted, column in wanted if is_wanted])
+    return table("Support by segment", columns, notes=notes)
+
+
+def _horizons(content: Content, limit: int | None) -> Table:
+    columns: list[Column] = [("Segment", "segment", str)] if len(content.support) > 1 else []
+    columns += _HORIZON_COLUMNS
+    # Metrics of one target and horizon share their counts, unless their censoring models differ.
+    if len({row.get("censoring") for row in content.horizons}) > 1:
+        columns.append(("Censoring", "censoring", _text))
+    distinct = {tuple(row.get(key) for _, key, _ in columns): row for row in content.horizons}
+    rows, notes = shortened(
+        list(distinct.values()), limit, lambda _: 0, "the earliest", "metric_support_"
+    )
+    notes.append(
+        "Counts are by the horizon. Share: the competing events' share. Top weight: the largest "
+        "censoring weight."
+    )
+    notes += dict.fromkeys(row["note"] for row in content.horizons if row.get("note"))
+    words = ("Target", "Landmark", "Censoring")
+    return table("Support by target and horizon", _known(rows, columns), words=words, notes=notes)

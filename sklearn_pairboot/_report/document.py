@@ -1,0 +1,80 @@
+"""The one report that the text, Markdown and HTML forms all show."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .answer import answer, place
+from .blocks import Bullets, Document, Facts, Section
+from .cohort import cohort_blocks
+from .content import Content, grouped
+from .method import limits, method_blocks
+from .results import overall_tables, segment_tables
+from .wording import counted, listing, quoted
+
+_MESSAGES_PER_CODE = 3
+
+
+def compose(content: Content, max_rows: int | None) -> Document:
+    """The report, with at most `max_rows` rows in a table."""
+    diagnostics = list(_diagnostics(content, is_complete=max_rows is None))
+    sections = [
+        Section("Answer", [Bullets(answer(content))]),
+        Section("Results", list(overall_tables(content, max_rows))),
+        Section("Segments", list(segment_tables(content, max_rows))),
+        Section("Diagnostics", [Bullets(diagnostics or ["None of the checks raised a doubt."])]),
+        Section("Cohort", list(cohort_blocks(content, max_rows))),
+        Section("Method", list(method_blocks(content, max_rows))),
+        Section("Notes", _notes(content.notes)),
+        Section("What this result does not cover", [Bullets(list(limits(content)))]),
+    ]
+    return Document(_title(content), [section for section in sections if section.blocks])
+
+
+def _title(content: Content) -> str:
+    others = [quoted(name) for name in content.models if name != content.baseline]
+    if not others:
+        return f"Scores of {quoted(content.baseline)}"
+    challengers = listing(others) if len(others) < 4 else counted(len(others), "model")
+    return f"Comparison of {challengers} with the baseline {quoted(content.baseline)}"
+
+
+def _diagnostics(content: Content, *, is_complete: bool) -> Iterator[str]:
+    """A few messages of each code, so that one that recurs cannot bury the others."""
+    for code, rows in grouped(content.diagnostics, "code").items():
+        # A message is merged across metrics, or across segments, but not both: the lists of
+        # each would imply pairs that were never found.
+        entries = [
+            alike
+            for same in grouped(rows, "message").values()
+            for alike in min(grouped(same, "segment"), grouped(same, "metric"), key=len).values()
+        ]
+        entries.sort(key=lambda alike: alike[0]["segment"] != content.whole)
+        n_overall = sum(alike[0]["segment"] == content.whole for alike in entries)
+        shown = max(_MESSAGES_PER_CODE, min(n_overall, 2 * _MESSAGES_PER_CODE))
+        if is_complete or len(entries) == shown + 1:
+            shown = len(entries)
+        for alike in entries[:shown]:
+            yield f"{code}. {place(content, alike)}: {alike[0]['message']}"
+        if rest := [row for alike in entries[shown:] for row in alike]:
+            segments = [row | {"metric": None} for row in rest]
+            yield (
+                f"{code}. {place(content, segments)}: {len(rest):,} more of this kind, listed in "
+                "diagnostics_ and the JSON report."
+            )
+
+
+def _notes(notes: Any) -> list[Bullets | Facts]:
+    if isinstance(notes, Mapping):
+        items = [
+            ("" if i else str(key), line)
+            for key, value in notes.items()
+            for i, line in enumerate(_lines(value) or [""])
+        ]
+        return [Facts(items)] if items else []
+    entries = notes if isinstance(notes, list | tuple) else [] if notes is None else [notes]
+    lines = [line for entry in entries for line in _lines(entry)]
+    return [Bullets(lines)] if lines else []
+
+
+def _lines(value: Any) -> list[str]:
+    return [line.strip() for line in str(value).splitlines() if line.strip()]

@@ -1,0 +1,45 @@
+"""A document as Markdown, with GitHub's tables."""
+
+import re
+from collections.abc import Iterator
+
+from .blocks import Block, Bullets, Document, Facts, printable
+
+# Only what could act as markup is escaped, so that roc_auc and brier[1]@12 stay readable.
+_MARKUP = re.compile(
+    r"""[\\`*|~$\#{]
+    | (?<![^\W_])_ | _(?![^\W_])        # an underscore within a word is inert
+    | (?<=\])[(\[:] | (?<=!)\[          # links, their definitions, and images
+    | :(?=//) | (?<=www)\.              # bare addresses
+    | ^[-+=\[:](?![\d.]) | ^\[""",
+    re.VERBOSE,
+)
+_NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
+
+
+def _escaped(text: str) -> str:
+    text = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
+    text = re.sub(r"<(?! )", "&lt;", text.replace("&", "&amp;"))
+    return _NUMBERED.sub(r"\1\\\2", re.sub(r"(?<!-)>", "&gt;", text))
+
+
+def to_markdown(document: Document) -> str:
+    parts = [f"# {_escaped(document.title)}"]
+    for section in document.sections:
+        parts.append(f"## {section.title}")
+        parts += ["\n".join(_lines(block)) for block in section.blocks]
+    return "\n\n".join(parts) + "\n"
+
+
+def _lines(block: Block) -> Iterator[str]:
+    if isinstance(block, Bullets):
+        yield from (f"- {_escaped(item)}" for item in block.items)
+    elif isinstance(block, Facts):
+        for label, value in block.items:
+            yield (f"- **{_escaped(label)}:** " if label else "  ") + _escaped(value)
+    else:
+        yield f"### {_escaped(block.caption)}\n"
+        header, *rows = ([_escaped(cell) for cell in row] for row in [block.header, *block.rows])
+        rule = ["---:" if is_number else ":---" for is_number in block.is_number]
+        yield from (f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+        yield from (f"\n{_escaped(note)}" for note in block.notes)

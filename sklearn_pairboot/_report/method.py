@@ -1,0 +1,199 @@
+"""How the result was made, and what it does not cover."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from .blocks import Block, Facts, shortened, table
+from .content import Content, grouped
+from .wording import amount, counted, date, listing, quoted, share
+
+_LINEAR = "linear interpolation between order statistics (Hyndman and Fan's type 7)"
+_NO_QUANTILES = "none: the interval is the estimate plus or minus a multiple of its standard error"
+_INTERVALS = {
+    "auto": (
+        "percentiles of the replicates, widened for few units and heavy tails (this package's own "
+        "adaptation of Hesterberg's expanded percentile interval)",
+        "Weibull positions (Hyndman and Fan's type 6), extrapolated beyond the 1% tails",
+    ),
+    "percentile": ("percentiles of the replicates", _LINEAR),
+    "basic": ("percentiles of the replicates, reflected about the estimate", _LINEAR),
+    "bca": ("bias-corrected and accelerated percentiles", _LINEAR),
+    "normal": ("normal, with the replicates' standard deviation", _NO_QUANTILES),
+    "delong": ("normal, with DeLong's variance (Obuchowski's for groups)", _NO_QUANTILES),
+    "t": ("Student's t on the units' contributions", _NO_QUANTILES),
+}
+_FORMULAS = ("delong", "t")
+
+
+def method_facts(content: Content) -> Iterator[tuple[str, str]]:
+    """The record from which a reviewer can judge and repeat the run."""
+    design = content.design
+    question = "How do these models, as they are, score on new data drawn like these?"
+    yield "Question", design.get("question", question)
+    yield "Refitting", _refitting(content)
+    if models := list(dict.fromkeys(row.get("censoring") for row in content.horizons)):
+        yield (
+            "Censoring",
+            (
+                f"weights from {listing([str(model) for model in models])}, "
+                "refitted in each resample and segment, and shared by the models"
+            ),
+        )
+    yield "Resampling", _resampling(content)
+    yield (
+        "Strata",
+        "none" if design["n_strata"] == 1 else f"{design['n_strata']:,}, each of fixed size",
+    )
+    yield "Resamples", f"{design['n_resamples']:,}; {_undefined(content)}"
+    interval, quantiles = _INTERVALS[content.method]
+    named = f"{content.interval_name(of_difference=True)}, two-sided, method={content.method!r}"
+    yield "Interval", f"{named}: {design.get('interval', interval)}"
+    if not content.is_refitted:
+        yield "Quantile rule", quantiles
+    yield "Rounding", "to two digits of each interval's half-width, so figures may not add up"
+    yield "Monte Carlo error", _monte_carlo(content)
+    if len(content.results) > 1:
+        yield "Adjustment", _adjustment(content)
+    for name, metric in content.metrics.items():
+        if metric["parts"]:
+            terms = [f"{weight:g} x {part}" for part, weight in metric["parts"].items()]
+            yield "Aggregate", f"{name} = {' + '.join(terms)}"
+    margins = {name: metric["margin"] for name, metric in content.metrics.items()}
+    if given := [f"{margin:g} for {name}" for name, margin in margins.items() if margin]:
+        yield "Margin", listing(given, len(given))
+    yield "Seed", str(content.seed)
+    yield "Versions", ", ".join(f"{name} {version}" for name, version in content.versions.items())
+    yield "Input SHA-256", content.fingerprint
+
+
+def method_blocks(content: Content, limit: int | None) -> Iterator[Block]:
+    """`method_facts`, and with a given split the two sources of variance."""
+    yield Facts(list(method_facts(content)))
+    if parts := content.design.get("variance_parts"):
+        rows, notes = shortened(parts, limit, lambda _: 0, "the earliest", "design_")
+        columns = [(k.capitalize(), [str(r[k]) for r in rows]) for k in ("segment", "metric")]
+        columns.append(("Challenger", [str(row["challenger"]) for row in rows]))
+        for side in ("training", "test"):
+            values = [row[f"{side}_variance"] for row in rows]
+            columns.append((f"From {side} data", [f"{v:.2g}" if v == v else "n/a" for v in values]))
+        yield table("Parts of the variance", columns, words=("Metric", "Challenger"), notes=notes)
+
+
+def _refitting(content: Content) -> str:
+    if not content.is_refitted:
+        return "none: the models were held fixed"
+    text = f"refit={content.design['refit']!r}"
+    for key, said in {"refitted": "fitted again in each resample", "frozen": "held fixed"}.items():
+        if names := content.design.get(key):
+            text += f"; {said}: {listing([quoted(name) for name in names], len(names))}"
+    return text
+
+
+def _resampling(content: Content) -> str:
+    design, unit = content.design, content.design["unit"]
+    units = "whole groups" if unit == "group" else f"{unit}s"
+    ways = {
+        "bootstrap": f"{units} drawn with replacement",
+        "given": f"{units} as listed in the given resamples",
+        "blocks": f"circular blocks of {design.get('block_length')} consecutive {units}",
+    }
+    way = ways.get(design["resampling"], f"{design['resampling']}, of {units}")
+    return f"{way}; the same for every model"
+
+
+def _undefined(content: Content) -> str:
+    if not content.undefined:
+        return "none undefined"
+    parts = []
+    for metric, rows in grouped(content.overall(content.undefined), "metric").items():
+        total, reasons = sum(row["count"] for row in rows), [row["reason"] for row in rows]
+        parts.append(f"{amount(total)} for {metric} ({listing(reasons, 2)})")
+    text = f"undefined and left out: {listing(parts)}" if parts else "none undefined overall"
+    counts: Counter[tuple[str, str]] = Counter()
+    for row in content.in_segments(content.undefined):
+        counts[row["segment"], row["metric"]] += row["count"]
+    for (segment, metric), most in counts.most_common(1):
+        text += (
+            f"; some undefined in {counted(len({key[0] for key in counts}), 'segment')}, at most "
+            f"{amount(most)} ({share(most / content.design['n_resamples'])}, for {metric} in "
+            f"{segment})"
+        )
+    return text
+
+
+def _monte_carlo(content: Content) -> str:
+    if content.method in _FORMULAS:
+        return "none: the intervals come from a formula"
+    errors = [
+        f"{max(known):.2g} for {metric}"
+        for metric, rows in grouped(content.overall(content.results), "metric").items()
+        if (known := [row["mc_error"] for row in rows if row["mc_error"] is not None])
+    ]
+    if not errors:
+        return "not estimated; plot(kind='stability') shows it wherever there is an interval"
+    return f"other draws would move the ends of an overall interval by about {listing(errors)}"
+
+
+def _adjustment(content: Content) -> str:
+    is_joint = not content.is_refitted and content.method not in _FORMULAS
+    families = "the comparisons"
+    if len(content.support) > 1:
+        families = "the overall comparisons, and apart from them over those in segments"
+    reading = "each interval and verdict stands alone"
+    if content.simultaneous:
+        reading = "the differences' intervals and verdicts hold together; other intervals do not"
+    return f"{'Romano-Wolf' if is_joint else 'Holm'} p-values over {families}; {reading}"
+
+
+def limits(content: Content) -> Iterator[str]:
+    """What this result does not cover."""
+    design, whole, kind = content.design, content.support[0], content.outcome["kind"]
+    if content.is_refitted:
+        yield (
+            "One fitted model. The result is about ways of training, on data of this size; a "
+            "model that you fit once may do better or worse. Choices made on these data outside "
+            "the refitted steps are not covered."
+        )
+    if not content.is_refitted or design.get("frozen"):
+        yield (
+            f"Training variability{' of the models held fixed' * content.is_refitted}. Training "
+            "again could give another result. If these rows helped to train, tune or choose a "
+            "fixed model, or its predictions are out-of-fold, the intervals claim too much."
+        )
+    period = "No dates were given"
+    if whole["first_date"] is not None:
+        period = f"The rows run from {date(whole['first_date'])} to {date(whole['last_date'])}"
+    yield f"Drift over time. {period}; the result need not hold in another period or population."
+    if design["resampling"] == "blocks":
+        yield f"Dependence for longer than {counted(design['block_length'], design['unit'])}."
+    elif design["resampling"] == "given":
+        yield "The design of the given resamples, which were used as they came."
+    else:
+        yield (
+            f"Dependence between {design['unit']}s, which were resampled as independent. If they "
+            "share a subject or a day, the intervals may be too narrow."
+        )
+    if kind == "censored":
+        yield (
+            "Outcome maturity. Nothing is shown beyond the last horizon, and censoring is assumed "
+            "to be independent of the outcome, given what the censoring model uses."
+        )
+    else:
+        yield (
+            "Outcome maturity. Outcomes were taken as final; any that are late, still open or "
+            "never observed can change the result."
+        )
+    if not content.calibration:
+        yield "Calibration. No metric here tests whether the predictions are right in level."
+    unset = [
+        name
+        for name, metric in content.metrics.items()
+        if metric["margin"] is None and metric["direction"] != "target" and metric["has_winner"]
+    ]
+    if content.results and unset:
+        yield (
+            f"Whether a difference is large enough to matter. No margin was set for "
+            f"{listing(unset)}, so a verdict gives only its direction."
+        )
+    if len(content.support) == 1:
+        yield "Segments. None were examined, and an overall result can hide a loss in one."
