@@ -182,7 +182,7 @@ def _cautions(content: Content) -> Iterator[str]:
     for name, rows in list(by_winner.items())[:_MOST_SPELLED_OUT]:
         places = [
             f"{row['segment']} ({row['metric']} {wording.difference(row)}"
-            f"{', not after adjustment' * content.is_overturned(row)})"
+            f"{', only before adjustment' * content.is_overturned(row)})"
             for row in sorted(rows, key=content.is_overturned)
         ]
         won = listing([row["metric"] for row in overall[name] if row["verdict"] == "better"])

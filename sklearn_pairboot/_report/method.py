@@ -11,8 +11,8 @@ _LINEAR = "linear interpolation between order statistics (Hyndman and Fan's type
 _NO_QUANTILES = "none: the interval is the estimate plus or minus a multiple of its standard error"
 _INTERVALS = {
     "auto": (
-        "percentiles of the replicates, widened for few units and heavy tails (this package's own "
-        "adaptation of Hesterberg's expanded percentile interval)",
+        "percentiles of the replicates, widened for few units or events and heavy tails (this "
+        "package's own adaptation of Hesterberg's expanded percentile interval)",
         "Weibull positions (Hyndman and Fan's type 6), extrapolated beyond the 1% tails",
     ),
     "percentile": ("percentiles of the replicates", _LINEAR),

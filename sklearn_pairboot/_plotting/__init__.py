@@ -1,0 +1,1 @@
+"""From a fitted comparison to the numbers of each plot."""

@@ -1,0 +1,1 @@
+"""Displays: each keeps its numbers, and draws them when asked."""

@@ -1,0 +1,122 @@
+"""Estimates with their intervals: as a forest plot, or along time or horizons."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .display import COLOURS, GUIDE, MARGIN, Display, Key, Panel, literal, short
+
+_BLUE, _RED, _DARK, _GREY = COLOURS[0], COLOURS[1], "#333333", "#999999"
+_LOOKS = {
+    "better": (_BLUE, "D"),
+    "worse": (_RED, "s"),
+    "unresolved": (_DARK, "o"),
+    "above target": (_RED, ">"),
+    "below target": (_RED, "<"),
+    "consistent with target": (_DARK, "o"),
+    "none": (_GREY, "x"),
+    "": (_DARK, "o"),
+}
+_MOST_TICKS = 12
+
+
+def draw_guides(panel: Panel, line: Any, span: Any) -> Key:
+    """Draw zero or the target, and the margin."""
+    key = []
+    if panel.reference is not None:
+        line(panel.reference, **GUIDE)
+    if panel.margin is not None:
+        key.append((span(-panel.margin, panel.margin, **MARGIN), f"margin ±{panel.margin:g}"))
+    return key
+
+
+def _numbers(rows: pd.DataFrame) -> Any:
+    return rows[["estimate", "ci_low", "ci_high"]].to_numpy(dtype=float, na_value=np.nan).T
+
+
+def _frame(ax: Any, panel: Panel, estimates: Any, judged_ends: Any) -> None:
+    """Let intervals without a verdict run off the edge, or they would dwarf the rest."""
+    if np.isfinite(judged_ends).any():
+        guides = np.array([panel.reference, panel.margin, -(panel.margin or np.nan)], dtype=float)
+        shown = np.concatenate([estimates, judged_ends.ravel(), guides])
+        low, high = np.quantile(shown[np.isfinite(shown)], [0, 1])
+        if high > low:
+            ax.set_xlim(low - 0.06 * (high - low), high + 0.06 * (high - low))
+
+
+class IntervalDisplay(Display):
+    """A forest plot. Its table has the estimate, interval, verdict and label of each line."""
+
+    def _height(self, rows: pd.DataFrame) -> float:
+        return 1.45 + 0.19 * len(rows)
+
+    def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
+        value, low, high = _numbers(rows)
+        place, key = np.arange(len(rows)), []
+        verdicts, overturned = rows["verdict"].to_numpy(), rows["is_overturned"].to_numpy()
+        for verdict, (colour, marker) in _LOOKS.items():
+            for is_overturned in (False, True):
+                at = ((rows["verdict"] == verdict) & (rows["is_overturned"] == is_overturned)).array
+                if not (at := np.asarray(at) & ~np.isnan(value)).any():
+                    continue
+                line = ":" if verdict == "none" else "-"
+                ax.hlines(place[at], low[at], high[at], color=colour, linestyle=line)
+                face = "white" if is_overturned else colour
+                [points] = ax.plot(value[at], place[at], marker, color=colour, mfc=face, ms=5.5)
+                label = "no verdict" if verdict == "none" else verdict
+                key += [(points, label + " only before adjustment" * is_overturned)] * bool(verdict)
+        key += draw_guides(panel, ax.axvline, ax.axvspan)
+        _frame(ax, panel, value, np.where(rows["verdict"] == "none", np.nan, [low, high]))
+        missing = np.where(np.isnan(value), " (n/a)", "")
+        labels = [literal(label + tag) for label, tag in zip(rows["label"], missing, strict=True)]
+        ax.set_yticks(place, labels, fontsize="small")
+        ax.set_ylim(len(rows) - 0.4, -0.6)
+        ax.set_xlabel(literal(panel.quantity, 75), fontsize="small")
+        ax.locator_params(axis="x", nbins=6)
+        ax.grid(axis="y", color="#eeeeee")
+        ax.set_axisbelow(True)
+        return key
+
+
+class SeriesDisplay(Display):
+    """Estimates by window or by horizon. The column ``x`` of its table places each."""
+
+    def __init__(
+        self, table: pd.DataFrame, panels: list[Panel], models: list[str], axis: str
+    ) -> None:
+        super().__init__(table, panels, models)
+        self.axis = axis
+
+    def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
+        key: Key = []
+        places = np.unique(rows["x"].to_numpy(dtype=float))
+        n_models = rows["model"].nunique()
+        gap = 0.3 * (np.diff(places).min() if places.size > 1 else 1) / max(n_models, 3)
+        size = 5 if places.size <= 40 else 2.5
+        for i, (model, own) in enumerate(rows.groupby("model", sort=False)):
+            own, look = own.sort_values("x"), self._style(str(model))  # noqa: PLW2901
+            value, low, high = _numbers(own)
+            x = own["x"].to_numpy(dtype=float) + gap * (i - (n_models - 1) / 2)
+            is_doubtful = (own["verdict"] == "none").to_numpy()
+            colour = look["color"]
+            ax.vlines(
+                x, low, high, colour, [":" if doubt else "-" for doubt in is_doubtful], lw=1.2
+            )
+            [line] = ax.plot(x, value, **look, ms=size, lw=0.9)
+            ax.plot(x[is_doubtful], value[is_doubtful], look["marker"], c=colour, mfc="w", ms=size)
+            key.append((line, short(str(model))))
+        if (rows["verdict"] == "none").any():
+            key.append((ax.plot([], [], "o:", color=_DARK, mfc="w")[0], "no verdict"))
+        key += draw_guides(panel, ax.axhline, ax.axhspan)
+        if self.axis == "window":
+            labels = dict(zip(rows["x"], rows["label"], strict=True))
+            shown = places[:: -(-places.size // _MOST_TICKS)]
+            is_tight = sum(len(labels[x]) + 2 for x in shown) > 80
+            slant = {"rotation": 30, "ha": "right"} if is_tight else {}
+            ax.set_xticks(shown, [literal(labels[x]) for x in shown], fontsize="small", **slant)
+        elif places.size <= _MOST_TICKS // 2:
+            ax.set_xticks(places)
+        ax.set_xlabel(self.axis.capitalize())
+        ax.set_ylabel(literal(panel.quantity, 36), fontsize="small")
+        return key
