@@ -1,6 +1,6 @@
 """Rows pair by position: refuse inputs whose lengths or indexes say otherwise."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,24 @@ import pandas as pd
 from .columns import listing
 
 
+def _holds_columns(data: Any) -> bool:
+    if not isinstance(data, Mapping) or not data:
+        return False
+    return all(hasattr(part, "__len__") and not isinstance(part, str) for part in data.values())
+
+
+def _entries(inputs: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, data in inputs.items():
+        if _holds_columns(data):
+            yield from ((f"{name} under {key!r}", part) for key, part in data.items())
+        else:
+            yield name, data
+
+
 def count_rows(data: Any, name: str) -> int:
-    """Number of rows in any container."""
+    """Number of rows in any container; for a dict of containers, in its first."""
+    if _holds_columns(data):
+        return count_rows(next(iter(data.values())), name)
     shape = getattr(data, "shape", None)
     if shape:
         return int(shape[0])
@@ -27,7 +43,7 @@ def count_rows(data: Any, name: str) -> int:
 def check_pairing(inputs: Mapping[str, Any], n_rows: int) -> None:
     """Raise unless the named inputs all describe the same `n_rows` rows, in the same order."""
     indexes: dict[str, pd.Index] = {}
-    for name, data in inputs.items():
+    for name, data in _entries(inputs):
         if (length := count_rows(data, name)) != n_rows:
             raise ValueError(
                 f"{name} has {length} rows but {next(iter(inputs))} has {n_rows}: inconsistent "

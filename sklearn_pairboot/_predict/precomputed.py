@@ -31,12 +31,17 @@ class Precomputed(Model):
         As the user passed it.
     labels_order : sequence or None
         The order of unnamed class columns.
+    parts : dict or None
+        Where `data` is a dict, such as of risks by target, each entry as a model of its own.
     """
 
     def __init__(self, name: str, data: Any, labels_order: Any = None) -> None:
         super().__init__(name)
         self.data = data
         self.labels_order = None if labels_order is None else list(labels_order)
+        self.parts: dict[Any, Precomputed] | None = None
+        if isinstance(data, Mapping):
+            self.parts = {key: Precomputed(name, part) for key, part in data.items()}
 
     @cached_property
     def array(self) -> Array:
@@ -55,11 +60,16 @@ class Precomputed(Model):
 
     def snapshot(self) -> "Precomputed":
         kept = Precomputed(self.name, None, self.labels_order)
-        kept.array, kept.column_names = self.array, self.column_names
+        if self.parts is None:
+            kept.array, kept.column_names = self.array, self.column_names
+        else:
+            kept.parts = {key: part.snapshot() for key, part in self.parts.items()}
         return kept
 
     def contents(self) -> list[Any]:
-        return [self.array]
+        if self.parts is None:
+            return [self.array]
+        return [self.parts[key].array for key in sorted(self.parts, key=str)]
 
     def known_classes(self, seen: Array) -> Iterable[Any]:
         if self.column_names is None or self.array.ndim == 1:

@@ -1,0 +1,158 @@
+"""What the metrics of censored outcomes share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._cohort.cohort import Sample
+from .._cohort.outcome import Outcome
+from .._counts import Array, Batch
+from .._metrics.base import Metric
+from .._notice import Notice
+from .._predict.model import Model
+from ._censoring import Censoring
+from ._checks import check_censoring, check_horizons, check_target
+from ._doubts import outcome_notices, reversal_notices, weight_notices
+from ._events import read_event_times
+from ._follow_up import FollowUp, Status, follow_up, histories_of, status_at
+from ._histories import Histories
+from ._paths import Paths, Stays
+from ._risks import read_risks
+from ._targets import FirstExit, Question, time_text
+from ._weighting import Weighting
+
+
+class CensoredMetric(Metric):
+    """A score at the horizon at `position`. The other horizons share its risks and weights."""
+
+    kind: str
+    needs = "any"
+    takes_exposure = False
+    is_ranked = False
+    """Whether only the order of the risks matters."""
+    is_cause_specific = False
+    """Whether other causes count as censoring, and weights are needed at events only."""
+
+    def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
+        self.question, self.censoring, self.position = question, censoring, position
+        self.horizon = question.horizons[position]
+        self.curve = f"{self.kind}[{question}]"
+        self.name = self.curve + self.suffix()
+        self.identity = (self.kind, question.target, question.landmark, self.suffix(), censoring)
+
+    def suffix(self) -> str:
+        """What the name says of the horizon."""
+        return f"@{time_text(self.horizon)}" if np.isfinite(self.horizon) else ""
+
+    def read_outcome(self, y: Any) -> Histories:
+        return Stays.behind(y) if isinstance(y, Paths) else read_event_times(y)
+
+    def check_cohort(self, sample: Sample) -> None:
+        check_target(histories_of(sample), self.question)
+        self.check_follow_up(sample)
+
+    def check_follow_up(self, sample: Sample) -> None:
+        """Raise unless the horizons lie within the sample's follow-up."""
+        followed = self.followed(sample)
+        check_horizons(self.question, followed, needs_survivors=not self.is_cause_specific)
+        check_censoring(histories_of(sample), self.question, followed, self.censoring)
+
+    def risks(self, model: Model, histories: Outcome) -> Array:
+        """A column for each of the horizons."""
+        assert isinstance(histories, Histories)
+        how = {"is_ranked": self.is_ranked, "is_cause_specific": self.is_cause_specific}
+        return model.shared(
+            (self.question, *how.values()),
+            lambda: read_risks(model, histories, self.question, **how),
+        )
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        return self.risks(model, outcome)[:, self.position]
+
+    def followed(self, sample: Sample) -> FollowUp:
+        """The subjects that are scored."""
+        return follow_up(sample, self.question, is_cause_specific=self.is_cause_specific)
+
+    def status(self, sample: Sample, position: int | None = None) -> Status:
+        """Who is a case and who a control, by default at the metric's own horizon."""
+        horizon = self.horizon if position is None else self.question.horizons[position]
+        return status_at(sample, self.question, self.followed(sample), horizon)
+
+    def weighting(self, sample: Sample, censoring: Censoring | None = None) -> Weighting:
+        """The sample's censoring model, by default the metric's own."""
+        model, followed = censoring or self.censoring, self.followed(sample)
+        horizons = self.question.horizons
+        return sample.shared(
+            (model, followed, horizons),
+            lambda: Weighting(
+                model._weights(histories_of(sample), followed, horizons), len(horizons)
+            ),
+        )
+
+    def roles(self, sample: Sample) -> Status:
+        """The cases, and those they are compared with."""
+        return self.status(sample)
+
+    def count_cases(self, sample: Sample) -> tuple[int, int]:
+        selected = np.zeros((2, sample.n_rows), bool)
+        selected[:, self.followed(sample).rows] = self.roles(sample)
+        return sample.count_units(selected[0]), sample.count_units(selected[1])
+
+    def largest_weight(self, sample: Sample) -> float:
+        """The most that censoring multiplies the weight of one subject, or pair, by."""
+        weighting = self.weighting(sample)
+        weights = weighting.weights
+
+        def observe() -> list[Array]:
+            counts = Batch.observed(int(sample.unit.max(initial=0)) + 1).blocks[0]
+            fits = weights.fit(counts, 1, False)
+            return [fit.inverse[:, 0].copy() for fit in fits]
+
+        inverse = sample.shared((weighting, "observed"), observe)[self.position]
+        is_case, is_control = self.status(sample)
+        weighed = is_case if self.is_cause_specific else is_case | is_control
+        largest = float(inverse[weights.slots(self.position)[weighed]].max(initial=0.0))
+        return largest ** (2 if self.is_cause_specific else 1) or np.nan
+
+    def details(self, sample: Sample) -> dict[str, Any]:
+        followed = follow_up(sample, self.question, is_cause_specific=False)
+        is_case, is_control = status_at(sample, self.question, followed, self.horizon)
+        has_ended = followed.time <= self.horizon
+        n_competing = int(np.count_nonzero(is_control & has_ended))
+        landmark = self.question.landmark
+        return {
+            "curve": self.curve,
+            "target": str(self.question.target),
+            "horizon": self.horizon,
+            "landmark": None if landmark is None else str(landmark),
+            "cases": int(np.count_nonzero(is_case)),
+            "competing_events": n_competing,
+            "competing_share": n_competing / followed.rows.size if followed.rows.size else np.nan,
+            "censored": int(np.count_nonzero(has_ended & followed.is_censored)),
+            "at_risk": int(np.count_nonzero(~has_ended)),
+            "largest_weight": self.largest_weight(sample),
+            "censoring": str(self.censoring),
+            "note": self.note(sample),
+        }
+
+    def note(self, sample: Sample) -> str:
+        """What a reader of the report might otherwise take wrongly."""
+        target, histories = self.question.target, histories_of(sample)
+        if isinstance(target, FirstExit) and self.question.landmark is None:
+            n_others = np.count_nonzero(histories.states[:, 0] != histories.code(target.source))
+            if n_others:
+                return f"Leaves out {n_others} subject(s) who start in another state."
+        return ""
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        histories, followed = histories_of(sample), self.followed(sample)
+        found = sample.shared("outcome notices", lambda: outcome_notices(histories))
+        notices, found[:] = found[:], []  # once for all metrics
+        notices += weight_notices(
+            self.name, followed, self.horizon, self.largest_weight(sample), self.is_cause_specific
+        )
+        if not self.is_ranked:
+            risks = {m.name: self.risks(m, histories)[followed.rows, self.position] for m in models}
+            notices += reversal_notices(self.name, risks, self.status(sample))
+        return notices

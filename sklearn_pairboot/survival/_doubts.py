@@ -1,0 +1,73 @@
+"""Reasons to doubt a score of a censored outcome."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from .._cohort.columns import listing
+from .._counts import Array
+from .._notice import Notice
+from ._events import EventTimes
+from ._follow_up import FollowUp, Status
+from ._histories import Histories
+from ._paths import Stays
+from ._targets import time_text
+
+_EXTREME_WEIGHT = 10.0
+_FEW_AT_RISK = 20
+_CLEARLY = 3.0  # standard errors
+
+
+def outcome_notices(histories: Histories) -> list[Notice]:
+    """Signs that y is not coded as it is read."""
+    if isinstance(histories, EventTimes) and histories.labels == (0, 1, 2):
+        if histories.is_absorbed.all():
+            message = (
+                "event holds 1 and 2 but no 0, so it is read as two causes and no censoring. If 1 "
+                "means censored, as it may in R, subtract 1."
+            )
+            return [Notice("no_censoring", message)]
+    elif isinstance(histories, Stays):
+        is_cut = ~histories.is_absorbed & (histories.moves == histories.end[:, None]).any(axis=1)
+        if is_cut.any():
+            message = (
+                f"{is_cut.sum()} path(s) end on entering a state that can be left (ids "
+                f"{listing(histories.ids[is_cut], 3)}), and count as censored at that moment. If "
+                "these subjects were followed further, add their last stays."
+            )
+            return [Notice("censored_on_entry", message)]
+    return []
+
+
+def weight_notices(
+    metric: str, followed: FollowUp, horizon: float, largest: float, is_of_pairs: bool
+) -> Iterator[Notice]:
+    """Censoring weights that are large, or rest on few subjects."""
+    if largest > _EXTREME_WEIGHT ** (2 if is_of_pairs else 1):
+        message = (
+            f"The largest censoring weight is {largest:.3g}, so a few subjects stand for many and "
+            "the interval may be too narrow. Try an earlier horizon or a simpler censoring model."
+        )
+        yield Notice("extreme_weights", message, metric=metric)
+    at_risk = np.count_nonzero(followed.time > horizon)
+    if at_risk < _FEW_AT_RISK and largest > 1 and np.isfinite(horizon):
+        message = (
+            f"Only {at_risk} subject(s) are followed past {time_text(horizon)}, so the censoring "
+            "weights are unstable from one resample to the next. Choose an earlier horizon."
+        )
+        yield Notice("unstable_weights", message, metric=metric)
+
+
+def reversal_notices(metric: str, risks: Mapping[str, Array], status: Status) -> Iterator[Notice]:
+    """At one horizon, only the outcome can show that survival was passed for risk."""
+    if min(map(np.count_nonzero, status)) < 2:
+        return
+    for name, risk in risks.items():
+        cases, controls = (risk[role] for role in status)
+        error = np.sqrt(cases.var() / cases.size + controls.var() / controls.size)
+        if controls.mean() - cases.mean() > _CLEARLY * error + 1e-12:
+            message = (
+                f"Model {name!r} gives cases clearly lower risks than controls. Risks are never "
+                "flipped: if these are survival probabilities, pass 1 - survival."
+            )
+            yield Notice("reversed_scores", message, metric=metric)

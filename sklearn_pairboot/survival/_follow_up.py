@@ -1,0 +1,101 @@
+"""Who is scored, for how long they were followed, and what they are at a horizon."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._cohort.cohort import Sample
+from .._counts import Array
+from ._histories import Histories
+from ._targets import FirstExit, Question, State, Transition
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    """The `rows` of a sample that are scored; every other array has an entry for each of them."""
+
+    rows: Array
+    time: Array
+    is_censored: Array
+    unit: Array
+    mass: Array
+
+
+class Status(NamedTuple):
+    """What each followed subject is at a horizon."""
+
+    is_case: Array
+    is_control: Array
+
+
+def histories_of(sample: Sample) -> Histories:
+    """The sample's outcome."""
+    assert isinstance(sample.outcome, Histories)
+    return sample.outcome
+
+
+def is_eligible(histories: Histories, question: Question) -> Array:
+    """Who needs a prediction."""
+    target, landmark, _ = question
+    eligible = histories.end > question.start
+    state = None if landmark is None else landmark.state
+    if isinstance(target, FirstExit):
+        state = target.source
+    if state is not None:
+        eligible &= histories.state_at(question.start) == histories.code(state)
+    return eligible
+
+
+def _first_exit(histories: Histories, question: Question) -> tuple[Array, Array]:
+    """When each subject first moves after the start (infinity if never), and to which state."""
+    subjects, made = np.arange(histories.end.size), histories.moves_by(question.start)
+    return histories.moves[subjects, made], histories.states[subjects, made + 1]
+
+
+def _has_happened(histories: Histories, question: Question, horizon: float) -> Array:
+    target = question.target
+    if isinstance(target, State):
+        return histories.state_at(horizon) == histories.code(target.state)
+    if isinstance(target, Transition):
+        is_move = histories.states[:, :-1] == histories.code(target.source)
+        is_move &= histories.states[:, 1:] == histories.code(target.destination)
+        is_in_time = (histories.moves > question.start) & (histories.moves <= horizon)
+        return (is_move & is_in_time).any(axis=1)
+    if isinstance(target, int):
+        return (histories.states[:, -1] == histories.code(target)) & (histories.end <= horizon)
+    time, state = _first_exit(histories, question)
+    return (state == histories.code(target.destination)) & (time <= horizon)
+
+
+def follow_up(sample: Sample, question: Question, *, is_cause_specific: bool) -> FollowUp:
+    """One object for all targets with the same follow-up, so that they share a censoring model.
+
+    If it `is_cause_specific`, the other causes count as censoring.
+    """
+    histories, target = histories_of(sample), question.target
+
+    def follow() -> FollowUp:
+        time, has_ended = histories.end, histories.is_absorbed
+        if isinstance(target, FirstExit):
+            left = _first_exit(histories, question)[0]
+            time, has_ended = np.minimum(left, time), np.isfinite(left)
+        if is_cause_specific:
+            has_ended = has_ended & _has_happened(histories, question, np.inf)
+        rows = np.flatnonzero(is_eligible(histories, question) & (sample.mass > 0))
+        return FollowUp(rows, time[rows], ~has_ended[rows], sample.unit[rows], sample.mass[rows])
+
+    leaves = (target.source,) if isinstance(target, FirstExit) else None
+    key = ("follow-up", question.landmark, leaves, target if is_cause_specific else None)
+    return sample.shared(key, follow)
+
+
+def status_at(sample: Sample, question: Question, followed: FollowUp, horizon: float) -> Status:
+    """Those censored by the horizon are neither cases nor controls."""
+
+    def classify() -> Status:
+        is_known = (followed.time > horizon) | ~followed.is_censored
+        happened = _has_happened(histories_of(sample), question, horizon)[followed.rows]
+        return Status(is_known & happened, is_known & ~happened)
+
+    return sample.shared(("status", followed, question.target, horizon), classify)

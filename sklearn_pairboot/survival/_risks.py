@@ -1,0 +1,153 @@
+"""One model's checked risks, with a column for each horizon."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._cohort.columns import as_array, as_numbers, listing, to_floats
+from .._counts import Array
+from .._predict.fitted import Fitted
+from .._predict.model import Model
+from .._predict.precomputed import Precomputed
+from ._estimators import curve_risks, has_curves, own_risks, risk_scores
+from ._events import EventTimes
+from ._follow_up import is_eligible
+from ._histories import Histories
+from ._targets import Move, Question, State, time_text
+
+_MOSTLY = 0.75  # of the subjects: models fitted horizon by horizon may fall for some
+_ROUNDING = 1e-12
+
+
+def read_risks(
+    model: Model,
+    histories: Histories,
+    question: Question,
+    *,
+    is_ranked: bool,
+    is_cause_specific: bool,
+) -> Array:
+    """Shape (n_subjects, n_horizons); 0 for those who need no prediction.
+
+    If they are only ranked, any scores will do, and one column may serve every horizon.
+    """
+    if isinstance(model, Precomputed):
+        values, is_by_hand = _given(model, question, is_ranked), True
+    else:
+        assert isinstance(model, Fitted)
+        own = own_risks(model, question)
+        is_by_hand = own is not None
+        values = (
+            own
+            if is_by_hand
+            else _predicted(model, histories, question, is_ranked, is_cause_specific)
+        )
+    values = to_floats(as_array(values, model.subject), model.subject).astype(np.float64)
+    values = values[:, None] if values.ndim == 1 else values
+    shape = (histories.end.size, len(question.horizons))
+    if values.shape != shape and not (is_ranked and values.shape == (shape[0], 1)):
+        raise ValueError(
+            f"{model.subject} has risks of shape {values.shape}, but {shape} is needed: a row per "
+            f"subject and a column for each of the horizons {listing(question.horizons)}. Pass "
+            "precomputed risks as a dict with one such array per model."
+        )
+    eligible = is_eligible(histories, question)
+    values[~eligible] = 0.0
+    as_numbers(values, model.subject)
+    are_probabilities = values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING
+    if not (is_ranked or are_probabilities):
+        model.check_probabilities(values)
+    if is_by_hand and are_probabilities and not isinstance(question.target, State):
+        _refuse_falling(model, values[:, -1] - values[:, 0])
+    return np.broadcast_to(values, shape)
+
+
+def _refuse_falling(model: Model, change: Array) -> None:
+    n_falling = np.count_nonzero(change < -_ROUNDING)
+    if n_falling > _MOSTLY * np.count_nonzero(np.abs(change) > _ROUNDING):
+        raise ValueError(
+            f"{model.subject} has values that fall with the horizon for {n_falling} subjects, like "
+            "survival probabilities. Risks rise: pass 1 - survival, with the columns in the order "
+            "of the horizons."
+        )
+
+
+def _predicted(
+    model: Fitted,
+    histories: Histories,
+    question: Question,
+    is_ranked: bool,
+    is_cause_specific: bool,
+) -> Array:
+    if not isinstance(histories, EventTimes):
+        raise TypeError(
+            f"{model.subject} has no predict_risk(X, horizons, target=, landmark=), which an "
+            "estimator needs for Paths. Give it one, or pass precomputed risks."
+        )
+    n_causes = 1 if is_cause_specific else len(histories.labels) - 1
+    if has_curves(model) and math.isfinite(question.horizons[-1]):
+        return curve_risks(model, question, n_causes)
+    if not is_ranked or question.target == State(0):
+        raise TypeError(
+            f"{model.subject} has no predict_survival_function, predict_cumulative_incidence or "
+            "predict_risk, so it gives no probabilities. Use AUC or Concordance for a risk score; "
+            "CoxnetSurvivalAnalysis needs fit_baseline_model=True."
+        )
+    return risk_scores(model)
+
+
+def _given(model: Precomputed, question: Question, is_ranked: bool) -> Array:
+    target, landmark, horizons = question
+    table = model
+    if model.parts is not None:
+        keys = [key for key in ((target, landmark), target) if key in model.parts]
+        if not keys:
+            raise ValueError(
+                f"{model.subject} has risks for {listing(model.parts)}, but none for the target "
+                f"{target!r}. Key its dict by target, or by (target, landmark)."
+            )
+        table = model.parts[keys[0]]
+    # One array cannot answer two questions, but the same move is one event however it is scored.
+    event = str(Move(target.source, target.destination)) if isinstance(target, Move) else target
+    if table.shared("event", lambda: (event, question.start, question))[:2] != (
+        event,
+        question.start,
+    ):
+        raise ValueError(
+            f"{model.subject} has one array of risks for both [{table.shared('event', tuple)[2]}] "
+            f"and [{question}]. Pass a dict for each model, by target or by (target, landmark)."
+        )
+    if (named := _named_columns(table, horizons)) is not None:
+        return table.array.reshape(len(table.array), -1)[:, named]
+    is_one_score = is_ranked and table.array.ndim == 1
+    if not is_one_score and (first := table.shared("horizons", lambda: horizons)) != horizons:
+        raise ValueError(
+            f"{model.subject} has one array of risks for both the horizons {listing(first)} and "
+            f"{listing(horizons)}. Pass a frame whose columns are named by horizon."
+        )
+    return table.array
+
+
+def _named_columns(table: Precomputed, horizons: Sequence[float]) -> list[int] | None:
+    """Which column belongs to each horizon, if names such as 12 or "risk_12" say."""
+    names: list[Any] = table.column_names or []
+    endings = [re.search(r"\d+(\.\d+)?$", str(name)) for name in names]
+    times = [time_text(float(ending[0])) if ending else None for ending in endings]
+    wanted = [time_text(horizon) for horizon in horizons]
+    counts_positions = times == [str(i) for i in range(len(times))]
+    if counts_positions or not math.isfinite(horizons[-1]):
+        return None
+    if all(times.count(time) == 1 for time in wanted):
+        return [times.index(time) for time in wanted]
+    # Other endings may count columns from 1, or be in another unit; a partial match is a mistake.
+    counts_from_one = times == [str(i + 1) for i in range(len(times))]
+    if (set(times) & set(wanted) and not counts_from_one) or not isinstance(names[0], str):
+        raise ValueError(
+            f"{table.subject} has the columns {listing(names)}, which are not the horizons "
+            f"{listing(horizons)}. Name each after its horizon; or, if the positions are right, "
+            "pass .to_numpy()."
+        )
+    return None
