@@ -9,19 +9,17 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ._frozen_study import check_analytic, run_frozen
-from ._inference.evidence import ANALYTIC_METHODS
 from ._inference.options import read_margins
 from ._inference.planning import units_table
-from ._inputs import arrange_sides, assemble_cohort, lay_out, read_models
-from ._metrics.scoring import expand_metrics, read_scoring
+from ._inputs import record_features
 from ._notice import Notice, PairbootWarning
 from ._params import EstimatorCollection
-from ._predict.estimators import name_estimators
+from ._predict.estimators import is_precomputed
+from ._refit_plan import read_refit
 from ._reporting import Reporting
-from ._resampling.blocks import Blocks
 from ._resampling.schemes import read_seed
-from ._settings import check_running, count_resamples, read_settings
+from ._running import Options, compare_frozen, compare_refitted
+from ._settings import check_running, read_settings
 from ._study import Settings, Study
 
 
@@ -224,45 +222,18 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
         }
         check_running(self.n_jobs, self.verbose)
         seed = read_seed(self.random_state)
-        study, settings = self._compare_frozen(X, y, design, params, seed)
+        refit = read_refit(self.refit)
+        options = Options(**{name: getattr(self, name) for name in Options._fields})
+        if refit is False:
+            study, settings = compare_frozen(options, X, y, design, params, seed)
+        else:
+            study, settings = compare_refitted(
+                options._replace(refit=refit), X, y, design, params, seed
+            )
+        if not is_precomputed(self.estimators):
+            record_features(self, X)
         self._publish(study, settings, seed)
         return self
-
-    def _compare_frozen(
-        self, X: Any, y: Any, design: dict[str, Any], params: Any, seed: int
-    ) -> tuple[Study, Settings]:
-        for name, value in {"cv": self.cv, "params": params or None}.items():
-            if value is not None:
-                raise ValueError(
-                    f"{name} is for refitting, but refit=False fits nothing. Pass refit='cv' or "
-                    f"refit=True, or leave {name} out."
-                )
-        size = count_resamples(self.n_resamples, self.resampling)
-        settings = read_settings(self.method, self.confidence_level, self.simultaneous, size)
-        models = read_models(self.estimators, X, self.labels)
-        entries = read_scoring(self.scoring, [e for _, e in name_estimators(self.estimators)])
-        sides, behind, baseline, metrics = arrange_sides(
-            [model.name for model in models], expand_metrics(entries, models), self.baseline
-        )
-        cohort = assemble_cohort(X, y, models, metrics, self.pos_label, self.labels, design)
-        if in_blocks := isinstance(self.resampling, Blocks):
-            cohort = self.resampling.by_period(cohort)
-        if settings.method in ANALYTIC_METHODS:
-            check_analytic(settings.method, cohort, metrics, in_blocks)
-        layout = lay_out(cohort, metrics, sides, baseline, self.aggregate, size)
-        study = run_frozen(
-            cohort,
-            [models[position] for position in behind],
-            metrics,
-            layout,
-            read_margins(self.margin, layout.measures),
-            resampling=self.resampling,
-            n_resamples=size,
-            seed=seed,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
-        return study, settings
 
     def _publish(self, study: Study, settings: Settings, seed: int) -> None:
         found = study.findings(settings)
@@ -277,7 +248,7 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
             "unit": study.cohort.unit_name,
             "n_strata": int(study.cohort.stratum.max()) + 1,
             "n_resamples": len(found.replicates),
-            "refit": self.refit,
+            "refit": read_refit(self.refit),
             **study.design,
         }
         for sample in study.cohort.samples:
@@ -313,6 +284,14 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
     def metric_support_(self) -> pd.DataFrame:
         check_is_fitted(self)
         return pd.DataFrame(self._study.metric_support())
+
+    @property
+    def variance_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        if "variance_parts" not in self.design_:
+            raise AttributeError("variance_ needs refit=True with one split: cv=[(train, test)].")
+        numbers = dict.fromkeys(["training_variance", "test_variance"], np.float64)
+        return pd.DataFrame(self.design_["variance_parts"]).astype(numbers)
 
     def confidence_interval(
         self,

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ._cohort.cohort import Cohort, read_cohort
-from ._cohort.columns import listing
+from ._cohort.columns import frame_columns, is_frame, listing
 from ._cohort.outcome import Outcome, Unobserved, read_outcome
 from ._cohort.pairing import check_pairing, count_rows
 from ._cohort.support import segment_labels
@@ -35,6 +36,27 @@ def read_models(estimators: Any, X: Any, labels: Any) -> Sequence[Model]:
     return [Fitted(name, estimator, X) for name, estimator in named.items()]
 
 
+def indexable(X: Any) -> Any:
+    """X in a container whose rows can be taken cheaply."""
+    if sparse.issparse(X):
+        return X if X.format == "csr" else X.tocsr()
+    is_array_like = hasattr(X, "__array__") and not hasattr(X, "__getitem__")
+    return np.asarray(X) if is_array_like else X
+
+
+def record_features(estimator: Any, X: Any) -> None:
+    """Set ``n_features_in_`` and ``feature_names_in_``, as far as X has them."""
+    X = indexable(X)
+    for name in ("n_features_in_", "feature_names_in_"):
+        vars(estimator).pop(name, None)
+    if len(getattr(X, "shape", ())) > 1:
+        estimator.n_features_in_ = X.shape[1]
+    elif isinstance(X, list | tuple) and isinstance(X[0], list | tuple | np.ndarray):
+        estimator.n_features_in_ = len(X[0])
+    if is_frame(X) and all(isinstance(name, str) for name, _ in frame_columns(X)):
+        estimator.feature_names_in_ = np.array([name for name, _ in frame_columns(X)], dtype=object)
+
+
 def assemble_cohort(
     X: Any,
     y: Any,
@@ -46,7 +68,7 @@ def assemble_cohort(
 ) -> Cohort:
     """Check y and the `design` arguments of ``fit`` against each other, X and the metrics.
 
-    `models` is empty where they are yet to be fitted.
+    `models` may be yet to be fitted.
     """
     given = [model for model in models if isinstance(model, Precomputed)]
     inputs = {f"model {model.name!r}": model.data for model in given} or {"X": X}

@@ -36,17 +36,23 @@ def read_settings(
     return Settings(method, alpha, bool(simultaneous))
 
 
-def count_resamples(n_resamples: Any, resampling: Any) -> int:
-    """How many resamples a frozen comparison takes."""
+def count_resamples(
+    n_resamples: Any,
+    resampling: Any,
+    *,
+    default: int = _FROZEN_RESAMPLES,
+    fewest: int = FEWEST_RESAMPLES,
+) -> int:
+    """How many resamples a comparison takes."""
     if n_resamples is not None and not isinstance(n_resamples, Integral):
         raise TypeError(f"n_resamples must be a whole number, got {n_resamples!r}.")
     if resampling is None or isinstance(resampling, Blocks):
-        if n_resamples is not None and int(n_resamples) < FEWEST_RESAMPLES:
+        if n_resamples is not None and int(n_resamples) < fewest:
             raise ValueError(
                 f"n_resamples={n_resamples} is too few for an interval. Use at least "
-                f"{FEWEST_RESAMPLES}; the default is {_FROZEN_RESAMPLES:,}."
+                f"{fewest}; the default is {default:,}."
             )
-        return _FROZEN_RESAMPLES if n_resamples is None else int(n_resamples)
+        return default if n_resamples is None else int(n_resamples)
     if isinstance(resampling, str) or not isinstance(resampling, Sequence | np.ndarray):
         raise TypeError(
             "resampling must be None, Blocks(...), or a list with an array of 0-based positions "

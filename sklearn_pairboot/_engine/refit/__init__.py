@@ -1,0 +1,1 @@
+"""Fitting the models again in every resample."""

@@ -1,0 +1,143 @@
+"""Fitting every model on one resample."""
+
+import copy
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import sklearn
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from ..._cohort.cohort import Sample
+from ..._counts import Array
+from ..._predict.fitted import Fitted
+from ..._predict.stand_in import take_rows
+from ..._resampling.schemes import stream
+from .leaks import guard
+from .metadata import accept_weights, take_params
+from .nested import seed_unseeded
+from .store import digest
+from .tracing import Tracer
+
+
+@dataclass
+class Recipe:
+    """An unfitted model, and the arguments of its ``fit`` for all rows."""
+
+    name: str
+    estimator: Any
+    params: dict[str, Any]
+    shared: tuple[str, ...] = ()
+    """A key for each leading step that another model also starts with."""
+
+
+def _of_step(params: Mapping[str, Any], step: str) -> dict[str, Any]:
+    prefix = f"{step}__"
+    return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
+
+
+def _leading_keys(recipe: Recipe) -> list[str]:
+    pipeline, keys = recipe.estimator, [""]
+    if type(pipeline) is not Pipeline or pipeline.memory or pipeline.transform_input:
+        return []
+    if any(key.partition("__")[0] not in pipeline.named_steps for key in recipe.params):
+        return []  # routed by request, or wrong: the Pipeline knows which
+    for name, step in pipeline.steps[:-1]:
+        try:
+            keys.append(digest([keys[-1], step, _of_step(recipe.params, name)]))
+        except Exception:  # noqa: BLE001 - a step that cannot be compared is fitted on its own
+            break
+    return keys[1:]
+
+
+def find_shared_steps(recipes: list[Recipe]) -> None:
+    """Mark the leading steps that need fitting only once per resample."""
+    keys = [_leading_keys(recipe) for recipe in recipes] if len(recipes) > 1 else [[]]
+    for recipe, own in zip(recipes, keys, strict=True):
+        recipe.shared = tuple(key for key in own if sum(key in other for other in keys) > 1)
+
+
+class _Refitted(Fitted):
+    """Predicts with `tail` from `features`, which shared steps have already made of X."""
+
+    def __init__(self, name: str, estimator: Any, X: Any, tail: Any, features: Any) -> None:
+        super().__init__(name, estimator, X)
+        self.tail, self.features = tail, features
+
+    def output(self, method: str) -> Any:
+        if method not in self.outputs:
+            self.outputs[method] = getattr(self.tail, method)(_own(self.features))
+        return self.outputs[method]
+
+
+def _own(data: Any) -> Any:
+    """A copy, since steps with ``copy=False`` overwrite their input."""
+    return copy.copy(data) if not hasattr(data, "tocsr") else data.copy()
+
+
+class _Stage(NamedTuple):
+    step: Any
+    train: Any
+    test: Any
+
+
+class Fitter:
+    """Fits recipes on the rows `train`, to predict the rows `test`."""
+
+    def __init__(
+        self, X: Any, sample: Sample, train: Array, test: Array, seed: int, number: int
+    ) -> None:
+        self.sample, self.train, self.seed, self.number = sample, train, seed, number
+        self.start = _Stage(None, take_rows(X, train), take_rows(X, test))
+        self.stages: dict[str, _Stage] = {}
+        self.has_ties = sample.take(train).distinct_units[0].size < train.size
+
+    def _y(self) -> Any:
+        return self.sample.outcome.for_fitting(self.train)
+
+    def _prepare(self, estimator: Any, *key: int) -> None:
+        generator = stream(self.seed, 4, self.number, *key)
+        seed_unseeded(estimator, generator)
+        trace = cache(lambda: Tracer(self.train, self.sample.unit[self.train], self._y()))
+        guard(estimator, trace, self.has_ties, int(generator.integers(2**31)))
+
+    def fit(self, recipe: Recipe) -> Fitted:
+        name, stage, depth = recipe.name, self.start, len(recipe.shared)
+        if isinstance(recipe.estimator, FrozenEstimator):
+            return _Refitted(name, recipe.estimator, stage.test, recipe.estimator, stage.test)
+        model = tail = clone(recipe.estimator, safe=False)
+        params = take_params(recipe.params, self.train, self.sample.n_rows)
+        if self.sample.weight is not None and not sklearn.get_config()["enable_metadata_routing"]:
+            accept_weights(model)
+        # Leading steps are seeded by their place, so that sharing them changes no result.
+        steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+        for place, step in enumerate(steps[:-1]):
+            if place >= depth or recipe.shared[place] not in self.stages:
+                self._prepare(step, 0, place)
+        self._prepare(steps[-1], 1, zlib.crc32(name.encode()))
+        for place, key in enumerate(recipe.shared):
+            label, step = model.steps[place]
+            if key not in self.stages:
+                self.stages[key] = self._fit_step(step, stage, _of_step(params, label))
+            stage = self.stages[key]
+            model.steps[place] = (label, stage.step)
+        if depth:
+            tail = Pipeline(model.steps[depth:])
+            params = {k: v for k, v in params.items() if k.partition("__")[0] in tail.named_steps}
+        tail.fit(_own(stage.train), self._y(), **params)
+        if depth:
+            model.steps[depth:] = tail.steps
+        return _Refitted(name, model, self.start.test, tail, stage.test)
+
+    def _fit_step(self, step: Any, before: _Stage, params: dict[str, Any]) -> _Stage:
+        if step is None or isinstance(step, str):
+            return before._replace(step=step)
+        if hasattr(step, "fit_transform"):
+            train = step.fit_transform(_own(before.train), self._y(), **params)
+        else:
+            train = step.fit(_own(before.train), self._y(), **params).transform(_own(before.train))
+        return _Stage(step, train, step.transform(_own(before.test)))

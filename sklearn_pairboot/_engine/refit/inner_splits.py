@@ -1,0 +1,76 @@
+"""An estimator's own splitter, run on distinct units and expanded to rows."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold, StratifiedKFold, StratifiedShuffleSplit
+from sklearn.utils.multiclass import type_of_target
+
+from ..._cohort.columns import as_array
+from ..._counts import Array
+from ..._predict.stand_in import take_rows
+from ..._resampling.folds import rarest_rows, takes_groups
+from .tracing import joined
+
+_DEFAULT_FOLDS = 5
+
+
+class UnitSplits(list[tuple[Array, Array]]):
+    """Splits that remember the ``cv`` that they stand for, in case of a second fit."""
+
+    source: Any
+
+
+def _class_codes(y: Any) -> Array | None:
+    if y is None or (values := as_array(y, "y")).dtype.names or values.size != len(values):
+        return None
+    is_classes = type_of_target(values) in ("binary", "multiclass")
+    return pd.factorize(values.ravel())[0] if is_classes else None
+
+
+def split_units(
+    cv: Any,
+    X: Any,
+    y: Any,
+    unit: Array,
+    *,
+    classifies: bool,
+    groups: Any = None,
+    seed: Any = None,
+) -> UnitSplits:
+    """The splits of `cv`, with no `unit` on both sides.
+
+    `groups` are those that the user gave to this splitter. A number of folds is shuffled only
+    with a `seed`, and a share is a test size.
+    """
+    cv = source = cv.source if isinstance(cv, UnitSplits) else cv
+    classes = _class_codes(y) if classifies or "Stratified" in type(cv).__name__ else None
+    if groups is not None and takes_groups(cv):
+        groups = as_array(groups, "groups")
+        coarser = joined([unit, pd.factorize(groups)[0]])
+        groups = groups if coarser.max() + 1 == pd.unique(groups).size else coarser
+    else:
+        groups = unit if takes_groups(cv) else None
+    unit = np.unique(unit, return_inverse=True)[1]
+    # A group is stratified by its rarest class, so that events reach every fold.
+    first = rarest_rows(np.zeros_like(unit) if classes is None else classes, unit)
+    if cv is None or isinstance(cv, Integral):
+        most = first.size if classes is None else np.bincount(classes[first]).max()
+        n_folds = max(min(_DEFAULT_FOLDS if cv is None else int(cv), most), 2)
+        kind = KFold if classes is None else StratifiedKFold
+        cv = kind(n_folds, shuffle=seed is not None, random_state=seed)
+    elif isinstance(cv, float):
+        cv = StratifiedShuffleSplit(1, test_size=cv, random_state=seed)
+    arguments = [take_rows(X, first), None if y is None else take_rows(y, first)]
+    of_units = list(cv.split(*arguments, *([] if groups is None else [groups[first]])))
+    is_forward = len(of_units) > 1 and all(train.max() < test.min() for train, test in of_units)
+    splits = UnitSplits()
+    splits.source = source
+    for sides in of_units:
+        train, test = (np.flatnonzero(np.isin(unit, side)) for side in sides)
+        if is_forward and (np.diff(unit) < 0).any():
+            train = train[train < test[0]]  # a group that began earlier may run on for longer
+        splits.append((train, test))
+    return splits

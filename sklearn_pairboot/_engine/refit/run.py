@@ -1,0 +1,109 @@
+"""The loop over resamples that refit."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import joblib
+
+from ..._notice import Notice
+from ..._resampling.splits import Plan, Split
+from ..parallel import Progress, run_tasks
+from .gathering import gathered
+from .leaks import UnguardedSplit
+from .store import Store
+from .task import Extra, Job, Result, run_resample
+
+_PATIENCE = 30  # failures without one success, after which the rest are not tried
+_MOST_WARNINGS = 10
+
+
+class RefitRun:
+    """Runs resamples in order, from `memory` where they are finished already."""
+
+    def __init__(self, job: Job, memory: Any, n_jobs: int | None, verbose: Any) -> None:
+        self.job, self.n_jobs, self.verbose = job, n_jobs, verbose
+        self.store = None
+        if memory is not None:
+            sample, recipes = job.scorer.sample, job.recipes
+            rows = [sample.outcome.take(slice(None)), sample.unit, sample.weight, sample.exposure]  # type: ignore[arg-type]
+            models = [[recipe.name, recipe.estimator, recipe.params] for recipe in recipes]
+            scoring = [job.scorer.metrics, job.scorer.segments, job.behind]
+            self.store = Store(memory, [job.X, rows, models, scoring, job.seed])
+        self.n_results = 0
+        self.warned: Counter[tuple[str, str, str]] = Counter()
+        self.wording: dict[tuple[str, str, str], str] = {}
+
+    def original(self, split: Split, extra: Extra) -> Result:
+        """The fit that is not resampled. Without it there is no estimate, so it must succeed."""
+        [result] = self._results([split], 0, extra, 1)
+        if result.error is not None:
+            raise result.error
+        return result
+
+    def resamples(self, plan: Plan, extra: Extra = "nothing") -> Iterator[Result]:
+        """Each resample's result. If every fit fails, the first error is raised."""
+        first_error, n_errors, has_succeeded = None, 0, False
+        with Progress(plan.size, self.verbose) as progress:
+            for result in self._results(plan, 1, extra, self.n_jobs):
+                has_succeeded |= result.failure is None
+                first_error = first_error or result.error
+                n_errors += result.error is not None
+                if n_errors >= _PATIENCE and not has_succeeded:
+                    break
+                progress.advance(1)
+                yield result
+        if first_error is not None and not has_succeeded:
+            raise first_error
+
+    def _results(
+        self, splits: Iterable[Split], start: int, extra: Extra, n_jobs: int | None
+    ) -> Iterator[Result]:
+        store, keys = self.store, {}
+        if store is not None:
+            keys = {n: joblib.hash([n, extra, *split]) for n, split in enumerate(splits, start)}
+        done = {number for number, key in keys.items() if store is not None and store.has(key)}
+        numbered = enumerate(splits, start)
+        tasks = ((self.job, n, split, extra) for n, split in numbered if n not in done)
+        # Held throughout, so that the filters are restored even if threads interleave.
+        with gathered():
+            fresh = run_tasks(run_resample, tasks, n_jobs, threads=False)
+            try:
+                for number, split in enumerate(splits, start):
+                    result = store.load(keys[number]) if store and number in done else next(fresh)
+                    is_damaged = result is None
+                    if is_damaged:
+                        result = run_resample(self.job, number, split, extra)
+                    # An error may come of the machine, so a failed fit is tried again.
+                    if store and (is_damaged or number not in done) and result.error is None:
+                        store.save(keys[number], result)
+                    self._count(result)
+                    yield result
+                next(fresh, None)  # lets joblib finish
+            finally:
+                getattr(fresh, "close", lambda: None)()
+
+    def _count(self, result: Result) -> None:
+        self.n_results += 1
+        kinds = {
+            (stage, category, re.sub(r"[\d.e+-]*\d", "", text)[:80]): text
+            for stage, category, text in result.warnings
+        }
+        self.warned.update(kinds.keys())
+        self.wording = kinds | self.wording
+
+    def notices(self) -> list[Notice]:
+        """Each kind of warning once, with the number of resamples that raised it."""
+        leaks, others = [], []
+        for kind, count in self.warned.most_common():
+            stage, category, text = *kind[:2], " ".join(self.wording[kind].split())
+            where = f"{stage}, in {count} of {self.n_results} resamples"
+            if category == UnguardedSplit.__name__:
+                leaks.append(Notice("unguarded_split", f"{where}: {text}"))
+            else:
+                others.append(Notice("fit_warning", f"{where}, warned: {category}: {text:.500}"))
+        if len(others) > _MOST_WARNINGS:
+            message = f"{len(others) - _MOST_WARNINGS} rarer kinds of warning are not listed."
+            others[_MOST_WARNINGS:] = [Notice("fit_warning", message)]
+        return leaks + others

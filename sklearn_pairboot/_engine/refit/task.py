@@ -1,0 +1,93 @@
+"""The work of one resample, as a worker does it."""
+
+import pickle
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from ..._counts import Array
+from ..._resampling.splits import Split
+from ..panel import Cell, describe_failure
+from .fitting import Fitter, Recipe
+from .gathering import gathered
+from .scoring import Scorer
+
+Extra = Literal["nothing", "arrays", "predictions", "no information"]
+"""What a task returns beside its scores."""
+
+
+@dataclass
+class Result:
+    """What is kept of one resample; never the fitted models, unless a scorer needs them."""
+
+    values: Array | None = None
+    reasons: dict[Cell, str] = field(default_factory=dict)
+    extra: Any = None
+    failure: str | None = None
+    error: Exception | None = None
+    warnings: list[tuple[str, str, str]] = field(default_factory=list)
+    """Model, category and text."""
+
+
+@dataclass(eq=False)
+class Job:
+    """What all resamples share. `behind` is the recipe behind each side of the comparison."""
+
+    X: Any
+    recipes: list[Recipe]
+    behind: Sequence[int]
+    scorer: Scorer
+    seed: int
+
+    def __sizeof__(self) -> int:
+        # joblib sends an argument to a Dask cluster once, not with each task, if it looks large.
+        return 2**20
+
+
+def run_resample(job: Job, number: int, split: Split, extra: Extra) -> Result:
+    """Fit, predict and score. `number` decides the seeds; 0 is the fit on the original rows."""
+    result, scorer = Result(), job.scorer
+    if not split.test.size:
+        result.failure = "the resample leaves nothing out"
+        return result
+    fitter = Fitter(job.X, scorer.sample, split.train, split.test, job.seed, number)
+    stage, models = "", []
+    try:
+        for recipe in job.recipes:
+            stage = f"Fitting {recipe.name!r}"
+            with gathered() as caught:
+                models.append(fitter.fit(recipe))
+            result.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
+        stage, sides = "Predicting", [models[position] for position in job.behind]
+        with gathered() as caught:
+            predictions = scorer.predict(sides, split.test)
+            result.values, result.reasons = scorer.score(split.test, predictions, [split.counts])
+            if extra == "no information":
+                result.extra = scorer.without_information(sides, job.seed)
+        result.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
+    except Exception as error:  # noqa: BLE001 - kept as the resample's reason
+        result.values, result.failure = None, f"{stage} failed: {describe_failure(error)}"
+        result.error = _portable(error, stage)
+        return result
+    if extra == "predictions":
+        result.extra = predictions
+    elif extra == "arrays":
+        result.extra = [
+            of_metric if all(isinstance(p, np.ndarray) for p in of_metric) else None
+            for of_metric in predictions
+        ]
+    return result
+
+
+def _portable(error: Exception, stage: str) -> Exception:
+    """The error, fit to leave a worker and without the frames that hold the fit's data."""
+    origin = "".join(traceback.format_tb(error.__traceback__))
+    try:
+        twin: Exception = pickle.loads(pickle.dumps(error))
+    except Exception:  # noqa: BLE001 - any failure means that only its text can travel
+        twin = RuntimeError(describe_failure(error))
+    twin.add_note(f"{stage} raised this, at:\n{origin}")
+    return twin

@@ -1,0 +1,217 @@
+"""The comparison of procedures that are trained again in every resample."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from ._cohort.cohort import Cohort
+from ._cohort.dates import instants
+from ._counts import Array
+from ._engine.refit.fitting import Recipe, find_shared_steps
+from ._engine.refit.leaks import check_inner_splits
+from ._engine.refit.metadata import route
+from ._engine.refit.run import RefitRun
+from ._engine.refit.scoring import Scorer
+from ._engine.refit.store import digest
+from ._engine.refit.task import Job
+from ._inference.diagnostics import FEWEST_UNITS
+from ._inference.evidence import Evidence
+from ._inference.layout import Layout
+from ._inference.refit import Refitted, TwoSided
+from ._metrics.base import Metric
+from ._notice import Notice
+from ._refit_folds import cross_validated
+from ._refit_schemes import Collector, given_split, out_of_bag, require_defined
+from ._resampling.folds import Folds
+from ._resampling.splits import GivenSplit, OutOfBag, Plan
+from ._study import Study
+
+_QUESTION = "Which procedure is better when trained again on {}, and scored on new rows?"
+
+
+@dataclass(eq=False, kw_only=True)
+class RefitStudy(Study):
+    """Keeps the plan and the scores; neither X nor any fitted model."""
+
+    plan: Plan
+    features: str
+    """A digest of X."""
+    tested_units: Array
+
+    def iter_resamples(self) -> Iterator[tuple[Array, Array]]:
+        return ((train.copy(), test.copy()) for train, test in self.plan.indices())
+
+    def contents(self) -> list[Any]:
+        return [np.frombuffer(self.features.encode(), np.uint8)]
+
+    def evidence_for(self, method: str) -> Evidence:
+        check_method(method, self.plan)
+        return self.evidence
+
+    @cached_property
+    def cases(self) -> Array:
+        """Counted on the test rows, since only they can carry a verdict."""
+        cohort, tested = self.cohort, self.plan.tested
+        rows = [np.arange(tested.size), *(segment.rows for segment in cohort.segments)]
+        cases = np.full((len(rows), len(self.metrics), 2), np.nan)
+        for s, own in enumerate(rows):
+            if tested[own].any():
+                sample = cohort.sample.take(own[tested[own]])
+                cases[s] = [metric.count_cases(sample) or (np.nan,) * 2 for metric in self.metrics]
+        return cases
+
+    @cached_property
+    def is_supported(self) -> Array:
+        return super().is_supported & (self.tested_units >= FEWEST_UNITS)[:, None]
+
+
+def check_method(method: str, plan: Plan) -> None:
+    """Raise unless the scheme can honour `method`."""
+    methods = ("auto", "percentile") if isinstance(plan, OutOfBag) else ("auto",)
+    if method not in methods:
+        raise ValueError(
+            f"method={method!r} does not fit this refit scheme, whose replicates are not centred "
+            f"on one fit and share their training rows. Use {' or '.join(map(repr, methods))}."
+        )
+
+
+def make_job(
+    estimators: Mapping[str, Any],
+    X: Any,
+    cohort: Cohort,
+    metrics: list[Metric],
+    behind: Sequence[int],
+    *,
+    params: Any,
+    groups: Any,
+    seed: int,
+) -> Job:
+    """What every resample needs, checked. `estimators` are clones."""
+    for name, estimator in estimators.items():
+        if not hasattr(estimator, "fit"):
+            raise TypeError(f"Model {name!r} has no fit method, so it cannot be refitted.")
+        check_inner_splits(name, estimator)
+    arguments = route(estimators, params, cohort.sample.weight, groups, X)
+    recipes = list(map(Recipe, estimators, estimators.values(), arguments))
+    find_shared_steps(recipes)
+    scorer = Scorer(metrics, cohort.sample, [segment.rows for segment in cohort.segments])
+    return Job(X, recipes, behind, scorer, seed)
+
+
+def run_refit(
+    run: RefitRun, plan: Plan, cohort: Cohort, layout: Layout, margins: Array | None, refit: Any
+) -> RefitStudy:
+    """Fit and score every resample."""
+    job, collector = run.job, Collector(run, cohort, layout)
+    features = digest(job.X)
+    evidence: Refitted
+    if isinstance(plan, Folds):
+        evidence = cross_validated(collector, plan)
+    elif isinstance(plan, GivenSplit):
+        evidence = given_split(collector, plan)
+    else:
+        assert isinstance(plan, OutOfBag)
+        evidence = out_of_bag(collector, plan, is_blended=refit == ".632+")
+    require_defined(collector, evidence.estimates, collector.reasons)
+    frozen = [r.name for r in job.recipes if isinstance(r.estimator, FrozenEstimator)]
+    design = _describe(plan, refit) | {
+        "refitted": [recipe.name for recipe in job.recipes if recipe.name not in frozen],
+        "frozen": frozen,
+    }
+    if isinstance(evidence, TwoSided):
+        design["variance_parts"] = _variance_parts(evidence, layout)
+    tested_units = collector.tested_units(plan)
+    notices = [*run.notices(), *collector.notices]
+    notices += _plan_notices(plan, cohort, evidence, layout, tested_units)
+    return RefitStudy(
+        cohort=cohort,
+        metrics=list(job.scorer.metrics),
+        layout=layout,
+        margins=margins,
+        evidence=evidence,
+        reasons=collector.reasons,
+        notices=notices,
+        design=design,
+        plan=plan,
+        features=features,
+        tested_units=tested_units,
+    )
+
+
+def _describe(plan: Plan, refit: Any) -> dict[str, Any]:
+    if isinstance(plan, Folds):
+        share = 1 / (1 + plan.test_ratio)
+        return {
+            "resampling": "cross-validation",
+            "question": _QUESTION.format(f"data like these ({share:.0%} as many rows)"),
+            "interval": f"Corrected t interval from {plan.size} folds of {plan.description}, on "
+            f"{plan.freedom} degrees of freedom; segments use each repeat's pooled predictions.",
+        }
+    if isinstance(plan, GivenSplit):
+        return {
+            "resampling": "given split",
+            "question": _QUESTION.format("rows like these training rows"),
+            "interval": "t interval around the original fits' score, whose variance adds what "
+            "comes of the training rows and of the test rows, each bootstrapped.",
+            "training_rows": int(plan.train.size),
+            "test_rows": int(plan.test.size),
+        }
+    if refit == ".632+":
+        return {
+            "resampling": ".632+",
+            "question": _QUESTION.format("data of this kind and size"),
+            "interval": "Percentiles of the out-of-bag scores, each blended with the apparent "
+            "score by the .632+ rule.",
+        }
+    return {
+        "resampling": "out-of-bag",
+        "question": _QUESTION.format("a bootstrap sample of data like these"),
+        "interval": "Percentiles of the out-of-bag scores.",
+    }
+
+
+def _variance_parts(evidence: TwoSided, layout: Layout) -> list[dict[str, Any]]:
+    columns = layout.differences() if layout.challengers else layout.levels()
+    parts = zip(
+        columns.segment, columns.measure, columns.model, *evidence.variances(columns), strict=True
+    )
+    return [
+        {
+            "segment": layout.segments[segment],
+            "metric": layout.measures[measure].name,
+            "challenger": layout.models[model],
+            "training_variance": None if np.isnan(training) else float(training),
+            "test_variance": None if np.isnan(test) else float(test),
+        }
+        for segment, measure, model, training, test in parts
+    ]
+
+
+def _plan_notices(
+    plan: Plan, cohort: Cohort, evidence: Refitted, layout: Layout, tested_units: Array
+) -> Iterator[Notice]:
+    if plan.size < evidence.fewest:
+        message = (
+            f"{plan.size} resamples yield estimates, but no interval or verdict. Use at least "
+            f"{evidence.fewest}."
+        )
+        yield Notice("few_resamples", message)
+    for s in np.flatnonzero((tested_units < FEWEST_UNITS) & (not plan.tested.all())):
+        message = (
+            f"Only {tested_units[s]} {cohort.unit_name}(s) are ever test rows, so there is no "
+            "verdict. Test on more, or pool segments."
+        )
+        yield Notice("few_test_units", message, layout.segments[s])
+    if cohort.dates is not None:
+        when = instants(cohort.dates)
+        if any(s.test.size and when[s.train].max() > when[s.test].min() for s in plan):
+            message = (
+                "Models are trained on rows dated after rows that they are scored on, which "
+                "flatters any that can learn a trend. Sort by date and pass refit='cv' with "
+                "cv=TimeSeriesSplit(), or refit=True with one split in time."
+            )
+            yield Notice("trains_on_future", message)
