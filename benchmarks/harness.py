@@ -10,6 +10,8 @@ import time  # noqa: E402
 import warnings  # noqa: E402
 from importlib.metadata import version  # noqa: E402
 
+import numpy as np  # noqa: E402
+
 from sklearn_pairboot import PairbootWarning  # noqa: E402
 
 
@@ -42,6 +44,20 @@ def projected_seconds(run, n_resamples, *, timed):
     short = seconds(lambda: run(few), repeats=2)
     long = seconds(lambda: run(timed), repeats=2, warm_up=False)
     return long + (long - short) / (timed - few) * (n_resamples - timed)
+
+
+def loop_seconds(function, y, predictions, n_resamples, *, timed=30):
+    """What a hand-written paired bootstrap over ``function(y, prediction)`` takes."""
+
+    def run(n_resamples):
+        generator = np.random.default_rng(0)
+        for _ in range(n_resamples):
+            rows = generator.integers(len(y), size=len(y))
+            drawn = y[rows]
+            for prediction in predictions:
+                function(drawn, prediction[rows])
+
+    return projected_seconds(run, n_resamples, timed=timed)
 
 
 def print_header(*columns):

@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 # Division by zero gives NaN, which marks an undefined replicate. Only fused multiply-add is
 # allowed of the fast-math flags: reordering sums would let equal models differ.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_AHEAD = 16
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,5 +58,8 @@ def _trailing_zeros(typing_context: Any, word: Any) -> Any:
 trailing_zeros: Callable[[Any], int] = _trailing_zeros
 """Position of the lowest set bit of a 64-bit word; 64 if none is set."""
 
-prefetch: Callable[[Any, Any], None] = _prefetch
-"""Ask for ``counts[unit]`` early: kernels visit units in score order, which no cache predicts."""
+
+@inlined
+def fetch_ahead(counts: Any, unit: Any, entry: int) -> None:
+    """Ask early for the counts that a walk over `unit` needs next: no cache predicts its order."""
+    _prefetch(counts, unit[min(entry + _AHEAD, unit.size - 1)])

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._counts import LANES, Array
-from .._jit import kernel
-from .sums import CellSums, fetch_ahead
+from .._jit import fetch_ahead, kernel
+from .sums import CellSums
 
 _NODES = 8
 _CHEBYSHEV = np.cos(np.pi * (np.arange(_NODES) + 0.5) / _NODES)

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._counts import LANES, Array, Batch
-from .._jit import kernel
-from .sums import fetch_ahead
+from .._jit import fetch_ahead, kernel
 
 
 def pair_entries(score: Array, unit: Array, case: Array, control: Array) -> tuple[Array, Array]:

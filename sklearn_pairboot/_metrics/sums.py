@@ -6,16 +6,9 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._counts import LANES, Array, Batch
-from .._jit import inlined, kernel, prefetch
+from .._jit import fetch_ahead, inlined, kernel
 
 _TILE = 8
-_AHEAD = 16
-
-
-@inlined
-def fetch_ahead(counts: Array, unit: Array, entry: int) -> None:
-    """Request the counts that a walk over `unit` will need shortly."""
-    prefetch(counts, unit[min(entry + _AHEAD, unit.size - 1)])
 
 
 @inlined

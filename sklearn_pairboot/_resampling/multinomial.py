@@ -10,7 +10,7 @@ exactly: the three or so of its 256 values that are left over call for a second,
 import numpy as np
 
 from .._counts import LANES, Array
-from .._jit import kernel, trailing_zeros
+from .._jit import fetch_ahead, kernel, trailing_zeros
 
 _TABLED = 5  # counts from 0 to 4 are read from the byte
 _UNSETTLED = 128  # marks a count that needs a second draw: the byte's top bit
@@ -41,22 +41,19 @@ class Multinomial:
     def fill(self, blocks: Array, generator: np.random.Generator) -> None:
         """Overwrite `blocks`, of shape (n_blocks, n_units, LANES), with fresh counts."""
         n_units = self.stratum.size
-        totals = np.empty((len(self.thresholds), LANES), np.int32)
         # A chunk has room for every count to be unsettled, though about 1% are.
         unsettled = np.empty(min(n_units, _CHUNK) * LANES + 2, np.uint32)
         for block in blocks:
-            totals.fill(0)
             largest = _TABLED - 1
             for start in range(0, n_units, _CHUNK):
                 chunk, stratum = block[start : start + _CHUNK], self.stratum[start:]
                 bits = generator.bit_generator.random_raw(chunk.size // 8).view(np.uint8)
-                n_unsettled = _read_counts(
-                    chunk, chunk.view(np.uint64), bits, stratum, self.thresholds, totals, unsettled
-                )
+                words = chunk.view(np.uint64)
+                n_unsettled = _read_counts(chunk, words, bits, stratum, self.thresholds, unsettled)
                 uniforms = generator.random(n_unsettled)
-                top = _draw_again(chunk, unsettled, uniforms, stratum, self.remainder, totals)
+                top = _draw_again(chunk, unsettled, uniforms, stratum, self.remainder)
                 largest = max(largest, top)
-            _walk_to_size(block, generator, self.members, self.starts, totals, largest)
+            _walk_to_size(block, generator, self.members, self.starts, largest)
 
 
 @kernel
@@ -66,7 +63,6 @@ def _read_counts(
     bits: Array,
     stratum: Array,
     thresholds: Array,
-    totals: Array,
     unsettled: Array,
 ) -> int:
     n_unsettled = 0
@@ -78,8 +74,6 @@ def _read_counts(
             u = bits[unit * LANES + lane]
             count = (u >= t0) + (u >= t1) + (u >= t2) + (u >= t3)
             counts[unit, lane] = _UNSETTLED if u >= t4 else count
-        for lane in range(LANES):
-            totals[h, lane] += counts[unit, lane]
     for unit in range(counts.shape[0]):
         marks = np.uint64(0)  # bit 8 * byte + word is set where that byte is unsettled
         for word in range(LANES // 8):
@@ -103,7 +97,6 @@ def _draw_again(
     uniforms: Array,
     stratum: Array,
     remainder: Array,
-    totals: Array,
 ) -> int:
     largest = 0
     for i in range(uniforms.size):
@@ -114,7 +107,6 @@ def _draw_again(
         while u >= remainder[h, count]:
             count += 1
         counts[unit, lane] = count
-        totals[h, lane] += count - _UNSETTLED
         largest = max(largest, count)
     return largest
 
@@ -125,13 +117,20 @@ def _walk_to_size(
     generator: np.random.Generator,
     members: Array,
     starts: Array,
-    totals: Array,
     largest: int,
 ) -> None:
+    totals = np.empty(LANES, np.int32)
     for h in range(starts.size - 1):
         first, size = starts[h], starts[h + 1] - starts[h]
         for lane in range(LANES):
-            excess = totals[h, lane] - size
+            totals[lane] = 0
+        for member in range(first, first + size):
+            fetch_ahead(counts, members, member)
+            unit = members[member]
+            for lane in range(LANES):
+                totals[lane] += counts[unit, lane]
+        for lane in range(LANES):
+            excess = totals[lane] - size
             for _ in range(-excess):
                 counts[members[first + int(generator.random() * size)], lane] += 1
             while excess > 0:
