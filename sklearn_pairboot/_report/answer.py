@@ -93,8 +93,7 @@ def _comparison(content: Content, row: Row) -> str:
     new, old = quoted(row["challenger"]), quoted(row["baseline"])
     subject = _subject(content, row["metric"])
     scores = (wording.level(row, f"{side}_score") for side in ("challenger", "baseline"))
-    gap = f"a difference of {wording.difference(row)}"
-    size = f"{' against '.join(scores)}, {gap}"
+    size = f"{' against '.join(scores)}, a difference of {wording.difference(row)}"
     certainty = (
         f"({content.interval_name(of_difference=True)} "
         f"{wording.difference_interval(row, metric['margin'])}; "
@@ -111,7 +110,7 @@ def _comparison(content: Content, row: Row) -> str:
         if not metric["has_winner"]:
             why = "The two sides measure different things"
         if metric["target"] is not None and metric["has_winner"]:
-            return f"That is {gap}{known}, which names no winner."
+            return f"{new} minus {old} is {wording.difference(row)}{known}, which names no winner."
         return f"On {row['metric']}, {new} scores {size}{known}. {why}, so neither wins."
     claim = f"{new} is {verdict} than {old}"
     if verdict == "unresolved":
@@ -190,6 +189,15 @@ def _cautions(content: Content) -> Iterator[str]:
     if others := [quoted(name) for name in list(by_winner)[_MOST_SPELLED_OUT:]]:
         yield f"Also better overall but worse in some segment: {listing(others)}."
 
+    for metric, rows in grouped(content.in_segments(content.calibration), "metric").items():
+        if off := [row for row in rows if row["status"] in ("above target", "below target")]:
+            segments = list(grouped(off, "segment"))
+            yield (
+                f"On {metric}, a model is off target in {len(segments):,} of "
+                f"{counted(len(content.support) - 1, 'segment')}, each judged alone: "
+                f"{listing(segments, 4)}."
+            )
+
     by_code = grouped(content.diagnostics, "code")
     miscalibrated = by_code.get("worse_calibrated", [])
     for row in miscalibrated[:_MOST_SPELLED_OUT]:
@@ -199,8 +207,9 @@ def _cautions(content: Content) -> Iterator[str]:
         n_overall = len(content.overall(content.diagnostics))
         scope = f" ({n_overall or 'none'} on the whole cohort)" * (len(content.support) > 1)
         yield (
-            f"Read the {counted(len(content.diagnostics), 'diagnostic')}{scope} before relying "
-            f"on this: {listing(codes, len(codes))}."
+            f"Read the diagnostics before relying on this. There "
+            f"{'is' if len(content.diagnostics) == 1 else 'are'} {len(content.diagnostics):,}"
+            f"{scope}: {listing(codes, len(codes))}."
         )
 
 

@@ -89,7 +89,8 @@ def _events(content: Content, whole: Row) -> str:
         text = f"{amount(whole['events'])} ({share(whole['events'] / whole['rows'])} of rows)"
         text += f", in {holders}" if holders else ""
         if kind == "censored":
-            return f"{text}, over all follow-up"
+            what = "any transition" if whole["competing_events"] is None else "cause 1"
+            return f"{text}, counting {what} over all follow-up"
         return text if event is None else f"{text}; the event is y = {event}"
     if holders and kind == "numbers":
         return f"{holders} with an outcome other than zero"
@@ -145,9 +146,10 @@ def _horizons(content: Content, limit: int | None) -> Table:
         list(distinct.values()), limit, lambda _: 0, "the earliest", "metric_support_"
     )
     notes.append(
-        "Counts are by the horizon. Share: the competing events' share. Top weight: the largest "
-        "censoring weight."
+        "Counts are by the horizon. Share: competing events among the subjects followed. Top "
+        "weight: the largest censoring weight."
     )
-    notes += dict.fromkeys(row["note"] for row in content.horizons if row.get("note"))
+    overall = content.overall(content.horizons)
+    notes += dict.fromkeys(f"Target {r['target']}: {r['note']}" for r in overall if r.get("note"))
     words = ("Target", "Landmark", "Censoring")
     return table("Support by target and horizon", _known(rows, columns), words=words, notes=notes)

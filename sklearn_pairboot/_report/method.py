@@ -31,11 +31,14 @@ def method_facts(content: Content) -> Iterator[tuple[str, str]]:
     question = "How do these models, as they are, score on new data drawn like these?"
     yield "Question", design.get("question", question)
     yield "Refitting", _refitting(content)
-    if models := list(dict.fromkeys(row.get("censoring") for row in content.horizons)):
+    by_censoring = grouped(content.overall(content.horizons), "censoring")
+    if unweighted := by_censoring.pop("none", []):
+        yield "Censoring", f"no weights for {listing([row['metric'] for row in unweighted])}"
+    if models := list(by_censoring):
         yield (
             "Censoring",
             (
-                f"weights from {listing([str(model) for model in models])}, "
+                f"weights from {listing(models)}, "
                 "refitted in each resample and segment, and shared by the models"
             ),
         )

@@ -57,8 +57,8 @@ class IntervalDisplay(Display):
         verdicts, overturned = rows["verdict"].to_numpy(), rows["is_overturned"].to_numpy()
         for verdict, (colour, marker) in _LOOKS.items():
             for is_overturned in (False, True):
-                at = ((rows["verdict"] == verdict) & (rows["is_overturned"] == is_overturned)).array
-                if not (at := np.asarray(at) & ~np.isnan(value)).any():
+                at = (verdicts == verdict) & (overturned == is_overturned) & ~np.isnan(value)
+                if not at.any():
                     continue
                 line = ":" if verdict == "none" else "-"
                 ax.hlines(place[at], low[at], high[at], color=colour, linestyle=line)

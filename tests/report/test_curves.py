@@ -1,0 +1,170 @@
+"""Curves and bands, against scikit-learn and SciPy on each resample's rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import binomtest
+from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from sklearn_pairboot._plotting.kinds import display_of
+from tests.helpers import binary_cohort, compare
+
+
+def curve(comparison, kind, model="new", **options):
+    table = display_of(comparison._request(kind, model=model, **options)).table
+    return (table[column].to_numpy() for column in ("x", "y", "ci_low", "ci_high"))
+
+
+def band(comparison, heights):
+    drawn = [heights(rows) for rows in comparison.iter_resamples()]
+    return np.quantile(drawn, [0.025, 0.975], axis=0, method="weibull")
+
+
+@pytest.fixture(scope="module")
+def clustered():
+    """Tied scores, weights and groups."""
+    predictions, y = binary_cohort(600)
+    score = predictions["new"].round(2)
+    weight = np.random.default_rng(1).uniform(0.5, 2, 600)
+    design = {"sample_weight": weight, "groups": np.arange(600) // 3, "by": np.arange(600) % 2}
+    return (
+        compare({"new": score}, y, scoring="roc_auc", n_resamples=100, **design),
+        y,
+        score,
+        weight,
+    )
+
+
+@pytest.mark.parametrize("segment", ["all", "by=1"])
+def test_roc_and_its_band_follow_the_resamples(clustered, segment):
+    comparison, y, score, weight = clustered
+    x, height, low, high = curve(comparison, "roc", segment=segment)
+
+    def heights(rows):
+        rows = rows if segment == "all" else rows[rows % 2 == 1]
+        fpr, tpr, _ = roc_curve(y[rows], score[rows], sample_weight=weight[rows])
+        return np.interp(x, fpr, tpr)
+
+    assert_allclose(height, heights(np.arange(600)), atol=1e-9)
+    lowest, highest = band(comparison, heights)
+    assert (low <= lowest + 1e-9).all()
+    assert (high >= highest - 1e-9).all()
+    middle = (height > 0.3) & (height < 0.9)
+    assert np.median((high - low)[middle] / (highest - lowest)[middle]) < 1.3
+
+
+def test_a_perfect_roc_curve_still_has_a_band():
+    y = np.repeat([0, 1], 20)
+    comparison = compare({"new": np.arange(40.0)}, y, scoring="roc_auc", n_resamples=100)
+    _, height, low, _ = curve(comparison, "roc")
+    assert (height == 1).all()
+    assert_allclose(low[:-1], binomtest(20, 20).proportion_ci().low)
+
+
+def test_merged_thresholds_stay_within_a_step_of_the_full_curve():
+    predictions, y = binary_cohort(20_000, prevalence=0.1)
+    x, height, *_ = curve(compare(predictions, y, scoring="roc_auc", n_resamples=100), "roc")
+    fpr, tpr, _ = roc_curve(y, predictions["new"])
+    assert_allclose(height[1:], np.interp(x, fpr, tpr)[1:], atol=1 / 256)
+
+
+def test_precision_is_that_of_the_first_threshold_to_reach_each_recall():
+    y = np.repeat([1, 0], [200, 300])
+    score = y + np.random.default_rng(0).normal(size=500)
+    comparison = compare({"new": score}, y, scoring="average_precision", n_resamples=100)
+    x, height, low, high = curve(comparison, "precision_recall")
+    precision, recall, _ = precision_recall_curve(y, score)
+    on_a_case = np.isclose(200 * x, np.round(200 * x))
+    expected = [precision[np.isclose(recall, r)].max() for r in x[on_a_case]]
+    assert_allclose(height[on_a_case], expected)
+    assert ((low < height) & (height <= high)).all()
+
+
+@pytest.fixture(scope="module")
+def claims():
+    rng = np.random.default_rng(0)
+    rate, exposure = rng.choice([0.2, 0.5, 1.0, 2.0], 600), rng.uniform(0.1, 2, 600)
+    counts = rng.poisson(rate * exposure)
+    design = {"exposure": exposure, "groups": np.arange(600) // 4, "n_resamples": 100}
+    return compare({"new": rate}, counts, scoring="lorenz_gini", **design), counts, rate, exposure
+
+
+def totals(values, rate, rows):
+    return np.array([values[rows][rate[rows] == level].sum() for level in np.unique(rate)])
+
+
+def test_lorenz_and_its_band_weigh_by_exposure(claims):
+    comparison, counts, rate, exposure = claims
+    x, height, *ends = curve(comparison, "lorenz")
+
+    def heights(rows):
+        across, up = (np.append(0, totals(v, rate, rows).cumsum()) for v in (exposure, counts))
+        return np.interp(x, across / across[-1], up / up[-1])
+
+    assert_allclose(height, heights(np.arange(600)), atol=1e-9)
+    assert_allclose(ends, band(comparison, heights), atol=1e-9)
+    assert 1 - 2 * np.trapezoid(height, x) == pytest.approx(comparison.scores_.score[0], abs=1e-4)
+
+
+def test_calibration_of_rates_is_claims_over_exposure(claims):
+    comparison, counts, rate, exposure = claims
+    x, height, *ends = curve(comparison, "calibration")
+
+    def heights(rows):
+        return totals(counts, rate, rows) / totals(exposure, rate, rows)
+
+    assert_allclose(x, np.unique(rate))
+    assert_allclose(height, heights(np.arange(600)))
+    assert_allclose(ends, band(comparison, heights))
+
+
+@pytest.mark.parametrize("strategy", ["uniform", "quantile"])
+def test_calibration_bins_are_scikit_learns(strategy):
+    predictions, y = binary_cohort()
+    comparison = compare(predictions, y, scoring="brier_score", n_resamples=100)
+    x, height, *_ = curve(comparison, "calibration", n_bins=8, strategy=strategy)
+    assert_allclose(
+        [height, x], calibration_curve(y, predictions["new"], n_bins=8, strategy=strategy)
+    )
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_a_bin_of_five_units_without_events_reaches_a_half(copies):
+    risk = np.repeat([0.1, 0.5], [5, 200]).repeat(copies)
+    y = np.append(np.zeros(5, int), np.resize([0, 1], 200)).repeat(copies)
+    groups = np.arange(205).repeat(copies)
+    comparison = compare({"new": risk}, y, scoring="brier_score", groups=groups)
+    _, height, low, high = curve(comparison, "calibration")
+    assert (height[0], low[0]) == (0, 0)
+    assert high[0] == pytest.approx(1 - 0.025 ** (1 / 5))
+    assert_allclose([low[1], high[1]], binomtest(100, 200).proportion_ci(), atol=0.006)
+
+
+def test_a_bin_of_amounts_that_never_vary_has_no_band():
+    amounts = np.append(np.zeros(5), np.arange(95.0))
+    comparison = compare({"new": np.repeat([1.0, 50], [5, 95])}, amounts, scoring="r2")
+    *_, high = curve(comparison, "calibration")
+    assert np.isnan(high).tolist() == [True, False]
+
+
+def test_too_few_resamples_give_a_curve_without_a_band():
+    predictions, y = binary_cohort()
+    comparison = compare(predictions, y, scoring="roc_auc", resampling=[np.arange(400)] * 3)
+    for kind in ("roc", "precision_recall", "calibration", "lorenz"):
+        _, height, low, high = curve(comparison, kind)
+        assert np.isfinite(height).all()
+        assert np.isnan([low, high]).all()
+
+
+def test_curves_of_an_estimator_are_those_of_pos_label():
+    predictions, y = binary_cohort()
+    X, labels = predictions["new"][:, None], np.where(y, "bad", "ok")
+    model = LogisticRegression().fit(X, labels)
+    options = {"pos_label": "bad", "n_resamples": 100}
+    comparison = compare(X, labels, {"new": model}, scoring="log_loss", **options)
+    x, height, *_ = curve(comparison, "calibration", strategy="uniform")
+    assert_allclose([height, x], calibration_curve(y, model.predict_proba(X)[:, 0], n_bins=10))
+    with pytest.raises(ValueError, match="Add one that does, such as 'log_loss'"):
+        curve(compare(X, labels, {"new": model}, scoring="roc_auc", **options), "calibration")
