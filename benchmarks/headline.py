@@ -19,9 +19,9 @@ def cohort(n, prevalence):
     return y, a, b
 
 
-def ours(scoring, y, a, b, **design):
+def ours(scoring, y, a, b, *, repeats=7, **design):
     comparison = PairedBootstrapComparison(scoring=scoring, random_state=0, verbose=False)
-    return harness.seconds(lambda: comparison.fit({"a": a, "b": b}, y, **design), repeats=7)
+    return harness.seconds(lambda: comparison.fit({"a": a, "b": b}, y, **design), repeats=repeats)
 
 
 def scipy_bootstrap(statistic, data, *, vectorized, timed):

@@ -1,0 +1,32 @@
+"""Data flows one way: each part imports only what comes before it."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import sklearn_pairboot
+
+PACKAGE = Path(sklearn_pairboot.__file__).parent
+SHARED = {"_counts", "_jit", "_notice", "_version"}
+MAY_IMPORT = {
+    "_cohort": set(),
+    "_predict": {"_cohort"},
+    "_resampling": {"_cohort"},
+    "_metrics": {"_cohort", "_predict"},
+    "survival": {"_cohort", "_predict", "_metrics"},
+    "_engine": {"_cohort", "_predict", "_resampling", "_metrics"},
+    "_inference": set(),
+    "_report": set(),
+}
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_follow_the_flow_of_data(part):
+    imported = {
+        node.module.split(".")[0]
+        for path in (PACKAGE / part).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.level == len(path.relative_to(PACKAGE).parts)
+    }
+    assert imported - SHARED <= MAY_IMPORT[part]
