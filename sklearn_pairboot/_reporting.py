@@ -140,7 +140,8 @@ class Reporting:
             For frozen models, with pointwise bands from the same draws: "roc",
             "precision_recall", "calibration" and "lorenz".
         metric : str or list of str, default=None
-            By default all. Curves do not depend on it.
+            By default all. A label without its horizon, such as "auc[1]", takes every horizon.
+            The kinds with bands do not depend on it.
         segment : str or list of str, default=None
             Labels as in `results_`. By default "intervals" and "windows" draw all, and the other
             kinds the whole cohort.

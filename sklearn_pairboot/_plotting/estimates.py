@@ -1,5 +1,6 @@
 """Plots of estimates and their intervals."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -37,7 +38,7 @@ def of_one_segment(
 
 
 def intervals(request: Request) -> IntervalDisplay:
-    rows, panels = _rows(request, request.segments)
+    rows, panels = _rows(request, request.segments, request.content.curve_of)
     whole, kept = request.content.whole, []
 
     def rank(row: Row) -> float:
@@ -49,7 +50,8 @@ def intervals(request: Request) -> IntervalDisplay:
         if len(shown) < len(own):
             cut = f": {len(shown)} of {len(own):,} rows, overall and adverse ones first"
             panels[i] = panels[i]._replace(title=panels[i].title + cut)
-        keys = ["segment"] * (len(request.content.support) > 1)
+        keys = ["metric"] * (own[0]["metric"] != own[0]["panel"])
+        keys += ["segment"] * (len(request.content.support) > 1)
         keys += ["model"] * (len(grouped(own, "model")) > 1 or not keys or panels[i].reference != 0)
         kept += [row | {"label": ", ".join(short(row[key], 26) for key in keys)} for row in shown]
     return IntervalDisplay(pd.DataFrame(kept), panels, request.content.models)
@@ -67,19 +69,11 @@ def windows(request: Request) -> SeriesDisplay:
 
 
 def horizons(request: Request) -> SeriesDisplay:
-    known = {row["metric"]: row for row in request.content.horizons if row.get("curve")}
-    if not known:
+    content = request.content
+    place = {m: h for run in content.curves.values() for m, h in run.items() if math.isfinite(h)}
+    if not (metrics := [name for name in request.metrics if name in place]):
         raise request.refusal("needs metrics with horizons, from sklearn_pairboot.survival.")
-    curves = {name: _curve_name(name, row) for name, row in known.items()}
-    names = chosen(request.metric, list(dict.fromkeys([*curves.values(), *curves])), "metric")
-    metrics = [name for name, curve in curves.items() if name in names or curve in names]
-    rows, panels = of_one_segment(replace(request, metric=metrics), curves.__getitem__)
+    rows, panels = of_one_segment(replace(request, metric=metrics), content.curve_of)
     for row in rows:
-        row["x"] = known[row["metric"]]["horizon"]
-    return SeriesDisplay(pd.DataFrame(rows), panels, request.content.models, "horizon")
-
-
-def _curve_name(metric: str, support: Row) -> str:
-    """Two entries of a `scoring` dict can share a curve's label, and must not share its line."""
-    before, found, _ = metric.rpartition(support["curve"])
-    return before + support["curve"] if found else metric
+        row["x"] = place[row["metric"]]
+    return SeriesDisplay(pd.DataFrame(rows), panels, content.models, "horizon")

@@ -48,7 +48,11 @@ def display_of(request: Request) -> Display:
 def _suitable(request: Request) -> list[str]:
     """The kinds that illustrate the metrics that were asked for."""
     metrics, content = request.study.metrics, request.content
-    wanted = {"intervals": True, "windows": True, "horizons": True}
+    wanted = {
+        "intervals": True,
+        "windows": True,
+        "horizons": any(len(run) > 1 for run in content.curves.values()),
+    }
     if len(content.models) <= _MOST_CURVES:
         ranked = [m for m in metrics if isinstance(m, Ranking)]
         wanted |= {

@@ -1,14 +1,16 @@
 """Plots of the replicates behind each interval."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._counts import Array
 from .._inference.estimates import estimate, score_scale
-from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES
+from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Evidence
 from .._inference.layout import Columns
+from .._inference.refit import CrossValidated, Refitted, TwoSided, defined_mean
 from .._report.content import Row, grouped
 from .._report.plots.replicates import DistributionDisplay, StabilityDisplay
 from .estimates import of_one_segment
@@ -50,14 +52,43 @@ def distribution(request: Request) -> DistributionDisplay:
     return DistributionDisplay(pd.DataFrame(rows), panels, models, np.column_stack(columns))
 
 
+def _sizes(evidence: Evidence) -> list[int]:
+    """The numbers of resamples at which to read the interval."""
+    fewest = evidence.fewest if isinstance(evidence, Refitted) else FEWEST_RESAMPLES
+    ends = list(range(1, len(evidence.replicates) + 1))
+    if isinstance(evidence, CrossValidated):  # part of a repeat would leave rows untested
+        ends = [repeat.stop for repeat in evidence.repeats]
+    ends = [n for n in ends if n >= fewest]
+    chosen = np.linspace(0, len(ends) - 1, min(_READINGS, len(ends))).round().astype(int)
+    return [ends[i] for i in chosen]
+
+
+def _first(evidence: Evidence, n: int) -> Evidence:
+    """What the first `n` resamples alone would have shown."""
+    shortened: dict[str, Any] = {"replicates": evidence.replicates[:n]}
+    if isinstance(evidence, TwoSided):
+        shortened |= {"of_test": evidence.of_test[:n], "of_training": evidence.of_training[:n]}
+    if isinstance(evidence, CrossValidated):
+        shift = defined_mean(evidence.spread[:n]) - defined_mean(evidence.spread)
+        shortened |= {
+            "estimates": evidence.estimates + shift,
+            "spread": evidence.spread[:n],
+            "repeats": [repeat for repeat in evidence.repeats if repeat.stop <= n],
+        }
+    return replace(evidence, **shortened)
+
+
 def stability(request: Request) -> StabilityDisplay:
     study, (method, alpha, simultaneous) = request.study, request.settings
     evidence = study.evidence
-    size = len(evidence.replicates)
+    sizes = _sizes(evidence)
     if method in ANALYTIC_METHODS:
         raise request.refusal(f"follows resampled intervals, but method={method!r} is a formula.")
-    if size <= FEWEST_RESAMPLES:
-        raise request.refusal(f"needs more than {FEWEST_RESAMPLES} resamples, but got {size}.")
+    if len(sizes) < 2:
+        raise request.refusal(
+            "needs more resamples than the fewest that give an interval (with refit='cv', more "
+            f"than one repeat), but got {len(evidence.replicates)}. Raise n_resamples."
+        )
     if simultaneous and request.one_segment:
         raise request.refusal("follows simultaneous intervals on the whole cohort only.")
     rows, panels = of_one_segment(request)
@@ -67,8 +98,8 @@ def stability(request: Request) -> StabilityDisplay:
         scale = score_scale(evidence, study.layout, columns)
         is_joint = simultaneous and quantity == "difference"
         positions = [_position(request, row) for row in own]
-        for n in np.unique(np.linspace(FEWEST_RESAMPLES, size, _READINGS).astype(int)).tolist():
-            first = replace(evidence, replicates=evidence.replicates[:n])
+        for n in sizes:
+            first = _first(evidence, n)
             found = estimate(
                 first, columns, scale, method, alpha, tested=is_joint, simultaneous=is_joint
             )

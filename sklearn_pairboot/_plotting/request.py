@@ -59,7 +59,9 @@ class Request:
 
     @property
     def metrics(self) -> list[str]:
-        return chosen(self.metric, list(self.content.metrics), "metric")
+        curves = {name: self.content.curve_of(name) for name in self.content.metrics}
+        names = chosen(self.metric, list(dict.fromkeys([*curves.values(), *curves])), "metric")
+        return [name for name, curve in curves.items() if name in names or curve in names]
 
     @property
     def models(self) -> list[str]:

@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 
 from . import wording
+from .cautions import cautions
 from .content import Content, Row, grouped
-from .wording import counted, listing, quoted
+from .wording import listing, quoted
 
-_MOST_SPELLED_OUT = 3  # challengers, or findings of one kind
+_MOST_SPELLED_OUT = 3  # challengers
 
+_SAID = {
+    "better": "better",
+    "worse": "worse",
+    "unresolved": "unresolved",
+    "none": "without a verdict",
+}
 _MARGIN_CLAIMS = {
     "beats margin": "The whole interval shows a gain larger than the margin of {}.",
     "equivalent": "The whole interval lies within the margin of {}: at that margin, the two are "
@@ -42,11 +49,16 @@ def answer(content: Content) -> list[str]:
             statements.append(" ".join([_against_target(content, levels[name]), *gaps]))
         elif not rows:
             statements.append(_alone(content, scores[0]))
+        elif len(rows) <= _MOST_SPELLED_OUT and (curve := content.curve_of(name)) != name:
+            horizons = content.curves[curve]
+            if name == max(horizons, key=horizons.__getitem__):
+                by_challenger = zip(*(results[metric] for metric in horizons), strict=True)
+                statements += [_over_horizons(content, curve, list(own)) for own in by_challenger]
         elif len(rows) <= _MOST_SPELLED_OUT:
             statements += [_comparison(content, row) for row in rows]
         else:
             statements.append(_field(content, rows))
-    return statements + list(_cautions(content))
+    return statements + list(cautions(content))
 
 
 def _subject(content: Content, name: str) -> str:
@@ -145,13 +157,31 @@ def _as_percentage(content: Content, row: Row) -> Iterator[str]:
             )
 
 
+def _over_horizons(content: Content, curve: str, rows: list[Row]) -> str:
+    """One challenger along one curve. The last horizon is spelled out, whatever it shows."""
+    horizons = content.curves[curve]
+
+    def when(alike: list[Row]) -> str:
+        times = [f"{horizons[row['metric']]:.10g}" for row in alike]
+        return f"at horizon{'s' * (len(times) > 1)} {listing(times)}"
+
+    parts = [f"{_SAID[verdict]} {when(own)}" for verdict, own in grouped(rows, "verdict").items()]
+    text = (
+        f"On {curve}, {quoted(rows[0]['challenger'])} against {quoted(rows[0]['baseline'])} is "
+        f"{'; '.join(parts)}."
+    )
+    if lost := [row for row in rows if content.is_overturned(row)]:
+        text += f" Adjustment for the number of comparisons removes the verdict {when(lost)}."
+    last = max(rows, key=lambda row: horizons[row["metric"]])
+    return f"{text} At the last horizon: {_comparison(content, last)}"
+
+
 def _field(content: Content, rows: list[Row]) -> str:
     """Many challengers on one metric."""
     by_verdict, parts = grouped(rows, "verdict"), []
-    for verdict in ("better", "worse", "unresolved", "none"):
+    for verdict, said in _SAID.items():
         if alike := by_verdict.get(verdict):
             ranked = sorted(alike, key=lambda row: -abs(row["difference"] or 0))
-            said = "without a verdict" if verdict == "none" else verdict
             names = listing([quoted(row["challenger"]) for row in ranked], 4)
             parts.append(f"{len(alike)} {'is' if len(alike) == 1 else 'are'} {said} ({names})")
     text = (
@@ -167,54 +197,3 @@ def _field(content: Content, rows: list[Row]) -> str:
             f"flatters it, and it was not tested against the others. {_comparison(content, best)}"
         )
     return text
-
-
-def _cautions(content: Content) -> Iterator[str]:
-    overall = grouped(content.overall(content.results), "challenger")
-    winners = [name for name, rows in overall.items() if "better" in grouped(rows, "verdict")]
-    mixed = [quoted(name) for name in winners if "worse" in grouped(overall[name], "verdict")]
-    if mixed:
-        yield f"The metrics disagree on {listing(mixed)}: better on some, worse on others."
-
-    losses = [row for row in content.in_segments(content.results) if row["verdict"] == "worse"]
-    by_winner = {k: rows for k, rows in grouped(losses, "challenger").items() if k in winners}
-    for name, rows in list(by_winner.items())[:_MOST_SPELLED_OUT]:
-        places = [
-            f"{row['segment']} ({row['metric']} {wording.difference(row)}"
-            f"{', only before adjustment' * content.is_overturned(row)})"
-            for row in sorted(rows, key=content.is_overturned)
-        ]
-        won = listing([row["metric"] for row in overall[name] if row["verdict"] == "better"])
-        yield f"{quoted(name)} is better overall on {won}, but worse in {listing(places, 4)}."
-    if others := [quoted(name) for name in list(by_winner)[_MOST_SPELLED_OUT:]]:
-        yield f"Also better overall but worse in some segment: {listing(others)}."
-
-    for metric, rows in grouped(content.in_segments(content.calibration), "metric").items():
-        if off := [row for row in rows if row["status"] in ("above target", "below target")]:
-            segments = list(grouped(off, "segment"))
-            yield (
-                f"On {metric}, a model is off target in {len(segments):,} of "
-                f"{counted(len(content.support) - 1, 'segment')}, each judged alone: "
-                f"{listing(segments, 4)}."
-            )
-
-    by_code = grouped(content.diagnostics, "code")
-    miscalibrated = by_code.get("worse_calibrated", [])
-    for row in miscalibrated[:_MOST_SPELLED_OUT]:
-        yield f"{place(content, [row])}: {row['message']}"
-    if by_code:
-        codes = [code + f" ({len(rows):,})" * (len(rows) > 1) for code, rows in by_code.items()]
-        n_overall = len(content.overall(content.diagnostics))
-        scope = f" ({n_overall or 'none'} on the whole cohort)" * (len(content.support) > 1)
-        yield (
-            f"Read the diagnostics before relying on this. There "
-            f"{'is' if len(content.diagnostics) == 1 else 'are'} {len(content.diagnostics):,}"
-            f"{scope}: {listing(codes, len(codes))}."
-        )
-
-
-def place(content: Content, rows: list[Row]) -> str:
-    """Where some diagnostics apply."""
-    segments = ["all rows" if name == content.whole else name for name in grouped(rows, "segment")]
-    metrics = [name for name in grouped(rows, "metric") if name is not None]
-    return f"In {listing(segments)}" + f", on {listing(metrics)}" * bool(metrics)

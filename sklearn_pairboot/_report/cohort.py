@@ -55,7 +55,10 @@ def _with_case_units(content: Content) -> list[Row]:
 
 def _facts(content: Content, whole: Row) -> Iterator[tuple[str, str]]:
     unit = content.design["unit"]
-    yield "Rows", amount(whole["rows"])
+    rows = amount(whole["rows"])
+    if content.is_refitted:
+        rows += " (all counts here cover training and test rows together)"
+    yield "Rows", rows
     units = counted(whole["units"], unit)
     if round(whole["effective_units"]) < whole["units"]:
         units += (
@@ -138,18 +141,22 @@ def _segments(content: Content, rows: list[Row], limit: int | None) -> Table:
 def _horizons(content: Content, limit: int | None) -> Table:
     columns: list[Column] = [("Segment", "segment", str)] if len(content.support) > 1 else []
     columns += _HORIZON_COLUMNS
-    # Metrics of one target and horizon share their counts, unless their censoring models differ.
-    if len({row.get("censoring") for row in content.horizons}) > 1:
-        columns.append(("Censoring", "censoring", _text))
-    distinct = {tuple(row.get(key) for _, key, _ in columns): row for row in content.horizons}
+    # Metrics of one target and horizon share their counts, and differ only in their weights.
+    distinct: dict[tuple[Any, ...], Row] = {}
+    for row in content.horizons:
+        key = tuple(row.get(name) for _, name, _ in columns[:-1])
+        both = (distinct.get(key, row), row)
+        distinct[key] = max(both, key=lambda either: either["largest_weight"] or 0)
     rows, notes = shortened(
         list(distinct.values()), limit, lambda _: 0, "the earliest", "metric_support_"
     )
     notes.append(
         "Counts are by the horizon. Share: competing events among the subjects followed. Top "
-        "weight: the largest censoring weight."
+        "weight: the largest censoring weight in any metric."
     )
     overall = content.overall(content.horizons)
-    notes += dict.fromkeys(f"Target {r['target']}: {r['note']}" for r in overall if r.get("note"))
-    words = ("Target", "Landmark", "Censoring")
+    notes += dict.fromkeys(
+        f"{content.curve_of(row['metric'])}: {row['note']}" for row in overall if row.get("note")
+    )
+    words = ("Target", "Landmark")
     return table("Support by target and horizon", _known(rows, columns), words=words, notes=notes)

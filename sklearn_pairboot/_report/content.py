@@ -98,6 +98,22 @@ class Content:
         """The rows of `metric_support` that belong to censored metrics."""
         return [row for row in self.metric_support if row.get("horizon") is not None]
 
+    @cached_property
+    def curves(self) -> dict[str, dict[str, float]]:
+        """The horizon of each censored metric, by the name that a run of them shares."""
+        curves: dict[str, dict[str, float]] = {}
+        for row in self.overall(self.horizons):
+            # Two entries of a `scoring` dict can share a label, and differ only by their prefix.
+            prefix, found, _ = row["metric"].rpartition(row["curve"])
+            name = prefix + row["curve"] if found else row["metric"]
+            curves.setdefault(name, {})[row["metric"]] = row["horizon"]
+        return curves
+
+    def curve_of(self, metric: str) -> str:
+        """The name of the run of horizons that holds `metric`; its own, if it stands alone."""
+        runs = (name for name, run in self.curves.items() if metric in run and len(run) > 1)
+        return next(runs, metric)
+
     def is_overturned(self, row: Row) -> bool:
         """Whether a row of `results` has a verdict that adjustment takes away."""
         return row["verdict"] in ("better", "worse") and (row["p_adjusted"] or 0) >= self.alpha

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .answer import answer, place
+from .answer import answer
 from .blocks import Bullets, Document, Facts, Section
+from .cautions import place
 from .cohort import cohort_blocks
 from .content import Content, grouped
 from .method import limits, method_blocks

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from .blocks import Block, Facts, shortened, table
 from .content import Content, grouped
-from .wording import amount, counted, date, listing, quoted, share
+from .wording import MISSING, amount, counted, date, listing, quoted, share
 
 _LINEAR = "linear interpolation between order statistics (Hyndman and Fan's type 7)"
 _NO_QUANTILES = "none: the interval is the estimate plus or minus a multiple of its standard error"
@@ -23,6 +23,7 @@ _INTERVALS = {
     "t": ("Student's t on the units' contributions", _NO_QUANTILES),
 }
 _FORMULAS = ("delong", "t")
+_BAGGED = ("out-of-bag", ".632+")
 
 
 def method_facts(content: Content) -> Iterator[tuple[str, str]]:
@@ -31,17 +32,10 @@ def method_facts(content: Content) -> Iterator[tuple[str, str]]:
     question = "How do these models, as they are, score on new data drawn like these?"
     yield "Question", design.get("question", question)
     yield "Refitting", _refitting(content)
-    by_censoring = grouped(content.overall(content.horizons), "censoring")
-    if unweighted := by_censoring.pop("none", []):
-        yield "Censoring", f"no weights for {listing([row['metric'] for row in unweighted])}"
-    if models := list(by_censoring):
-        yield (
-            "Censoring",
-            (
-                f"weights from {listing(models)}, "
-                "refitted in each resample and segment, and shared by the models"
-            ),
-        )
+    for model, rows in grouped(content.overall(content.horizons), "censoring").items():
+        names = listing(list(dict.fromkeys(content.curve_of(row["metric"]) for row in rows)))
+        weights = f"{model} weights, refitted in each resample and segment and shared by the models"
+        yield "Censoring", f"for {names}: {'no weights' if model == 'none' else weights}"
     yield "Resampling", _resampling(content)
     yield (
         "Strata",
@@ -51,8 +45,9 @@ def method_facts(content: Content) -> Iterator[tuple[str, str]]:
     interval, quantiles = _INTERVALS[content.method]
     named = f"{content.interval_name(of_difference=True)}, two-sided, method={content.method!r}"
     yield "Interval", f"{named}: {design.get('interval', interval)}"
-    if not content.is_refitted:
-        yield "Quantile rule", quantiles
+    if content.is_refitted:
+        quantiles = _LINEAR if design["resampling"] in _BAGGED else _NO_QUANTILES
+    yield "Quantile rule", quantiles
     yield "Rounding", "to two digits of each interval's half-width, so figures may not add up"
     yield "Monte Carlo error", _monte_carlo(content)
     if len(content.results) > 1:
@@ -75,11 +70,16 @@ def method_blocks(content: Content, limit: int | None) -> Iterator[Block]:
     if parts := content.design.get("variance_parts"):
         rows, notes = shortened(parts, limit, lambda _: 0, "the earliest", "design_")
         columns = [(k.capitalize(), [str(r[k]) for r in rows]) for k in ("segment", "metric")]
-        columns.append(("Challenger", [str(row["challenger"]) for row in rows]))
+        columns.append(("Model", [str(row["challenger"]) for row in rows]))
         for side in ("training", "test"):
             values = [row[f"{side}_variance"] for row in rows]
-            columns.append((f"From {side} data", [f"{v:.2g}" if v == v else "n/a" for v in values]))
-        yield table("Parts of the variance", columns, words=("Metric", "Challenger"), notes=notes)
+            columns.append(
+                (f"From {side} data", [MISSING if v is None else f"{v:.2g}" for v in values])
+            )
+        what = "difference" if content.results else "score"
+        yield table(
+            f"Parts of each {what}'s variance", columns, words=("Metric", "Model"), notes=notes
+        )
 
 
 def _refitting(content: Content) -> str:
@@ -99,8 +99,11 @@ def _resampling(content: Content) -> str:
         "bootstrap": f"{units} drawn with replacement",
         "given": f"{units} as listed in the given resamples",
         "blocks": f"circular blocks of {design.get('block_length')} consecutive {units}",
-    }
-    way = ways.get(design["resampling"], f"{design['resampling']}, of {units}")
+        "cross-validation": f"cross-validation, with {units} divided among folds",
+        "given split": f"the given split of {amount(design.get('training_rows'))} training and "
+        f"{amount(design.get('test_rows'))} test rows, with {units} redrawn on each side",
+    } | dict.fromkeys(_BAGGED, f"fits on {units} drawn with replacement, scored on those left out")
+    way = ways.get(design["resampling"], design["resampling"])
     return f"{way}; the same for every model"
 
 
@@ -153,7 +156,7 @@ def limits(content: Content) -> Iterator[str]:
     design, whole, kind = content.design, content.support[0], content.outcome["kind"]
     if content.is_refitted:
         yield (
-            "One fitted model. The result is about ways of training, on data of this size; a "
+            "One fitted model. The result is about ways of training; a "
             "model that you fit once may do better or worse. Choices made on these data outside "
             "the refitted steps are not covered."
         )

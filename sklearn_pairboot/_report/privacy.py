@@ -1,5 +1,6 @@
 """Keeps the values of single rows out of reports."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 
@@ -21,6 +22,12 @@ def redacted(tables: Tables, own_reasons: Collection[str]) -> Tables:
     return _without_lone_rows(tables | _without_quotations(tables, own_reasons))
 
 
+def _up_to_type(text: str) -> str:
+    """Such as "ValueError", or "fitting 'a' failed: ValueError"."""
+    found = re.match(r"[^:]* (failed|warned): \w+(?=: )", text)
+    return found.group() if found else text.partition(": ")[0]
+
+
 def _without_quotations(tables: Tables, own_reasons: Collection[str]) -> Tables:
     """An exception's message comes from the user's scorer or model, and may quote the data."""
     counts: Counter[tuple[str, str, str]] = Counter()
@@ -28,13 +35,15 @@ def _without_quotations(tables: Tables, own_reasons: Collection[str]) -> Tables:
     for row in tables["undefined"]:
         cell, reason = (row["segment"], row["metric"]), row["reason"]
         if reason not in own_reasons and ": " in reason:
-            shown = f"{reason.partition(': ')[0]}, whose text is only in undefined_"
+            shown = f"{_up_to_type(reason)}, whose text is only in undefined_"
             hidden.setdefault(cell, {})[reason.rstrip(".")] = shown
             reason = shown
         counts[*cell, reason] += row["count"]
 
     def cleaned(row: Row) -> Row:
         message: str = _WITHOUT_IDS.get(row["code"]) or row["message"]
+        if row["code"] == "fit_warning" and ": " in message:
+            message = f"{_up_to_type(message)}. Read its text in diagnostics_, and fix its cause."
         texts = hidden.get((row["segment"], row["metric"]), {})
         if longest := max((text for text in texts if text in message), key=len, default=None):
             message = message.replace(longest, texts[longest])

@@ -60,6 +60,12 @@ def literal(text: str, width: int = 200) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
+def upright(panel: Panel) -> str:
+    """The panel's quantity, in lines short enough for a vertical axis."""
+    what, _, interval = panel.quantity.rpartition(", ")
+    return f"{literal(what, 34)}\n{interval}"
+
+
 def style(position: int) -> dict[str, Any]:
     """The colour, line and marker of a model."""
     return {

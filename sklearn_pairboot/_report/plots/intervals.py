@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .display import COLOURS, GUIDE, MARGIN, Display, Key, Panel, literal, short
+from .display import COLOURS, GUIDE, MARGIN, Display, Key, Panel, literal, short, upright
 
 _BLUE, _RED, _DARK, _GREY = COLOURS[0], COLOURS[1], "#333333", "#999999"
 _LOOKS = {
@@ -118,5 +118,5 @@ class SeriesDisplay(Display):
         elif places.size <= _MOST_TICKS // 2:
             ax.set_xticks(places)
         ax.set_xlabel(self.axis.capitalize())
-        ax.set_ylabel(literal(panel.quantity, 36), fontsize="small")
+        ax.set_ylabel(upright(panel), fontsize="small")
         return key

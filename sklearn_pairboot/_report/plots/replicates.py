@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .display import GUIDE, Display, Key, Panel, literal, short
+from .display import GUIDE, Display, Key, Panel, literal, short, upright
 from .intervals import draw_guides
 
 _BINS = 40
@@ -29,7 +29,7 @@ class DistributionDisplay(Display):
 
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
         columns = self.replicates[:, rows.index.to_numpy()]
-        edges = _edges(columns[np.isfinite(columns)])
+        edges = _edges(columns[np.isfinite(columns)], min(_BINS, 1.5 * np.sqrt(len(columns))))
         counts = [np.histogram(column[np.isfinite(column)], edges)[0] for column in columns.T]
         tallest, key = max(int(np.max(counts)), 1), []
         for i, row in enumerate(rows.astype({"ci_low": float, "ci_high": float}).itertuples()):
@@ -50,7 +50,7 @@ class DistributionDisplay(Display):
         return key + draw_guides(panel, ax.axvline, ax.axvspan)
 
 
-def _edges(values: Any) -> Any:
+def _edges(values: Any, n_bins: float) -> Any:
     distinct = np.unique(values) if values.size else np.zeros(1)
     low, high = distinct[[0, -1]]
     if high - low <= 1e-12 * abs(high):
@@ -58,7 +58,7 @@ def _edges(values: Any) -> Any:
     # A metric such as accuracy moves in steps, which equal bins would cut into a comb.
     gaps = np.diff(distinct)
     step = gaps[gaps > 1e-9 * (high - low)].min()
-    width = step * np.ceil((high - low) / step / _BINS)
+    width = step * np.ceil((high - low) / step / n_bins)
     return np.arange(low - step / 2, high + width, width)
 
 
@@ -80,5 +80,5 @@ class StabilityDisplay(Display):
             shade = ax.fill_between([], [], [], color=GUIDE["color"], alpha=0.15, lw=0)
             key.append((shade, "±2 Monte Carlo errors"))
         ax.set_xlabel("Resamples")
-        ax.set_ylabel(literal(panel.quantity, 36), fontsize="small")
+        ax.set_ylabel(upright(panel), fontsize="small")
         return key + draw_guides(panel, ax.axhline, ax.axhspan)
