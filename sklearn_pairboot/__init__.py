@@ -6,12 +6,14 @@ from ._metrics.factories import ScorerPair, at_threshold, partial_auc, sensitivi
 from ._metrics.scoring import as_scorer
 from ._notice import PairbootWarning
 from ._resampling.blocks import Blocks
+from ._selection import PairedBootstrapSelector
 from ._version import __version__
 
 __all__ = [
     "Blocks",
     "PairbootWarning",
     "PairedBootstrapComparison",
+    "PairedBootstrapSelector",
     "ScorerPair",
     "Windows",
     "__version__",

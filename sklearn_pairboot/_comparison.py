@@ -19,8 +19,10 @@ from ._refit_plan import read_refit
 from ._reporting import Reporting
 from ._resampling.schemes import read_seed
 from ._running import Options, compare_frozen, compare_refitted
+from ._search import Candidates, search_options
 from ._settings import check_running, read_settings
 from ._study import Settings, Study
+from ._winner import Winner, find_winner, read_contest, search_notices
 
 
 class PairedBootstrapComparison(Reporting, EstimatorCollection):
@@ -28,6 +30,9 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
 
     All models are scored on the same resamples, so what they share cancels out. With
     ``refit=False`` the models are held fixed, and intervals reflect the choice of test rows only.
+    With `refit` they are trained again in every resample, tuning included, and the question
+    becomes which procedure is better. No row or group is on both sides of a split, inner ones
+    included.
 
     Parameters
     ----------
@@ -48,17 +53,22 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
     labels : array-like, default=None
         Every class, in the order of precomputed columns that are not named after classes.
     cv : int, splitter or list of splits, default=None
-        How rows are split, with `refit`.
+        With ``refit="cv"``: a number of folds (10 by default), repeated until there are
+        `n_resamples`, or any splitter. With ``refit=True``: one split, as ``[(train, test)]``.
     refit : bool, "cv" or ".632+", default=False
-        Whether and how models are fitted again in each resample.
+        "cv" fits and scores on each fold, and gives the narrowest intervals. True fits on a
+        bootstrap sample and scores the units left out or, given one split, bootstraps both sides
+        of it. ".632+" blends the out-of-bag score with the apparent one. The estimators
+        themselves are never changed, and a ``FrozenEstimator`` is not refitted.
     resampling : Blocks or list of arrays, default=None
         By default, units are drawn with replacement. A list gives each resample's 0-based units,
         groups being numbered in order of first appearance.
     n_resamples : int, default=None
-        2,000 by default, and at least 100.
+        2,000 by default, and at least 100; with `refit`, 200 by default.
     method : str, default="auto"
         The interval: "auto" (percentiles widened for few units and heavy tails), "percentile",
-        "basic", "bca", "normal", or the analytic "delong" (AUC) and "t" (mean losses).
+        "basic", "bca", "normal", or the analytic "delong" (AUC) and "t" (mean losses). Each
+        refit scheme has its own "auto"; the out-of-bag ones also take "percentile".
     confidence_level : float, default=0.95
         Of the two-sided intervals.
     simultaneous : bool, default=False
@@ -77,7 +87,8 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
     random_state : int, Generator or RandomState, default=None
         With None a seed is drawn, and kept in `seed_`.
     memory : str or joblib.Memory, default=None
-        Where finished refits are kept.
+        Where finished refits are kept. With the same `random_state`, a killed run resumes, and
+        a larger `n_resamples` adds to it.
     verbose : "auto" or bool, default="auto"
         Whether to show a progress bar; "auto" shows it after two seconds.
 
@@ -105,8 +116,11 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
         Undefined replicates, counted by segment, metric and reason.
     diagnostics_ : DataFrame
         Reasons for doubt, each with what to do. One `PairbootWarning` sums them up.
+    variance_ : DataFrame
+        With one given split: each difference's variance from the training and the test rows.
     design_ : dict
-        How the resamples were made: unit, strata, their number, and any block length.
+        How the resamples were made: unit, strata, their number, and any block length; with
+        `refit`, the question answered and how the interval was made.
     seed_ : int
         Pass it as `random_state` to repeat the run.
 
@@ -165,6 +179,33 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
         self.memory = memory
         self.verbose = verbose
 
+    @classmethod
+    def from_search(cls, search: Any, top: int = 5, **options: Any) -> Self:
+        """Set up a comparison of a fitted search's best candidates, to fit on the same rows.
+
+        The search's winner is the baseline. Since it was picked on these rows, the folds are new,
+        the intervals are simultaneous, and `winner_score` allows for all that the search tried.
+
+        Parameters
+        ----------
+        search : estimator
+            A fitted ``GridSearchCV``, ``RandomizedSearchCV`` or halving search.
+        top : int, default=5
+            How many candidates to keep. Each is named after its parameters.
+        **options : dict
+            Any other arguments of the constructor. The defaults are ``refit="cv"``, the search's
+            metric, and its `cv` if that is grouped, ordered in time or your own.
+
+        Returns
+        -------
+        comparison : PairedBootstrapComparison
+            Not yet fitted.
+        """
+        defaults = search_options(search, top)
+        if options.get("refit", "cv") != "cv":
+            defaults.pop("cv", None)
+        return cls(**defaults | options)
+
     def fit(
         self,
         X: Any,
@@ -204,7 +245,9 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
         ids : array-like of shape (n_rows,), default=None
             Checked to be unique.
         params : dict, default=None
-            Passed to the estimators' ``fit``, with `refit`.
+            Passed to every model's ``fit``, with `refit`; ``"name__key"`` goes to one model.
+            Values with an entry per row follow their rows. With metadata routing on, each model
+            gets what it requests.
 
         Returns
         -------
@@ -232,6 +275,8 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
             )
         if not is_precomputed(self.estimators):
             record_features(self, X)
+        self._candidates = self.estimators if isinstance(self.estimators, Candidates) else None
+        study.notices += search_notices(study, settings, self._candidates)
         self._publish(study, settings, seed)
         return self
 
@@ -326,13 +371,49 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
         )
         return pd.DataFrame(self._study.results(settings)[1])
 
+    def confidence_set(self, metric: str | None = None) -> list[str]:
+        """Name the models that cannot be told from the best, allowing for all pairs of them.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            A metric or aggregate of this comparison; needed where there are several.
+
+        Returns
+        -------
+        names : list of str
+            In the models' order. It holds the truly best with the confidence level's probability.
+        """
+        check_is_fitted(self)
+        kept = read_contest(self._study, self._settings, metric).confidence_set()
+        return [self._study.layout.models[model] for model in kept]
+
+    def winner_score(self, metric: str | None = None) -> Winner:
+        """Score the best model without the bias that comes of choosing it on the same rows.
+
+        In each resample the best model is chosen on some rows, and scored on the others.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            A metric or aggregate of this comparison; needed where there are several.
+
+        Returns
+        -------
+        winner : named tuple
+            ``model``, its ``apparent_score``, the corrected ``score``, and the ``optimism``.
+        """
+        check_is_fitted(self)
+        contest = read_contest(self._study, self._settings, metric)
+        return find_winner(self._study, contest, self._candidates)
+
     def iter_resamples(self) -> Iterator[Any]:
         """Draw the resamples again, so that any replicate can be checked.
 
         Returns
         -------
         resamples : iterator
-            Each resample's row indices, in ascending order.
+            Each resample's row indices, in ascending order; with `refit`, ``(train, test)``.
         """
         check_is_fitted(self)
         return self._study.iter_resamples()

@@ -40,8 +40,16 @@ def indexable(X: Any) -> Any:
     """X in a container whose rows can be taken cheaply."""
     if sparse.issparse(X):
         return X if X.format == "csr" else X.tocsr()
-    is_array_like = hasattr(X, "__array__") and not hasattr(X, "__getitem__")
-    return np.asarray(X) if is_array_like else X
+    return plain_array(X)
+
+
+def plain_array(data: Any) -> Any:
+    """What only converts to an array, as that array; anything else as it is."""
+    if hasattr(data, "__array__") and not hasattr(data, "__getitem__"):
+        data = np.asarray(data)
+    if isinstance(data, np.ndarray) and data.dtype.kind == "c":
+        raise ValueError("Complex data not supported: pass real and imaginary parts as columns.")
+    return data
 
 
 def record_features(estimator: Any, X: Any) -> None:

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
 
 from ._predict.estimators import name_estimators, with_estimators
 
@@ -45,3 +46,14 @@ class EstimatorCollection(BaseEstimator):
             self.estimators = with_estimators(self.estimators, replacements)
         super().set_params(**params)
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        models = [m for _, m in name_estimators(self.estimators) if hasattr(m, "__sklearn_tags__")]
+        if of_models := [get_tags(model) for model in models]:
+            for name in ("sparse", "allow_nan", "string", "categorical"):
+                setattr(tags.input_tags, name, all(getattr(t.input_tags, name) for t in of_models))
+            tags.input_tags.positive_only = any(t.input_tags.positive_only for t in of_models)
+            tags.target_tags.required = any(t.target_tags.required for t in of_models)
+            tags.target_tags.multi_output = all(t.target_tags.multi_output for t in of_models)
+        return tags

@@ -71,7 +71,6 @@ def make_plan(
     groups: Any,
     resampling: Any,
     size: int,
-    is_size_given: bool,
     seed: int,
 ) -> Plan:
     """The splits, all checked before anything is fitted."""
@@ -93,10 +92,5 @@ def make_plan(
         raise ValueError(
             "refit='cv' measures the spread between folds, but cv holds one split. Pass "
             "refit=True to bootstrap its training and test rows."
-        )
-    if is_size_given and size != len(splits):
-        raise ValueError(
-            f"n_resamples={size}, but cv holds {len(splits)} splits. Leave n_resamples out, or "
-            "pass a number of folds as cv to have them repeated."
         )
     return GivenFolds(cohort, splits, cv)

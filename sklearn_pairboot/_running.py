@@ -1,15 +1,20 @@
 """From a comparison's options and data to a finished study: all checks first, then the work."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import clone
 
+from ._cohort.cohort import Cohort
+from ._engine.refit.fitting import Fitter
+from ._engine.refit.nested import release
 from ._engine.refit.run import RefitRun
 from ._engine.refit.store import read_memory
 from ._frozen_study import check_analytic, run_frozen
 from ._inference.evidence import ANALYTIC_METHODS
 from ._inference.options import read_margins
-from ._inputs import arrange_sides, assemble_cohort, indexable, lay_out, read_models
+from ._inputs import arrange_sides, assemble_cohort, indexable, lay_out, plain_array, read_models
 from ._metrics.scoring import expand_metrics, read_scoring
 from ._notice import Notice
 from ._predict.estimators import is_precomputed, name_estimators, read_estimators
@@ -93,6 +98,7 @@ def compare_refitted(
     options: Options, X: Any, y: Any, design: dict[str, Any], params: Any, seed: int
 ) -> tuple[Study, Settings]:
     """Compare procedures, fitting them again in every resample."""
+    design = {name: plain_array(value) for name, value in design.items()}
     refit, groups = options.refit, design["groups"]
     if is_precomputed(options.estimators):
         raise ValueError(
@@ -107,7 +113,7 @@ def compare_refitted(
         list(estimators), expand_metrics(entries, []), options.baseline
     )
     check_metrics(refit, metrics)
-    X = indexable(X)
+    X, y = indexable(X), plain_array(y)
     models = [Fitted(name, estimator, X) for name, estimator in estimators.items()]
     cohort = assemble_cohort(X, y, models, metrics, options.pos_label, options.labels, design)
     plan = make_plan(
@@ -118,7 +124,6 @@ def compare_refitted(
         groups=groups,
         resampling=options.resampling,
         size=size,
-        is_size_given=options.n_resamples is not None,
         seed=seed,
     )
     check_method(settings.method, plan)
@@ -127,6 +132,12 @@ def compare_refitted(
     job = make_job(estimators, X, cohort, metrics, behind, params=params, groups=groups, seed=seed)
     run = RefitRun(job, memory, options.n_jobs, options.verbose)
     study = run_refit(run, plan, cohort, layout, margins, refit)
+    if options.n_resamples not in (None, plan.size):
+        message = (
+            f"n_resamples={options.n_resamples}, but there are only these {plan.size} splits, and "
+            "each was used once. To repeat folds, pass as cv a number below that of the units."
+        )
+        study.notices.append(Notice("unused_n_resamples", message))
     if memory is not None and options.random_state is None:
         message = (
             "memory was given without a random_state, so the next run draws other resamples and "
@@ -134,3 +145,19 @@ def compare_refitted(
         )
         study.notices.append(Notice("unseeded_memory", message))
     return study, settings
+
+
+def fit_on_all_rows(
+    estimators: dict[str, Any],
+    chosen: int,
+    X: Any,
+    cohort: Cohort,
+    params: Any,
+    groups: Any,
+    seed: int,
+) -> Any:
+    """A clone of one model, fitted as in the resamples: weighted, seeded, and its groups whole."""
+    X, rows = indexable(X), np.arange(cohort.sample.n_rows)
+    job = make_job(estimators, X, cohort, [], [], params=params, groups=groups, seed=seed)
+    recipe = replace(job.recipes[chosen], shared=())
+    return release(Fitter(X, cohort.sample, rows, rows[:1], seed, 0).fit(recipe).estimator)

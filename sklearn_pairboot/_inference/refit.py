@@ -1,5 +1,6 @@
 """Intervals for procedures that are trained again in every resample."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from .._counts import Array
 from .evidence import Evidence
 from .layout import Columns
 from .rules import Percentile, Rule, StudentT, standard_deviation
+from .selection import other_folds
 
 FEWEST_REFITS = 20
 _STEP = 1 / 64
@@ -45,6 +47,10 @@ class Refitted(Evidence):
         """Resamples that an interval takes."""
         return FEWEST_REFITS
 
+    @abstractmethod
+    def choosing_and_scoring(self) -> tuple[Array, Array]:
+        """Pairs of scores on disjoint test rows: one to choose a model by, one to judge that."""
+
 
 @dataclass
 class CrossValidated(Refitted):
@@ -79,6 +85,10 @@ class CrossValidated(Refitted):
         drift = standard_deviation(means) / np.sqrt(len(means))
         freedom = self.freedom[columns.segment]
         return _Drifting(columns.of(self.estimates), std_error, freedom, drift)
+
+    def choosing_and_scoring(self) -> tuple[Array, Array]:
+        folds = self.spread - defined_mean(self.spread) + self.estimates
+        return np.concatenate([other_folds(folds[repeat]) for repeat in self.repeats]), folds
 
 
 class _Drifting(StudentT):
@@ -131,6 +141,9 @@ class TwoSided(Refitted):
         noise = 1 / np.sqrt(2 * _n_defined(columns.of(self.replicates)))
         return StudentT(columns.of(self.estimates), std_error, self.freedom[columns.segment], noise)
 
+    def choosing_and_scoring(self) -> tuple[Array, Array]:
+        return self.of_test, self.left_out
+
 
 @dataclass
 class Bagged(Refitted):
@@ -151,6 +164,10 @@ class Bagged(Refitted):
 
     def rule(self, method: str, columns: Columns) -> Rule:
         return Percentile(columns.of(self.estimates), columns.of(self.replicates))
+
+    def choosing_and_scoring(self) -> tuple[Array, Array]:
+        changes = self.deleted - self.deleted.mean(axis=0)
+        return self.estimates + changes, self.estimates - (len(changes) - 1) * changes
 
 
 @np.errstate(all="ignore")

@@ -17,12 +17,6 @@ from .tracing import joined
 _DEFAULT_FOLDS = 5
 
 
-class UnitSplits(list[tuple[Array, Array]]):
-    """Splits that remember the ``cv`` that they stand for, in case of a second fit."""
-
-    source: Any
-
-
 def _class_codes(y: Any) -> Array | None:
     if y is None or (values := as_array(y, "y")).dtype.names or values.size != len(values):
         return None
@@ -39,13 +33,12 @@ def split_units(
     classifies: bool,
     groups: Any = None,
     seed: Any = None,
-) -> UnitSplits:
+) -> list[tuple[Array, Array]]:
     """The splits of `cv`, with no `unit` on both sides.
 
     `groups` are those that the user gave to this splitter. A number of folds is shuffled only
     with a `seed`, and a share is a test size.
     """
-    cv = source = cv.source if isinstance(cv, UnitSplits) else cv
     classes = _class_codes(y) if classifies or "Stratified" in type(cv).__name__ else None
     if groups is not None and takes_groups(cv):
         groups = as_array(groups, "groups")
@@ -66,8 +59,7 @@ def split_units(
     arguments = [take_rows(X, first), None if y is None else take_rows(y, first)]
     of_units = list(cv.split(*arguments, *([] if groups is None else [groups[first]])))
     is_forward = len(of_units) > 1 and all(train.max() < test.min() for train, test in of_units)
-    splits = UnitSplits()
-    splits.source = source
+    splits = []
     for sides in of_units:
         train, test = (np.flatnonzero(np.isin(unit, side)) for side in sides)
         if is_forward and (np.diff(unit) < 0).any():

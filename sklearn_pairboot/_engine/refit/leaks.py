@@ -27,6 +27,7 @@ from .tracing import Rows, Tracer, identical_rows
 _HISTOGRAM = HistGradientBoostingClassifier | HistGradientBoostingRegressor
 _STOPS_EARLY_ABOVE = 10_000  # rows, for early_stopping="auto"
 _SWITCHES = {"cv", "early_stopping", "n_iter_no_change", "probability"}
+_CHANGED = ("cv", "early_stopping", "scoring", "store_cv_results")  # for one fit only
 
 Fit = Callable[..., Any]
 
@@ -92,6 +93,13 @@ class _Guard:
     has_inner: bool
 
     def __call__(self, estimator: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
+        options = {name: vars(estimator)[name] for name in _CHANGED if name in vars(estimator)}
+        try:
+            return self._fit(estimator, fit, X, y, params)
+        finally:
+            vars(estimator).update(options)
+
+    def _fit(self, estimator: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
         hidden = _hidden_split(estimator, X.shape[0] if hasattr(X, "shape") else len(X))
         if not hidden and not _has_splitter(estimator):
             return fit(X, y, **params)
@@ -127,7 +135,7 @@ class _Guard:
         self, estimator: Any, fit: Fit, X: Any, y: Any, rows: Rows, params: dict[str, Any]
     ) -> Any:
         cv = estimator.cv
-        is_share = isinstance(getattr(cv, "source", cv), float)
+        is_share = isinstance(cv, float)
         splits = estimator.cv = split_units(
             cv,
             X,

@@ -52,6 +52,14 @@ def intercept(estimator: Any, method: str, hook: Hook, *, adds_weights: bool = F
     estimator._hook = hook
 
 
+def release(estimator: Any) -> Any:
+    """Undo `intercept`, in a fitted estimator that is handed to the user."""
+    for found, _ in walk(estimator):
+        if vars(found).pop("_hook", None) is not None:
+            found.__class__ = type(found).__base__
+    return estimator
+
+
 @functools.cache
 def _subclass(base: Any, method: str, adds_weights: bool) -> type:
     original = getattr(base, method)

@@ -1,0 +1,113 @@
+"""The best candidates of a fitted search, as the arguments of a comparison."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import (
+    KFold,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
+
+from ._inference.selection import cross_selected, other_folds
+from ._metrics.base import Metric
+from ._metrics.scoring import expand_metrics, read_scoring
+
+# These say nothing about the rows, so fresh folds can take their place.
+_PLAIN_SPLITTERS = (
+    KFold,
+    StratifiedKFold,
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    ShuffleSplit,
+    StratifiedShuffleSplit,
+)
+
+
+class Candidates(dict[str, Any]):
+    """Models by name, which remember the search that they lead, through ``clone`` too.
+
+    Attributes
+    ----------
+    n_searched : int
+    metric : Metric
+        What the search ranked by, greater being better.
+    score : float
+        What the search's choice among all candidates scores on a fold that had no part in it.
+    """
+
+    n_searched: int
+    metric: Metric
+    score: float
+
+    def selected_score(self, metric: Metric) -> float:
+        """`score` on the scale of `metric`; NaN if the search used another."""
+        is_same = metric.identity is not None and metric.identity == self.metric.identity
+        return self.score * metric.sign * self.metric.sign if is_same else np.nan
+
+
+def _ranking_scorer(search: Any) -> tuple[str, Any]:
+    """The suffix of the ranking metric in ``cv_results_``, and that metric."""
+    if "mean_test_score" in search.cv_results_:
+        return "score", search.scoring
+    if not isinstance(search.refit, str):
+        raise ValueError(
+            "The search has several metrics and none ranks its candidates. Fit it with "
+            "refit='<metric>'."
+        )
+    is_named = isinstance(search.scoring, Mapping)
+    return search.refit, search.scoring[search.refit] if is_named else search.refit
+
+
+def _name(params: Mapping[str, Any]) -> str:
+    short = [key.rpartition("__")[2] for key in params]
+    keys = short if len(set(short)) == len(short) else params
+    texts = (
+        f"{v:.4g}" if isinstance(v, float) else " ".join(str(v).split()) for v in params.values()
+    )
+    return ", ".join(f"{key}={text}" for key, text in zip(keys, texts, strict=True)) or "defaults"
+
+
+def search_options(search: Any, top: Any) -> dict[str, Any]:
+    """The arguments that compare the `top` candidates, the search's winner first."""
+    if not hasattr(search, "cv_results_"):
+        raise NotFittedError(
+            f"from_search takes a fitted search, such as GridSearchCV, but this "
+            f"{type(search).__name__} has no cv_results_. Fit it first."
+        )
+    if isinstance(top, bool) or not isinstance(top, Integral) or int(top) < 1:
+        raise ValueError(f"top must be a positive whole number, got {top!r}.")
+    results, (suffix, scoring) = search.cv_results_, _ranking_scorer(search)
+    means = np.asarray(results[f"mean_test_{suffix}"], dtype=np.float64)
+    # In a halving search, having survived more rounds comes before a score on fewer rows.
+    rounds = np.asarray(results.get("iter", np.zeros(means.size)))
+    order = [i for i in np.lexsort([-means, -rounds]) if not np.isnan(means[i])]
+    if not order:
+        raise ValueError("No candidate of the search has a score. Fit it with error_score='raise'.")
+    candidates, seen = Candidates(), set()
+    for i in order:
+        params = results["params"][i]
+        if len(candidates) < int(top) and repr(params) not in seen:
+            seen.add(repr(params))
+            name = _name(params)
+            name = f"{name} #{len(seen)}" if name in candidates else name
+            candidates[name] = clone(search.estimator).set_params(**clone(params, safe=False))
+    opening = [i for i in order if rounds[i] == 0]
+    folds = np.array([results[f"split{k}_test_{suffix}"] for k in range(search.n_splits_)])
+    candidates.n_searched = len(opening)
+    candidates.metric = expand_metrics(read_scoring(scoring, [search.estimator]), [])[0]
+    candidates.score = np.nan
+    if not rounds.any():
+        candidates.score = cross_selected(other_folds(folds[:, opening]), folds[:, opening], 1)
+    options = {"estimators": candidates, "scoring": scoring, "refit": "cv", "simultaneous": True}
+    if not (search.cv is None or isinstance(search.cv, Integral)):
+        is_plain = type(search.cv) in _PLAIN_SPLITTERS
+        options |= {} if is_plain else {"cv": search.cv}
+    return options
