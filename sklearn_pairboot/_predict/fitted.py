@@ -1,6 +1,6 @@
 """Models given as fitted estimators."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -33,6 +33,12 @@ class Fitted(Model):
         if method not in self.outputs:
             self.outputs[method] = getattr(self.estimator, method)(self.X)
         return self.outputs[method]
+
+    def derived(self, key: tuple[Any, ...], predict: Callable[["Fitted"], Any]) -> Any:
+        """``predict(self)``, row by row, for predictions that take more than a call on X."""
+        if key not in self.outputs:
+            self.outputs[key] = predict(self)
+        return self.outputs[key]
 
     def snapshot(self) -> "Fitted":
         classes = (

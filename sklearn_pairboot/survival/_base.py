@@ -50,10 +50,6 @@ class CensoredMetric(Metric):
 
     def check_cohort(self, sample: Sample) -> None:
         check_target(histories_of(sample), self.question)
-        self.check_follow_up(sample)
-
-    def check_follow_up(self, sample: Sample) -> None:
-        """Raise unless the horizons lie within the sample's follow-up."""
         followed = self.followed(sample)
         check_horizons(self.question, followed, needs_survivors=not self.is_cause_specific)
         check_censoring(histories_of(sample), self.question, followed, self.censoring)
@@ -61,10 +57,9 @@ class CensoredMetric(Metric):
     def risks(self, model: Model, histories: Outcome) -> Array:
         """A column for each of the horizons."""
         assert isinstance(histories, Histories)
-        how = {"is_ranked": self.is_ranked, "is_cause_specific": self.is_cause_specific}
         return model.shared(
-            (self.question, *how.values()),
-            lambda: read_risks(model, histories, self.question, **how),
+            (self.question, self.is_ranked),
+            lambda: read_risks(model, histories, self.question, is_ranked=self.is_ranked),
         )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
@@ -95,25 +90,28 @@ class CensoredMetric(Metric):
         return self.status(sample)
 
     def count_cases(self, sample: Sample) -> tuple[int, int]:
-        selected = np.zeros((2, sample.n_rows), bool)
-        selected[:, self.followed(sample).rows] = self.roles(sample)
-        return sample.count_units(selected[0]), sample.count_units(selected[1])
+        def count(role: Array) -> int:
+            selected = np.zeros(sample.n_rows, bool)
+            selected[self.followed(sample).rows] = role
+            return sample.count_units(selected)
 
-    def largest_weight(self, sample: Sample) -> float:
-        """The most that censoring multiplies the weight of one subject, or pair, by."""
-        weighting = self.weighting(sample)
-        weights = weighting.weights
+        is_case, is_control = self.roles(sample)
+        return count(is_case), count(is_control)
+
+    def observed_weights(self, sample: Sample) -> Array:
+        """What censoring multiplies each subject's weight by; for concordance, each case's."""
+        weighting, position = self.weighting(sample), self.position
 
         def observe() -> list[Array]:
             counts = Batch.observed(int(sample.unit.max(initial=0)) + 1).blocks[0]
-            fits = weights.fit(counts, 1, False)
-            return [fit.inverse[:, 0].copy() for fit in fits]
+            fits = enumerate(weighting.weights.fit(counts, 1, False))
+            return [fit.inverse[:, 0].copy()[weighting.weights.slots(k)] for k, fit in fits]
 
-        inverse = sample.shared((weighting, "observed"), observe)[self.position]
+        inverse = sample.shared((weighting, "observed"), observe)[position]
         is_case, is_control = self.status(sample)
-        weighed = is_case if self.is_cause_specific else is_case | is_control
-        largest = float(inverse[weights.slots(self.position)[weighed]].max(initial=0.0))
-        return largest ** (2 if self.is_cause_specific else 1) or np.nan
+        if self.is_cause_specific:
+            return np.square(inverse * is_case)
+        return np.where(is_case | is_control, inverse, 0.0)
 
     def details(self, sample: Sample) -> dict[str, Any]:
         followed = follow_up(sample, self.question, is_cause_specific=False)
@@ -131,7 +129,7 @@ class CensoredMetric(Metric):
             "competing_share": n_competing / followed.rows.size if followed.rows.size else np.nan,
             "censored": int(np.count_nonzero(has_ended & followed.is_censored)),
             "at_risk": int(np.count_nonzero(~has_ended)),
-            "largest_weight": self.largest_weight(sample),
+            "largest_weight": float(self.observed_weights(sample).max(initial=0.0)) or np.nan,
             "censoring": str(self.censoring),
             "note": self.note(sample),
         }
@@ -150,7 +148,7 @@ class CensoredMetric(Metric):
         found = sample.shared("outcome notices", lambda: outcome_notices(histories))
         notices, found[:] = found[:], []  # once for all metrics
         notices += weight_notices(
-            self.name, followed, self.horizon, self.largest_weight(sample), self.is_cause_specific
+            self.name, followed, self.horizon, self.observed_weights(sample), self.is_cause_specific
         )
         if not self.is_ranked:
             risks = {m.name: self.risks(m, histories)[followed.rows, self.position] for m in models}

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._counts import LANES, Array
-from .._jit import kernel
-from .._metrics.sums import fetch_ahead
+from .._jit import fetch_ahead, kernel
 from ._follow_up import FollowUp
 from ._weighting import Fit
 

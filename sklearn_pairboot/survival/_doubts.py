@@ -15,6 +15,7 @@ from ._targets import time_text
 
 _EXTREME_WEIGHT = 10.0
 _FEW_AT_RISK = 20
+_OFF_BALANCE = 0.05
 _CLEARLY = 3.0  # standard errors
 
 
@@ -40,9 +41,10 @@ def outcome_notices(histories: Histories) -> list[Notice]:
 
 
 def weight_notices(
-    metric: str, followed: FollowUp, horizon: float, largest: float, is_of_pairs: bool
+    metric: str, followed: FollowUp, horizon: float, weights: Array, is_of_pairs: bool
 ) -> Iterator[Notice]:
-    """Censoring weights that are large, or rest on few subjects."""
+    """Censoring weights that are large, rest on few subjects, or do not restore the cohort."""
+    largest = weights.max()
     if largest > _EXTREME_WEIGHT ** (2 if is_of_pairs else 1):
         message = (
             f"The largest censoring weight is {largest:.3g}, so a few subjects stand for many and "
@@ -56,6 +58,14 @@ def weight_notices(
             "weights are unstable from one resample to the next. Choose an earlier horizon."
         )
         yield Notice("unstable_weights", message, metric=metric)
+    mean = np.average(weights, weights=followed.mass)
+    if not is_of_pairs and abs(mean - 1) > _OFF_BALANCE:
+        message = (
+            f"The censoring weights average {mean:.2f}, not 1, so the score may be biased: the "
+            "censoring model fits badly, or some subjects had no chance of being followed this "
+            "long. Try an earlier horizon or other covariates."
+        )
+        yield Notice("unbalanced_weights", message, metric=metric)
 
 
 def reversal_notices(metric: str, risks: Mapping[str, Array], status: Status) -> Iterator[Notice]:

@@ -1,149 +1,146 @@
 """Risks from fitted estimators: scikit-survival's, hazardous's, and any with ``predict_risk``."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
 from .._cohort.columns import listing
 from .._cohort.pairing import count_rows
 from .._counts import Array
 from .._predict.fitted import Fitted
-from ._targets import Move, Question, State, time_text
+from .._predict.stand_in import take_rows
+from ._targets import Question, time_text
 
+INCIDENCE, SURVIVAL = "predict_cumulative_incidence", "predict_survival_function"
 _CHUNK = 1024  # rows whose whole survival curves are held at once
-_CURVES = ("predict_cumulative_incidence", "predict_survival_function")
 
 
 def library_of(estimator: Any) -> str | None:
     """The package of the final estimator, fitted or not, if it needs y in a form of its own."""
     if isinstance(estimator, Pipeline):
         return library_of(estimator.steps[-1][1])
-    library = type(estimator).__module__.partition(".")[0]
-    if library in ("sksurv", "hazardous"):
-        return library
-    return (
-        library_of(estimator.estimator)
-        if library == "sklearn" and hasattr(estimator, "estimator")
-        else None
-    )
+    packages = [kind.__module__.partition(".")[0] for kind in type(estimator).__mro__]
+    if known := {"sksurv", "hazardous"}.intersection(packages):
+        return min(known)
+    is_wrapper = packages[0] == "sklearn" and hasattr(estimator, "estimator")
+    return library_of(estimator.estimator) if is_wrapper else None
 
 
-def final_step(model: Fitted) -> tuple[Any, Any]:
-    """The estimator inside any pipelines and searches, which pass on few methods, and its input."""
-
-    def unwrap() -> tuple[Any, Any]:
-        estimator, X = model.estimator, model.X
-        while True:
-            if isinstance(estimator, FrozenEstimator):
-                estimator = estimator.estimator
-            elif isinstance(estimator, Pipeline):
-                for _, step in estimator.steps[:-1]:
-                    # Samplers, which have no transform, act only in fitting.
-                    X = step.transform(X) if hasattr(step, "transform") else X
-                estimator = estimator.steps[-1][1]
-            elif hasattr(estimator, "best_estimator_"):
-                estimator = estimator.best_estimator_
-            else:
-                return estimator, X
-
-    return model.shared("final step", unwrap)
+def _steps(estimator: Any) -> list[Any]:
+    """The fitted steps inside any pipelines and searches, which pass on few methods."""
+    if isinstance(estimator, FrozenEstimator):
+        return _steps(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        *leading, last = (step for _, step in estimator.steps)
+        # Samplers, which have no transform, act only in fitting.
+        return [step for step in leading if hasattr(step, "transform")] + _steps(last)
+    if hasattr(estimator, "best_estimator_"):
+        return _steps(estimator.best_estimator_)
+    return [estimator]
 
 
-def has_curves(model: Fitted) -> bool:
-    """Whether the model predicts a time to an event, as opposed to a score alone."""
-    return any(hasattr(final_step(model)[0], method) for method in _CURVES)
+def _features(model: Fitted) -> Any:
+    """What the final step is given."""
+    # A step with copy=False would overwrite the rows that the other models read.
+    X = model.X.copy() if hasattr(model.X, "tocsr") else copy.copy(model.X)
+    for step in _steps(model.estimator)[:-1]:
+        X = step.transform(X)
+    return X
 
 
-def _kept(model: Fitted, key: tuple[Any, ...], predict: Any) -> Any:
-    if key not in model.outputs:
-        model.outputs[key] = predict()
-    return model.outputs[key]
+def curve_method(model: Fitted) -> str | None:
+    """The method by which the model predicts probabilities over time, if it does."""
+    estimator = _steps(model.estimator)[-1]
+    if library_of(estimator) == "sksurv" and not (
+        getattr(estimator, "fit_baseline_model", True)
+        and getattr(estimator, "loss", "coxph") == "coxph"
+        and not getattr(estimator, "low_memory", False)
+    ):
+        return None  # the method is there, but raises
+    return next((name for name in (INCIDENCE, SURVIVAL) if hasattr(estimator, name)), None)
 
 
 def own_risks(model: Fitted, question: Question) -> Any:
     """What ``predict_risk`` gives; None if the estimator has no such method."""
-    estimator, X = final_step(model)
+    estimator, (target, landmark, horizons) = _steps(model.estimator)[-1], question
     if not hasattr(estimator, "predict_risk"):
         return None
-    target, landmark, horizons = question
-    return _kept(
-        model,
+    return model.derived(
         ("predict_risk", *question),
-        lambda: estimator.predict_risk(X, np.array(horizons), target=target, landmark=landmark),
+        lambda model: estimator.predict_risk(
+            _features(model), np.array(horizons), target=target, landmark=landmark
+        ),
     )
 
 
 def risk_scores(model: Fitted) -> Array:
     """What ``predict`` gives, as scores that rise with the risk."""
-    estimator = final_step(model)[0]
+    estimator = _steps(model.estimator)[-1]
     if library_of(estimator) != "sksurv":
         raise TypeError(
-            f"{model.subject} ({type(estimator).__name__}) has no {', '.join(_CURVES)} or "
-            "predict_risk for these horizons, and its predict could be a risk or a time. Pass "
-            "precomputed scores, higher for higher risk."
+            f"{model.subject} ({type(estimator).__name__}) gives no risks at these horizons by "
+            f"{INCIDENCE}, {SURVIVAL} or predict_risk, and its predict could be a risk or a time. "
+            "Pass precomputed scores, higher for higher risk."
         )
     scores = np.asarray(model.output("predict"))
     # scikit-survival marks the estimators that predict a time, and negates them in its own score.
     return scores if getattr(estimator, "_predict_risk_score", True) else -scores
 
 
-def curve_risks(model: Fitted, question: Question, n_causes: int) -> Array:
+def curve_risks(model: Fitted, question: Question) -> Array:
     """The target's probability at each horizon, given no event by any landmark."""
-    target, landmark, horizons = question
-    cause = target.state if isinstance(target, State) else target
-    cause = target.destination if isinstance(target, Move) else cause
-    times = horizons if landmark is None else (landmark.time, *horizons)
-    estimator, X = final_step(model)
-    if hasattr(estimator, _CURVES[0]):
-        curves = _kept(
-            model,
-            (_CURVES[0], times),
-            lambda: np.asarray(estimator.predict_cumulative_incidence(X, times=np.array(times))),
-        )
-        known = np.asarray(getattr(estimator, "event_ids_", range(curves.shape[1]))).tolist()
-        if curves.ndim != 3:
-            raise ValueError(
-                f"{model.subject} gives a {_CURVES[0]} of shape {curves.shape}, where "
-                "(n_subjects, 1 + n_causes, n_times) is needed, with survival first."
-            )
-        if cause not in known:
-            raise ValueError(
-                f"{model.subject} knows the causes {listing(known[1:])}, but the target is "
-                f"{target!r}. Code y as it was coded in training."
-            )
-        survival, risks = curves[:, 0], curves[:, known.index(cause)]
-    elif n_causes > 1 and cause != 0:
-        raise ValueError(
-            f"{model.subject} predicts survival from one event, but y has competing causes, and "
-            "one minus survival is then not the risk of a cause. Use a model of cumulative "
-            "incidence, or pass the risks that you mean as precomputed predictions."
-        )
+    landmark, state = question.landmark, question.state
+    times = question.horizons if landmark is None else (landmark.time, *question.horizons)
+    if curve_method(model) == INCIDENCE:
+        survival, risks = _incidence(model, times, state)
     else:
-        survival = _kept(
-            model, (_CURVES[1], times), lambda: np.array(list(_survival(model, np.array(times))))
+        survival = model.derived(
+            (SURVIVAL, times), lambda model: np.array(list(_survival(model, np.array(times))))
         )
-        risks = survival if cause == 0 else 1 - survival
+        risks = survival if state == 0 else 1 - survival
     if landmark is None:
         return risks
-    gained = risks[:, 1:] if cause == 0 else risks[:, 1:] - risks[:, :1]
-    return gained / survival[:, :1]
+    if state == 0:
+        return np.minimum(risks[:, 1:] / survival[:, :1], 1.0)
+    # Boosted curves need not be monotone, so their increments can leave the unit interval.
+    return np.clip((risks[:, 1:] - risks[:, :1]) / survival[:, :1], 0.0, 1.0)
+
+
+def _incidence(model: Fitted, times: tuple[float, ...], cause: Any) -> tuple[Array, Array]:
+    """Survival, and the cumulative incidence of `cause`."""
+    estimator = _steps(model.estimator)[-1]
+    curves = model.derived(
+        (INCIDENCE, times),
+        lambda model: np.asarray(getattr(estimator, INCIDENCE)(_features(model), np.array(times))),
+    )
+    if curves.ndim != 3:
+        raise ValueError(
+            f"{model.subject} gives a {INCIDENCE} of shape {curves.shape}, where "
+            "(n_subjects, 1 + n_causes, n_times) is needed, with survival first."
+        )
+    known = np.asarray(getattr(estimator, "event_ids_", range(curves.shape[1]))).tolist()
+    if cause not in known:
+        raise ValueError(
+            f"{model.subject} knows the causes {listing(known[1:])}, but the target is {cause!r}. "
+            "Code y as it was coded in training."
+        )
+    return curves[:, 0], curves[:, known.index(cause)]
 
 
 def _survival(model: Fitted, times: Array) -> Iterator[Array]:
     """Each subject's survival at `times`."""
-    estimator, X = final_step(model)
-    n_rows = count_rows(X, "X")
-    for start in range(0, n_rows, _CHUNK):
-        part = X if n_rows <= _CHUNK else _safe_indexing(X, slice(start, start + _CHUNK))
-        for curve in estimator.predict_survival_function(part):
+    predict, X = getattr(_steps(model.estimator)[-1], SURVIVAL), _features(model)
+    rows = np.arange(count_rows(X, "X"))
+    for start in rows[::_CHUNK]:
+        for curve in predict(take_rows(X, rows[start : start + _CHUNK])):
             if not (callable(curve) and hasattr(curve, "x")):
                 raise TypeError(
                     f"{model.subject} gives no step functions like scikit-survival's from "
-                    f"{_CURVES[1]}. Pass one minus its survival at the horizons as precomputed "
+                    f"{SURVIVAL}. Pass one minus its survival at the horizons as precomputed "
                     "predictions."
                 )
             if times[-1] > curve.x[-1]:

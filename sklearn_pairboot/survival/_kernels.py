@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._counts import LANES, Array
-from .._jit import kernel
+from .._jit import fetch_ahead, kernel
 from .._metrics.pairs import pair_entries
-from .._metrics.sums import fetch_ahead
 from ._follow_up import FollowUp, Status
 from ._weighting import Fit
 

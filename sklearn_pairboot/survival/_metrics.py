@@ -150,8 +150,8 @@ class HarrellConcordance(UnoConcordance):
         job = self.pairs(sample, predictions, None)
         return lambda batch: batch.map(job)
 
-    def largest_weight(self, sample: Sample) -> float:
-        return 1.0
+    def observed_weights(self, sample: Sample) -> Array:
+        return np.ones(self.followed(sample).rows.size)
 
     def details(self, sample: Sample) -> dict[str, Any]:
         return super().details(sample) | {"censoring": "none"}

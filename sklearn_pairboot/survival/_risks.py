@@ -12,7 +12,7 @@ from .._counts import Array
 from .._predict.fitted import Fitted
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
-from ._estimators import curve_risks, has_curves, own_risks, risk_scores
+from ._estimators import INCIDENCE, curve_method, curve_risks, own_risks, risk_scores
 from ._events import EventTimes
 from ._follow_up import is_eligible
 from ._histories import Histories
@@ -22,14 +22,7 @@ _MOSTLY = 0.75  # of the subjects: models fitted horizon by horizon may fall for
 _ROUNDING = 1e-12
 
 
-def read_risks(
-    model: Model,
-    histories: Histories,
-    question: Question,
-    *,
-    is_ranked: bool,
-    is_cause_specific: bool,
-) -> Array:
+def read_risks(model: Model, histories: Histories, question: Question, *, is_ranked: bool) -> Array:
     """Shape (n_subjects, n_horizons); 0 for those who need no prediction.
 
     If they are only ranked, any scores will do, and one column may serve every horizon.
@@ -40,11 +33,7 @@ def read_risks(
         assert isinstance(model, Fitted)
         own = own_risks(model, question)
         is_by_hand = own is not None
-        values = (
-            own
-            if is_by_hand
-            else _predicted(model, histories, question, is_ranked, is_cause_specific)
-        )
+        values = own if is_by_hand else _predicted(model, histories, question, is_ranked)
     values = to_floats(as_array(values, model.subject), model.subject).astype(np.float64)
     values = values[:, None] if values.ndim == 1 else values
     shape = (histories.end.size, len(question.horizons))
@@ -75,28 +64,43 @@ def _refuse_falling(model: Model, change: Array) -> None:
         )
 
 
-def _predicted(
-    model: Fitted,
-    histories: Histories,
-    question: Question,
-    is_ranked: bool,
-    is_cause_specific: bool,
-) -> Array:
+def _claim(model: Model, question: Question, advice: str) -> None:
+    """Raise if predictions that name no target were already read as those of another."""
+
+    def event(question: Question) -> tuple[Any, float]:
+        # The same move is one event, however it is scored.
+        target = question.target
+        move = (target.source, target.destination) if isinstance(target, Move) else None
+        return move or target, question.start
+
+    if event(first := model.shared("question", lambda: question)) != event(question):
+        raise ValueError(
+            f"{model.subject} has one set of risks for both [{first}] and [{question}]. {advice}"
+        )
+
+
+def _predicted(model: Fitted, histories: Histories, question: Question, is_ranked: bool) -> Array:
     if not isinstance(histories, EventTimes):
         raise TypeError(
             f"{model.subject} has no predict_risk(X, horizons, target=, landmark=), which an "
             "estimator needs for Paths. Give it one, or pass precomputed risks."
         )
-    n_causes = 1 if is_cause_specific else len(histories.labels) - 1
-    if has_curves(model) and math.isfinite(question.horizons[-1]):
-        return curve_risks(model, question, n_causes)
-    if not is_ranked or question.target == State(0):
+    method = curve_method(model) if math.isfinite(question.horizons[-1]) else None
+    if method is None and (not is_ranked or question.state == 0):
         raise TypeError(
-            f"{model.subject} has no predict_survival_function, predict_cumulative_incidence or "
-            "predict_risk, so it gives no probabilities. Use AUC or Concordance for a risk score; "
-            "CoxnetSurvivalAnalysis needs fit_baseline_model=True."
+            f"{model.subject} gives no probabilities by predict_survival_function, "
+            "predict_cumulative_incidence or predict_risk. Use AUC or Concordance for a risk "
+            "score; CoxnetSurvivalAnalysis needs fit_baseline_model=True."
         )
-    return risk_scores(model)
+    if method != INCIDENCE and len(histories.labels) > 2:
+        advice = "Use a model of cumulative incidence, or pass precomputed risks."
+        if not is_ranked and question.state != 0:
+            raise ValueError(
+                f"{model.subject} predicts survival from one event, but y has competing causes, "
+                f"and one minus survival is then not the risk of a cause. {advice}"
+            )
+        _claim(model, question._replace(landmark=None), advice)
+    return risk_scores(model) if method is None else curve_risks(model, question)
 
 
 def _given(model: Precomputed, question: Question, is_ranked: bool) -> Array:
@@ -110,16 +114,7 @@ def _given(model: Precomputed, question: Question, is_ranked: bool) -> Array:
                 f"{target!r}. Key its dict by target, or by (target, landmark)."
             )
         table = model.parts[keys[0]]
-    # One array cannot answer two questions, but the same move is one event however it is scored.
-    event = str(Move(target.source, target.destination)) if isinstance(target, Move) else target
-    if table.shared("event", lambda: (event, question.start, question))[:2] != (
-        event,
-        question.start,
-    ):
-        raise ValueError(
-            f"{model.subject} has one array of risks for both [{table.shared('event', tuple)[2]}] "
-            f"and [{question}]. Pass a dict for each model, by target or by (target, landmark)."
-        )
+    _claim(table, question, "Pass a dict for each model, by target or by (target, landmark).")
     if (named := _named_columns(table, horizons)) is not None:
         return table.array.reshape(len(table.array), -1)[:, named]
     is_one_score = is_ranked and table.array.ndim == 1

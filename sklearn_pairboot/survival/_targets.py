@@ -139,6 +139,13 @@ class Question(NamedTuple):
         """Moves up to this time are history."""
         return -math.inf if self.landmark is None else self.landmark.time
 
+    @property
+    def state(self) -> Hashable:
+        """The state that a case is in, or has entered."""
+        if isinstance(self.target, Move):
+            return self.target.destination
+        return self.target.state if isinstance(self.target, State) else self.target
+
     def __str__(self) -> str:
         return str(self.target) if self.landmark is None else f"{self.target} | {self.landmark}"
 
@@ -150,7 +157,7 @@ def time_text(time: float) -> str:
 
 def read_horizons(horizons: Any) -> tuple[float, ...]:
     """One or more increasing times."""
-    given = [horizons] if isinstance(horizons, Real) or horizons is None else horizons
+    given = [horizons] if isinstance(horizons, Real) else horizons
     if isinstance(given, np.ndarray):
         given = np.atleast_1d(given)
     if isinstance(given, str | set) or not hasattr(given, "__len__"):
