@@ -47,18 +47,6 @@ def _prefetch(typing_context: Any, counts: Any, unit: Any) -> Any:
     return types.void(counts, unit), generate
 
 
-@intrinsic
-def _trailing_zeros(typing_context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
-
-    return types.int64(types.uint64), generate
-
-
-trailing_zeros: Callable[[Any], int] = _trailing_zeros
-"""Position of the lowest set bit of a 64-bit word; 64 if none is set."""
-
-
 @inlined
 def fetch_ahead(counts: Any, unit: Any, entry: int) -> None:
     """Ask early for the counts that a walk over `unit` needs next: no cache predicts its order."""
