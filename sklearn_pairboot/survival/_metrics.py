@@ -12,7 +12,7 @@ from .._counts import Array, Batch
 from .._metrics.base import Direction, Evaluator
 from .._predict.model import Model
 from ._base import CensoredMetric
-from ._censoring import Censoring, KaplanMeier
+from ._censoring import Censoring, Cox, KaplanMeier
 from ._concordance import Concordances
 from ._follow_up import Status, follow_up, status_at
 from ._kernels import WeightedAreas, WeightedMeans
@@ -25,6 +25,11 @@ class BrierAt(CensoredMetric):
     bounds = (0.0, math.inf)  # Cox weights need not average 1
     is_loss = True
     undefined_reason = "no subjects to score, or no fit of the censoring model"
+
+    @property
+    def needs_pooling(self) -> bool:
+        """Whether small folds bias the level, since a model is fitted to the rows it scores."""
+        return isinstance(self, IpaAt) or isinstance(self.censoring, Cox)
 
     def means(
         self,
