@@ -35,7 +35,7 @@ _BANDS = (
 )
 _PAGE_INCHES = 10.5
 _MOST_PANELS = 8
-_MOST_CURVES = 4
+_MOST_CURVES = 4  # models; more lines than that cannot be told apart on paper
 
 
 def display_of(request: Request) -> Display:
@@ -48,14 +48,12 @@ def display_of(request: Request) -> Display:
 def _suitable(request: Request) -> list[str]:
     """The kinds that illustrate the metrics that were asked for."""
     metrics, content = request.study.metrics, request.content
-    wanted = {
-        "intervals": True,
-        "windows": True,
-        "horizons": any(len(run) > 1 for run in content.curves.values()),
-    }
+    wanted = {"intervals": True}
     if len(content.models) <= _MOST_CURVES:
         ranked = [m for m in metrics if isinstance(m, Ranking)]
         wanted |= {
+            "windows": True,
+            "horizons": any(len(run) > 1 for run in content.curves.values()),
             "roc": any(not isinstance(m, AveragePrecision) for m in ranked),
             "precision_recall": any(isinstance(m, AveragePrecision) for m in ranked),
             "lorenz": any(isinstance(m, LorenzGini) for m in metrics),
@@ -79,7 +77,7 @@ def pictures(request: Request, plots: Any) -> list[Picture]:
             if build is curves.curve:
                 sketches[caption + _BANDS] = curves.sketch(replace(request, kind=kind))
             else:
-                found += _pages(build(replace(request, kind=kind, max_rows=45)), caption)
+                found += _pages(build(replace(request, kind=kind)), caption)
     traced = curves.displays(request, list(sketches.values()))
     return found + [
         Picture(d.to_svg(), caption) for caption, d in zip(sketches, traced, strict=True)

@@ -45,7 +45,8 @@ def answer(content: Content) -> list[str]:
     for name, scores in grouped(content.overall(content.scores), "metric").items():
         rows = results.get(name, [])
         if name in levels:
-            gaps = [_comparison(content, row) for row in rows if len(rows) == 1]
+            is_judged = "none" not in grouped(levels[name], "status")
+            gaps = [_comparison(content, row) for row in rows if len(rows) == 1 and is_judged]
             statements.append(" ".join([_against_target(content, levels[name]), *gaps]))
         elif not rows:
             statements.append(_alone(content, scores[0]))
@@ -149,7 +150,7 @@ def _p_value(content: Content, row: Row, key: str) -> str:
 def _as_percentage(content: Content, row: Row) -> Iterator[str]:
     for other in content.overall(content.percentages):
         is_same = (other["metric"], other["challenger"]) == (row["metric"], row["challenger"])
-        if is_same and other["percent_difference"] is not None:
+        if is_same and other["percent_difference"] is not None and other["std_error"]:
             value, ends = wording.percentage(other)
             yield (
                 f"Relative to the size of the baseline's score, that is {value} "
@@ -162,7 +163,7 @@ def _over_horizons(content: Content, curve: str, rows: list[Row]) -> str:
     horizons = content.curves[curve]
 
     def when(alike: list[Row]) -> str:
-        times = [f"{horizons[row['metric']]:.10g}" for row in alike]
+        times = [wording.horizon(horizons[row["metric"]]) for row in alike]
         return f"at horizon{'s' * (len(times) > 1)} {listing(times)}"
 
     parts = [f"{_SAID[verdict]} {when(own)}" for verdict, own in grouped(rows, "verdict").items()]

@@ -5,7 +5,7 @@ from typing import Any
 
 from .blocks import Block, Facts, Table, shortened, table
 from .content import Content, Row
-from .wording import MISSING, amount, counted, date, listing, share
+from .wording import MISSING, amount, counted, date, horizon, listing, share
 
 Column = tuple[str, str, Callable[[Any], str]]
 """A header, the key that it shows, and how."""
@@ -22,7 +22,7 @@ def _whole_number(value: float | None) -> str:
 _HORIZON_COLUMNS: list[Column] = [
     ("Target", "target", _text),
     ("Landmark", "landmark", _text),
-    ("Horizon", "horizon", lambda horizon: f"{horizon:.10g}"),
+    ("Horizon", "horizon", horizon),
     ("Cases", "cases", amount),
     ("Competing", "competing_events", amount),
     ("Share", "competing_share", share),
@@ -82,7 +82,7 @@ def _facts(content: Content, whole: Row) -> Iterator[tuple[str, str]]:
     yield "Dates", "not given" if whole["first_date"] is None else dates
     if content.horizons:
         horizons = sorted({row["horizon"] for row in content.horizons})
-        yield "Horizons", listing([f"{horizon:.10g}" for horizon in horizons], 12)
+        yield "Horizons", listing([horizon(time) for time in horizons], 12)
 
 
 def _events(content: Content, whole: Row) -> str:

@@ -21,8 +21,8 @@ def compose(content: Content, max_rows: int | None) -> Document:
     sections = [
         Section("Answer", [Bullets(answer(content))]),
         Section("Results", list(overall_tables(content, max_rows))),
-        Section("Segments", list(segment_tables(content, max_rows))),
         Section("Diagnostics", [Bullets(diagnostics or ["None of the checks raised a doubt."])]),
+        Section("Segments", list(segment_tables(content, max_rows))),
         Section("Cohort", list(cohort_blocks(content, max_rows))),
         Section("Method", list(method_blocks(content, max_rows))),
         Section("Notes", _notes(content.notes)),

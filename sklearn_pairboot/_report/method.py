@@ -34,19 +34,19 @@ def method_facts(content: Content) -> Iterator[tuple[str, str]]:
     yield "Refitting", _refitting(content)
     for model, rows in grouped(content.overall(content.horizons), "censoring").items():
         names = listing(list(dict.fromkeys(content.curve_of(row["metric"]) for row in rows)))
-        weights = f"{model} weights, refitted in each resample and segment and shared by the models"
+        weights = f"weights from {model}, refitted in each resample and segment for all models"
         yield "Censoring", f"for {names}: {'no weights' if model == 'none' else weights}"
     yield "Resampling", _resampling(content)
     yield (
         "Strata",
-        "none" if design["n_strata"] == 1 else f"{design['n_strata']:,}, each of fixed size",
+        "none given" if design["n_strata"] == 1 else f"{design['n_strata']:,}, each of fixed size",
     )
     yield "Resamples", f"{design['n_resamples']:,}; {_undefined(content)}"
     interval, quantiles = _INTERVALS[content.method]
     named = f"{content.interval_name(of_difference=True)}, two-sided, method={content.method!r}"
     yield "Interval", f"{named}: {design.get('interval', interval)}"
     if content.is_refitted:
-        quantiles = _LINEAR if design["resampling"] in _BAGGED else _NO_QUANTILES
+        quantiles = _LINEAR if "percentiles" in design["interval"].lower() else _NO_QUANTILES
     yield "Quantile rule", quantiles
     yield "Rounding", "to two digits of each interval's half-width, so figures may not add up"
     yield "Monte Carlo error", _monte_carlo(content)
@@ -181,8 +181,8 @@ def limits(content: Content) -> Iterator[str]:
         )
     if kind == "censored":
         yield (
-            "Outcome maturity. Nothing is shown beyond the last horizon, and censoring is assumed "
-            "to be independent of the outcome, given what the censoring model uses."
+            "Outcome maturity. Nothing is shown beyond the horizons or follow-up, and censoring is "
+            "assumed to be independent of the outcome, given what the censoring model uses."
         )
     else:
         yield (

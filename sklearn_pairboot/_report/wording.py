@@ -65,6 +65,8 @@ def interval(
     ends = row["ci_low"], row["ci_high"]
     if None in ends:
         return MISSING
+    if row["std_error"] == 0:
+        return "no spread"  # an interval of no width would read as certainty
     places = decimals_of(row)
     shown = (number(end, places, signed=signed, apart_from=apart_from) for end in ends)
     return " to ".join(end + suffix for end in shown)
@@ -107,7 +109,7 @@ def amount(value: float | None) -> str:
     """A count in full; any other total to four digits, or to the unit."""
     if value is None:
         return MISSING
-    is_whole = value == round(value) or abs(value) >= 1000
+    is_whole = abs(value) >= 1000 or value == round(value)
     return number(value, 0 if is_whole and abs(value) < 1e10 else None)
 
 
@@ -118,7 +120,13 @@ def share(value: float | None) -> str:
 
 def date(stamp: Any) -> str:
     """ISO text, without a time of midnight."""
-    return MISSING if stamp is None else stamp.isoformat().replace("T00:00:00", " ").strip()
+    if stamp is None:
+        return MISSING
+    return str(stamp.date() if stamp == stamp.normalize() else stamp.isoformat())
+
+
+def horizon(time: float) -> str:
+    return f"{time:.10g}" if math.isfinite(time) else "all follow-up"
 
 
 def counted(n: float, noun: str) -> str:

@@ -104,7 +104,7 @@ def test_a_censored_report_counts_each_horizon_once(censored):
     assert text.count(row) == 1
     assert f"Events: {(y.event == 1).sum()} " in text
     assert f"Competing events: {(y.event == 2).sum()} " in text
-    assert "for brier[1] and auc[1]: Kaplan-Meier weights, refitted in each resample" in text
+    assert "for brier[1] and auc[1]: weights from Kaplan-Meier, refitted in each resample" in text
     assert "for harrell_concordance[1]: no weights" in text
     assert "On auc[1], 'new' against 'old' is better at horizons 0.5, 1 and 2. At the last" in text
 
