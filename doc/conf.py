@@ -1,5 +1,6 @@
 """Build with ``sphinx-build -W doc doc/_build/html``. Nothing here needs a network."""
 
+import re
 import warnings
 
 import sklearn_pairboot
@@ -41,3 +42,18 @@ sphinx_gallery_conf = {
 
 # Examples print their diagnostics in the report, so the warning would only repeat them.
 warnings.simplefilter("ignore", sklearn_pairboot.PairbootWarning)
+
+
+def skip_routing(app, what, name, obj, skip, options):
+    # scikit-learn writes these, with links into its own manual that cannot resolve offline.
+    return True if re.fullmatch(r"get_metadata_routing|set_\w+_request", name) else None
+
+
+def escape_shapes(app, what, name, obj, options, lines):
+    # In a shape such as (n, len(results_)), reStructuredText would read a link to "results".
+    lines[:] = [re.sub(r"(len\(\w+)_\)", r"\1\\_)", line) for line in lines]
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_routing)
+    app.connect("autodoc-process-docstring", escape_shapes)
