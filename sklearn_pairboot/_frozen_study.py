@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ._counts import Array, rows_from_counts
 from ._engine.frozen import FrozenRun
 from ._engine.panel import Panel, describe_failure, segment_predictions
 from ._inference.analytic import compress, delong_terms, t_terms
+from ._inference.diagnostics import FEWEST_BLOCKS, block_notices
 from ._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
 from ._inference.jackknife import event_freedom
 from ._inference.layout import Layout, pair_undefined
@@ -30,6 +32,7 @@ _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
 class FrozenStudy(Study):
     """Keeps `predictions`, by metric and model, so that other questions can be asked later."""
 
+    evidence: Resampled
     models: list[Model]
     predictions: list[list[Any]]
     scheme: Scheme
@@ -38,6 +41,10 @@ class FrozenStudy(Study):
     def iter_resamples(self) -> Iterator[Array]:
         unit = self.cohort.sample.unit
         return (rows_from_counts(counts[unit]) for counts in self.scheme)
+
+    @cached_property
+    def is_supported(self) -> Array:
+        return super().is_supported & (self.evidence.segment_units >= FEWEST_BLOCKS)[:, None]
 
     def contents(self) -> list[Any]:
         return [part for model in self.models for part in model.contents()]
@@ -145,6 +152,7 @@ def run_frozen(
             series = (without_run, length * runs.size / cohort.n_units)
         design = {"resampling": "blocks", "block_length": int(length)}
         units /= length
+        notices += block_notices(layout, units, length)
         scheme: Scheme = CircularBlocks(cohort.n_units, length, n_resamples, seed)
         jackknife = Jackknife.contiguous(cohort.n_units, cohort.n_units // length)
     else:

@@ -1,8 +1,6 @@
 """From a fitted comparison to the content of its reports."""
 
 import math
-import platform
-import sys
 from typing import Any
 
 from ._cohort.columns import plain
@@ -10,26 +8,6 @@ from ._cohort.outcome import Outcome, Unobserved
 from ._report.content import TABLES, Content, Row, records
 from ._report.privacy import redacted
 from ._study import Study
-from ._version import __version__
-
-_LIBRARIES = {
-    "scikit-learn": "sklearn",
-    "numpy": "numpy",
-    "scipy": "scipy",
-    "pandas": "pandas",
-    "numba": "numba",
-}
-
-
-def versions_of(study: Study) -> dict[str, str]:
-    """The libraries that ran `study`. They are kept with it from the first time they are asked for.
-
-    Only a pickle can take a study to other versions, so pickling must ask.
-    """
-    loaded = {name: sys.modules.get(module) for name, module in _LIBRARIES.items()}
-    current = {"sklearn_pairboot": __version__, "python": platform.python_version()}
-    current |= {name: module.__version__ for name, module in loaded.items() if module}
-    return vars(study).setdefault("versions", current)
 
 
 def outcome_kind(outcome: Outcome) -> str:
@@ -82,7 +60,7 @@ def gather(comparison: Any) -> Content:
         simultaneous=settings.simultaneous,
         seed=comparison.seed_,
         fingerprint=study.fingerprint,
-        versions=versions_of(study),
+        versions=study.versions,
         notes=comparison.notes,
         **redacted(tables, {metric.undefined_reason for metric in study.metrics}),
     )

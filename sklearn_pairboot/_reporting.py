@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from ._gathering import gather, versions_of
+from ._gathering import gather
 from ._plotting.kinds import display_of, pictures
 from ._plotting.request import Request, check_max_rows
 from ._report import html, json, markdown, text
@@ -182,8 +182,3 @@ class Reporting:
         if not hasattr(self, "_study"):
             return str(estimator_html_repr(self))
         return html.to_html(self._document(_MAX_ROWS), is_page=False)
-
-    def __getstate__(self) -> Any:
-        if hasattr(self, "_study"):
-            versions_of(self._study)
-        return super().__getstate__()

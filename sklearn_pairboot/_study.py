@@ -22,6 +22,7 @@ from ._inference.tables import Table
 from ._metrics.base import Metric
 from ._metrics.doubts import reversed_notice
 from ._notice import Notice
+from ._version import current_versions
 
 
 class Settings(NamedTuple):
@@ -72,6 +73,7 @@ class Study(ABC):
     reasons: Mapping[Cell, Mapping[int, str]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     design: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=current_versions)
 
     @abstractmethod
     def iter_resamples(self) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from .tables import MOST_UNDEFINED, Table
 
 FEWEST_CASES = 5
 FEWEST_UNITS = 5
+FEWEST_BLOCKS = 3
 _FEW_CASES = 20
 _FEW_UNITS = 20
 _DOMINANT_SHARE = 0.2
@@ -51,6 +52,17 @@ def support_notices(layout: Layout, support: Table, cases: Array, unit: str) -> 
             yield Notice(
                 "few_events", message, segment, None if is_shared else layout.measures[m].name
             )
+
+
+def block_notices(layout: Layout, n_blocks: Array, length: int) -> Iterator[Notice]:
+    """Segments that are short beside the blocks."""
+    for s in np.flatnonzero(n_blocks < FEWEST_UNITS):
+        effect = "there is no verdict" if n_blocks[s] < FEWEST_BLOCKS else "the interval is rough"
+        message = (
+            f"These rows span only {n_blocks[s]:.1f} blocks of {length} periods, so {effect}. Use "
+            "longer windows or, if the dependence allows it, shorter blocks."
+        )
+        yield Notice("few_blocks", message, layout.segments[s])
 
 
 def _at(layout: Layout, found: Estimates, column: np.intp, code: str, message: str) -> Notice:

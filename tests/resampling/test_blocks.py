@@ -65,6 +65,13 @@ def test_the_automatic_length_grows_with_dependence_and_is_recorded():
     assert 50 < lengths[1] <= 180
 
 
+def test_a_window_of_under_three_blocks_gets_no_verdict():
+    losses = {"a": np.zeros(200), "b": 9 + np.random.default_rng(0).normal(size=200)}
+    comparison = compare(losses, scoring="mean_loss", resampling=Blocks(10), by=np.arange(200) < 25)
+    assert comparison.results_.verdict.tolist() == ["worse", "worse", "none"]
+    assert comparison.diagnostics_.query("code == 'few_blocks'").segment.item() == "by=True"
+
+
 def test_a_drifting_series_gets_no_verdict():
     noise = np.random.default_rng(0).normal(size=120)
     steady, drifting = (
