@@ -86,11 +86,11 @@ def cross_validated(collector: Collector, plan: Folds) -> CrossValidated:
         distance * np.sqrt(share / max(collector.tested_units(plan)[0], 1)),
     )
     was_sparse = (is_sparse & is_pooled)[0, :, 0]
-    collector.notices += _notices(collector, evidence, defined_mean(pooled)[0], was_sparse)
+    with np.errstate(all="ignore"):
+        collector.notices += _notices(collector, evidence, defined_mean(pooled)[0], was_sparse)
     return evidence
 
 
-@np.errstate(all="ignore")
 def _notices(
     collector: Collector, evidence: CrossValidated, pooled: Array, was_sparse: Array
 ) -> Iterator[Notice]:

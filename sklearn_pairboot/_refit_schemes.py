@@ -13,7 +13,8 @@ from ._engine.refit.run import RefitRun
 from ._engine.refit.task import Result
 from ._inference.evidence import FEWEST_RESAMPLES
 from ._inference.layout import SIGN_OF_GAIN, Layout
-from ._inference.refit import FEWEST_REFITS, Bagged, TwoSided, blend_632, defined_mean
+from ._inference.out_of_bag import Bagged, blend_632
+from ._inference.refit import FEWEST_REFITS, TwoSided, defined_mean
 from ._notice import Notice
 from ._resampling.schemes import Given
 from ._resampling.splits import GivenSplit, OutOfBag, Plan, Split
@@ -73,14 +74,21 @@ def out_of_bag(collector: Collector, plan: OutOfBag, *, is_blended: bool) -> Bag
         replicates[b] = values[0]
         changes += np.nan_to_num(values[1:] - values[0])
     changes /= np.maximum(np.count_nonzero(~np.isnan(replicates), axis=0), 1)
+    metrics = collector.run.job.scorer.metrics
+    gain = np.nan_to_num([[SIGN_OF_GAIN[metric.direction]] for metric in metrics])
     if is_blended:
         assert whole.values is not None
-        metrics = collector.run.job.scorer.metrics
-        sign = -np.array([[SIGN_OF_GAIN[metric.direction]] for metric in metrics])
-        replicates = paired(blend_632(replicates, whole.values[0], whole.extra, sign))
-    fewest = FEWEST_RESAMPLES if isinstance(plan.scheme, Given) else FEWEST_REFITS
-    freedom = collector.freedom(plan, plan.n_parts - 1)
-    return Bagged(defined_mean(replicates), replicates, freedom, changes, fewest)
+        replicates = paired(blend_632(replicates, whole.values[0], whole.extra, -gain))
+    return Bagged(
+        estimates=defined_mean(replicates),
+        replicates=replicates,
+        freedom=collector.freedom(plan, plan.n_parts - 1),
+        deleted=changes,
+        share_left_out=float(np.mean([np.mean(counts == 0) for counts in plan.scheme])),
+        gain=gain,
+        is_blended=is_blended,
+        fewest_resamples=FEWEST_RESAMPLES if isinstance(plan.scheme, Given) else FEWEST_REFITS,
+    )
 
 
 def given_split(collector: Collector, plan: GivenSplit) -> TwoSided:

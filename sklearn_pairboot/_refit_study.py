@@ -103,7 +103,13 @@ def make_job(
 
 
 def run_refit(
-    run: RefitRun, plan: Plan, cohort: Cohort, layout: Layout, margins: Array | None, refit: Any
+    run: RefitRun,
+    plan: Plan,
+    cohort: Cohort,
+    layout: Layout,
+    margins: Array | None,
+    refit: Any,
+    method: str,
 ) -> RefitStudy:
     """Fit and score every resample."""
     job, collector = run.job, Collector(run, cohort, layout)
@@ -118,7 +124,7 @@ def run_refit(
         evidence = out_of_bag(collector, plan, is_blended=refit == ".632+")
     require_defined(collector, evidence.estimates, collector.reasons)
     frozen = [r.name for r in job.recipes if isinstance(r.estimator, FrozenEstimator)]
-    design = _describe(plan, refit) | {
+    design = _describe(plan, refit, method) | {
         "refitted": [recipe.name for recipe in job.recipes if recipe.name not in frozen],
         "frozen": frozen,
     }
@@ -142,7 +148,7 @@ def run_refit(
     )
 
 
-def _describe(plan: Plan, refit: Any) -> dict[str, Any]:
+def _describe(plan: Plan, refit: Any, method: str) -> dict[str, Any]:
     if isinstance(plan, Folds):
         share = 1 / (1 + plan.test_ratio)
         return {
@@ -169,8 +175,11 @@ def _describe(plan: Plan, refit: Any) -> dict[str, Any]:
         }
     return {
         "resampling": "out-of-bag",
-        "question": _QUESTION.format("a bootstrap sample of data like these"),
-        "interval": "Percentiles of the out-of-bag scores.",
+        "question": _QUESTION.format("data of this kind and size"),
+        "interval": "Percentiles of the out-of-bag scores."
+        if method == "percentile"
+        else "t interval for the mean out-of-bag score, moved in favour of the less stable model, "
+        "since each fit sees only 63% of the units.",
     }
 
 

@@ -131,7 +131,7 @@ def compare_refitted(
     margins = read_margins(options.margin, layout.measures)
     job = make_job(estimators, X, cohort, metrics, behind, params=params, groups=groups, seed=seed)
     run = RefitRun(job, memory, options.n_jobs, options.verbose)
-    study = run_refit(run, plan, cohort, layout, margins, refit)
+    study = run_refit(run, plan, cohort, layout, margins, refit, settings.method)
     if options.n_resamples not in (None, plan.size):
         message = (
             f"n_resamples={options.n_resamples}, but there are only these {plan.size} splits, and "

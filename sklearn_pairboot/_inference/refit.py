@@ -8,7 +8,7 @@ import numpy as np
 from .._counts import Array
 from .evidence import Evidence
 from .layout import Columns
-from .rules import Percentile, Rule, StudentT, standard_deviation
+from .rules import Rule, StudentT, standard_deviation
 from .selection import other_folds
 
 FEWEST_REFITS = 20
@@ -21,7 +21,7 @@ def defined_mean(values: Array) -> Array:
     return np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
 
 
-def _changes(columns: Columns, centre: Array, deviations: Array) -> Array:
+def changes(columns: Columns, centre: Array, deviations: Array) -> Array:
     """What `deviations` of the scores do to each column, to first order.
 
     A ratio of two scores on one small fold has heavy tails that their means do not have.
@@ -29,7 +29,7 @@ def _changes(columns: Columns, centre: Array, deviations: Array) -> Array:
     return (columns.of(centre + _STEP * deviations) - columns.of(centre)) / _STEP
 
 
-def _n_defined(values: Array) -> Array:
+def n_defined(values: Array) -> Array:
     return np.count_nonzero(~np.isnan(values), axis=0)
 
 
@@ -75,23 +75,23 @@ class CrossValidated(Refitted):
         return 2
 
     def rule(self, method: str, columns: Columns) -> Rule:
-        folds = _changes(columns, self.estimates, self.spread - self.estimates)
+        folds = changes(columns, self.estimates, self.spread - self.estimates)
         variance, ratio = standard_deviation(folds) ** 2, self.test_ratio
-        hidden = np.nansum(_changes(columns, self.estimates, self.class_terms) ** 2, axis=0)
-        corrected = variance * (1 / _n_defined(folds) + ratio)
+        hidden = np.nansum(changes(columns, self.estimates, self.class_terms) ** 2, axis=0)
+        corrected = variance * (1 / n_defined(folds) + ratio)
         std_error = np.sqrt(np.maximum(corrected, variance * ratio / (1 + ratio) + hidden))
         # Repeats are independent given the data, so they show what another seed would do.
         means = np.array([defined_mean(folds[repeat]) for repeat in self.repeats])
         drift = standard_deviation(means) / np.sqrt(len(means))
         freedom = self.freedom[columns.segment]
-        return _Drifting(columns.of(self.estimates), std_error, freedom, drift)
+        return Drifting(columns.of(self.estimates), std_error, freedom, drift)
 
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         folds = self.spread - defined_mean(self.spread) + self.estimates
         return np.concatenate([other_folds(folds[repeat]) for repeat in self.repeats]), folds
 
 
-class _Drifting(StudentT):
+class Drifting(StudentT):
     """A t interval whose centre has Monte Carlo error `drift`."""
 
     def __init__(
@@ -138,43 +138,8 @@ class TwoSided(Refitted):
 
     def rule(self, method: str, columns: Columns) -> Rule:
         std_error = np.sqrt(np.add(*self.variances(columns)))
-        noise = 1 / np.sqrt(2 * _n_defined(columns.of(self.replicates)))
+        noise = 1 / np.sqrt(2 * n_defined(columns.of(self.replicates)))
         return StudentT(columns.of(self.estimates), std_error, self.freedom[columns.segment], noise)
 
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         return self.of_test, self.left_out
-
-
-@dataclass
-class Bagged(Refitted):
-    """Out-of-bag scores, or their blend with the apparent ones.
-
-    Attributes
-    ----------
-    deleted : ndarray of shape (n_parts, n_segments, n_metrics, n_models)
-        How the mean out-of-bag score changes without each part of the cohort.
-    """
-
-    deleted: Array
-    fewest_resamples: int
-
-    @property
-    def fewest(self) -> int:
-        return self.fewest_resamples
-
-    def rule(self, method: str, columns: Columns) -> Rule:
-        return Percentile(columns.of(self.estimates), columns.of(self.replicates))
-
-    def choosing_and_scoring(self) -> tuple[Array, Array]:
-        changes = self.deleted - self.deleted.mean(axis=0)
-        return self.estimates + changes, self.estimates - (len(changes) - 1) * changes
-
-
-@np.errstate(all="ignore")
-def blend_632(out_of_bag: Array, apparent: Array, chance: Array, sign: Array) -> Array:
-    """Efron and Tibshirani's .632+. `sign` is 1 for a loss and -1 for a score."""
-    gap, room = sign * (out_of_bag - apparent), sign * (chance - apparent)
-    capped = np.minimum(gap, room)
-    overfitting = np.where((gap > 0) & (room > 0), capped / room, 0)
-    extra = capped * 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
-    return apparent + sign * (0.632 * gap + extra)

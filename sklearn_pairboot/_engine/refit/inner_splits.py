@@ -12,7 +12,7 @@ from ..._cohort.columns import as_array
 from ..._counts import Array
 from ..._predict.stand_in import take_rows
 from ..._resampling.folds import rarest_rows, takes_groups
-from .tracing import joined
+from .tracing import Splits, joined
 
 _DEFAULT_FOLDS = 5
 
@@ -33,7 +33,7 @@ def split_units(
     classifies: bool,
     groups: Any = None,
     seed: Any = None,
-) -> list[tuple[Array, Array]]:
+) -> Splits:
     """The splits of `cv`, with no `unit` on both sides.
 
     `groups` are those that the user gave to this splitter. A number of folds is shuffled only

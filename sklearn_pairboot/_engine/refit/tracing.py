@@ -17,6 +17,8 @@ from ..._counts import Array
 
 _MOST_TURNS = 20
 
+Splits = list[tuple[Array, Array]]
+
 
 class Rows(NamedTuple):
     """The rows that an estimator was given."""
@@ -75,13 +77,13 @@ class Tracer:
     def _keep(self, position: Array, ranks: Array) -> None:
         self.subsets[position.tobytes() + ranks.tobytes()] = (position, ranks)
 
-    def announce(self, position: Array, y: Any, trains: list[Array]) -> list[Array]:
+    def announce(self, position: Array, y: Any, splits: Splits) -> Splits:
         """Note the training sets that inner estimators will be given, as indices into `position`.
 
         Where sorted labels make two of them look alike, one is returned rotated.
         """
         ranks, looks, announced = _ranks(y, position.size), set(), []
-        for train in trains:
+        for train, test in splits:
             for turn in range(_MOST_TURNS):
                 turned = np.roll(train, turn)
                 own = _ranks(ranks[:, turned].T, turned.size)
@@ -89,7 +91,7 @@ class Tracer:
                     break
             looks.add(own.tobytes())
             self._keep(position[turned], own)
-            announced.append(turned)
+            announced.append((turned, test))
         return announced
 
     def locate(self, X: Any, y: Any) -> Rows | None:

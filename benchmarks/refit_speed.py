@@ -1,0 +1,118 @@
+"""What refitting costs beyond the fits themselves, beside cross_validate and mlxtend.
+
+python benchmarks/refit_speed.py
+"""
+
+import harness  # isort: skip
+
+import tracemalloc
+
+import numpy as np
+from mlxtend.evaluate import bootstrap_point632_score
+from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import QuantileTransformer
+from sklearn.random_projection import GaussianRandomProjection
+
+from sklearn_pairboot import PairedBootstrapComparison
+
+X, y = make_classification(1000, 20, n_informative=8, random_state=0)
+
+
+def compare(models, refit, n_resamples, n_jobs=None):
+    options = {"scoring": "accuracy", "random_state": 0, "verbose": False, "n_jobs": n_jobs}
+    return PairedBootstrapComparison(models, refit=refit, n_resamples=n_resamples, **options).fit(
+        X, y
+    )
+
+
+def bare(models, splits):
+    for train, test in splits:
+        for model in models:
+            clone(model).fit(X[train], y[train]).predict(X[test])
+
+
+def each_cross_validated(models, splits):
+    for model in models:
+        cross_validate(model, X, y, cv=splits, scoring="accuracy")
+
+
+def boosters(seconds):
+    """Two models whose fits take about this long on this machine."""
+    probe = GradientBoostingClassifier(n_estimators=10, random_state=0)
+    rounds = round(10 * seconds / harness.seconds(lambda: probe.fit(X[:900], y[:900])))
+    return [
+        clone(probe).set_params(n_estimators=max(rounds, 1), learning_rate=r) for r in (0.1, 0.3)
+    ]
+
+
+def row(case, ours, peer, theirs, goal):
+    harness.print_row(case, f"{ours:.2f} s", peer, f"{theirs:.2f} s", f"{theirs / ours:.2f}", goal)
+
+
+def overhead(models, refit, n_resamples=30):
+    splits = list(compare(models, refit, n_resamples).iter_resamples())
+    ours = harness.seconds(lambda: compare(models, refit, n_resamples), warm_up=False)
+    case = f"refit={refit!r}, 50 ms fits"
+    row(
+        case,
+        ours,
+        "bare fits",
+        harness.seconds(lambda: bare(models, splits), warm_up=False),
+        "0.95",
+    )
+    peer = harness.seconds(lambda: each_cross_validated(models, splits), warm_up=False)
+    row(case, ours, "cross_validate", peer, "")
+
+
+def point_632(models, n_resamples=30):
+    def peer():
+        for model in models:
+            bootstrap_point632_score(model, X, y, n_resamples, method=".632+", random_seed=0)
+
+    ours = harness.seconds(lambda: compare(models, ".632+", n_resamples))
+    row("refit='.632+'", ours, "mlxtend", harness.seconds(peer, repeats=1, warm_up=False), "")
+
+
+def two_cores(models, n_resamples=60):
+    one = harness.seconds(lambda: compare(models, "cv", n_resamples), repeats=2, warm_up=False)
+    two = harness.seconds(lambda: compare(models, "cv", n_resamples, n_jobs=2), repeats=2)
+    row("n_jobs=2, workers started", two, "n_jobs=1", one, "1.7")
+
+
+def shared_steps(n_resamples=10):
+    steps = [
+        GaussianRandomProjection(15, random_state=0),
+        QuantileTransformer(n_quantiles=500, output_distribution="normal", random_state=0),
+    ]
+    models = [make_pipeline(*steps, LogisticRegression(C=C)) for C in np.logspace(-3, 1, 5)]
+    splits = list(compare(models, "cv", n_resamples).iter_resamples())
+    ours = harness.seconds(lambda: compare(models, "cv", n_resamples))
+    peer = harness.seconds(lambda: each_cross_validated(models, splits))
+    row("five candidates, shared preprocessing", ours, "cross_validate", peer, "2")
+
+
+def peak_memory(n_resamples):
+    model = GradientBoostingClassifier(n_estimators=2, random_state=0)
+    tracemalloc.start()
+    compare(model, "cv", n_resamples)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+if __name__ == "__main__":
+    models = boosters(0.05)
+    harness.print_header("Case", "Time", "Beside", "Its time", "Ratio", "Goal")
+    overhead(models, "cv")
+    overhead(models, True)
+    point_632(models)
+    two_cores(models)
+    shared_steps()
+    print(
+        f"\nPeak memory: {peak_memory(20):.2f} MiB for 20 refits, {peak_memory(200):.2f} for 200."
+    )

@@ -1,0 +1,241 @@
+"""No copy of a row and no member of a group is on both sides of any split."""
+
+import numpy as np
+import pytest
+import sklearn
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    StackingClassifier,
+)
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.feature_selection import RFECV, SequentialFeatureSelector
+from sklearn.linear_model import LogisticRegression, RidgeCV, SGDRegressor
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    HalvingGridSearchCV,
+    KFold,
+    RandomizedSearchCV,
+    TimeSeriesSplit,
+    TunedThresholdClassifierCV,
+)
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import TargetEncoder
+
+from tests.helpers import codes, compare
+from tests.refit.spies import Spy, SpyRegressor, SpyStep, logged, with_ids
+
+SHUFFLED = KFold(3, shuffle=True)
+
+
+def search(estimator, grid=None, cv=SHUFFLED):
+    return GridSearchCV(estimator, grid or {"c": [1]}, cv=cv, error_score="raise")
+
+
+def halving(estimator, grid):
+    return HalvingGridSearchCV(
+        estimator, grid, cv=SHUFFLED, min_resources=70, return_train_score=False
+    )
+
+
+def calibrated(estimator, **options):
+    return CalibratedClassifierCV(estimator, cv=SHUFFLED, **options)
+
+
+MODELS = {
+    "grid": search(Spy(), cv=None),
+    "randomized": RandomizedSearchCV(Spy(), {"c": [1, 2]}, n_iter=1, cv=SHUFFLED),
+    "halving": halving(Spy(), {"c": [1, 2]}),
+    "inside halving": halving(make_pipeline(SpyStep(), calibrated(Spy())), {"memory": [None] * 2}),
+    "calibrated": calibrated(Spy(), ensemble=False),
+    "threshold": TunedThresholdClassifierCV(Spy(), cv=0.3, thresholds=3),
+    "rfe": make_pipeline(RFECV(Spy(), cv=SHUFFLED, min_features_to_select=2), Spy()),
+    "stacking": StackingClassifier([("a", calibrated(Spy()))], cv=2),
+    "deep": make_pipeline(SpyStep(), make_pipeline(SpyStep(), search(Spy()))),
+    "one inside another": search(
+        make_pipeline(SpyStep(), calibrated(Spy())), {"spystep__random_state": [0]}, cv=3
+    ),
+    "three deep": search(calibrated(search(Spy(), cv=2)), {"method": ["sigmoid"]}, cv=2),
+    "inside a grid": search(Pipeline([("m", Spy())]), {"m": [calibrated(Spy())]}),
+    "cv set by a grid": search(calibrated(Spy()), {"cv": [KFold(2, shuffle=True, random_state=0)]}),
+    "one against the rest": OneVsRestClassifier(search(Spy())),
+    "group splitter": search(Spy(), cv=GroupKFold(3)),
+}
+
+
+def assert_apart(unit):
+    pairs = logged("predict")
+    assert len(pairs) > 2, "inner splits must have been seen"
+    assert not any(np.intersect1d(unit[train], unit[test]).size for train, test in pairs)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(("refit", "grouped"), [(True, False), (True, True), ("cv", True)])
+def test_inner_splits_keep_units_whole(name, refit, grouped):
+    X, y = with_ids(is_sorted=True)
+    unit = np.arange(len(y)) % (30 if grouped else len(y))
+    found = compare(
+        X, y, MODELS[name], scoring="accuracy", refit=refit, n_resamples=2,
+        groups=unit if grouped else None,
+    )  # fmt: skip
+    assert not np.isnan(found.replicates_).any()
+    assert "unguarded_split" not in codes(found)
+    assert_apart(unit)
+
+
+def test_the_spy_sees_the_leak_of_a_plain_fit():
+    X, y = with_ids()
+    rows = np.random.default_rng(0).integers(len(y), size=len(y))
+    search(Spy(), cv=3).fit(X[rows], y[rows])
+    with pytest.raises(AssertionError, match="assert not True"):
+        assert_apart(np.arange(len(y)))
+
+
+def test_rows_are_traced_through_a_transformed_target():
+    X, _ = with_ids()
+    groups = np.arange(len(X)) % 30
+    inner = TransformedTargetRegressor(search(SpyRegressor()), func=np.log, inverse_func=np.exp)
+    model = search(inner, {"check_inverse": [False]})
+    found = compare(
+        X, np.exp(X[:, 1]), model, scoring="r2", refit="cv", n_resamples=2, groups=groups
+    )
+    assert "unguarded_split" not in codes(found)
+    assert_apart(groups)
+
+
+def test_routed_groups_reach_a_group_splitter():
+    X, y = with_ids()
+    groups = np.arange(len(y)) % 30
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(SpyStep(), search(Spy(), cv=GroupKFold(3)))
+        found = compare(X, y, model, refit=True, n_resamples=2, groups=groups)
+    assert not np.isnan(found.replicates_).any()
+    assert_apart(groups)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(90) // 3, (np.arange(90) + [0, 4] * 45) // 6])
+def test_a_time_ordered_inner_cv_stays_ordered(groups):
+    X, y = with_ids()
+    model = search(Spy(), cv=TimeSeriesSplit(3))
+    split = [(np.arange(60), np.arange(72, 90))]
+    compare(X, y, model, refit=True, cv=split, n_resamples=3, groups=groups)
+    assert len(logged("predict")) == 4 * 4
+    assert all(train.max() < test.min() for train, test in logged("predict"))
+
+
+def test_a_search_over_neighbours_scores_noise_as_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 5)), np.arange(300) % 2
+    model = search(KNeighborsClassifier(), {"n_neighbors": [1]})
+    inner = {"inner": lambda fitted, X, y: fitted.best_score_}
+    found = compare(X, y, model, scoring=inner, refit=True, n_resamples=6)
+    assert found.scores_.score.item() == pytest.approx(0.5, abs=0.06)
+    train, _ = next(found.iter_resamples())
+    plain = clone(model).set_params(cv=KFold(3, shuffle=True, random_state=0))
+    assert plain.fit(X[train], y[train]).best_score_ > 0.7
+
+
+def test_forward_selection_is_guarded():
+    X, y = with_ids()
+    selector = SequentialFeatureSelector(Spy(), n_features_to_select=1, cv=SHUFFLED)
+    compare(X[:, [0, 0]], y, make_pipeline(selector, Spy()), refit=True, n_resamples=2)
+    assert_apart(np.arange(len(y)))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_target_encoding_of_noise_learns_nothing(n_classes):
+    rng = np.random.default_rng(0)
+    X, y = np.arange(400)[:, None], rng.integers(n_classes, size=400)
+    model = make_pipeline(TargetEncoder(), LogisticRegression())
+    slope = {"slope": lambda fitted, X, y: np.abs(fitted[-1].coef_).max()}
+    found = compare(X, y, model, scoring=slope, refit=True, n_resamples=3)
+    train, _ = next(found.iter_resamples())
+    assert np.abs(clone(model).fit(X[train], y[train])[-1].coef_).max() > 2.5
+    assert found.scores_.score.item() < 0.7
+
+
+def test_guarded_target_encoding_equals_scikit_learns_on_the_same_folds():
+    if sklearn.__version__ < "1.9":
+        pytest.skip("TargetEncoder takes a splitter from scikit-learn 1.9")
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(25, size=(120, 2)), rng.integers(3, size=120)
+    model = make_pipeline(TargetEncoder(cv=KFold(4)), LogisticRegression())
+    found = compare(X, y, model, scoring="neg_log_loss", refit="cv", cv=KFold(3))
+    plain = sklearn.model_selection.cross_val_score(
+        model, X, y, scoring="neg_log_loss", cv=KFold(3)
+    )
+    np.testing.assert_allclose(found.replicates_[:, 0], plain)
+
+
+@pytest.mark.parametrize(
+    "model", [RidgeCV(np.logspace(-2, 4, 13)), SGDRegressor(early_stopping=True, random_state=0)]
+)
+def test_hidden_splits_get_distinct_rows_with_counts_as_weights(model):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 20)), rng.normal(size=80)
+    found = compare(X, y, model, scoring="r2", refit=True, n_resamples=3)
+    for (train, test), replicate in zip(found.iter_resamples(), found.replicates_, strict=True):
+        rows, counts = np.unique(train, return_counts=True)
+        fitted = clone(model).fit(X[rows], y[rows], sample_weight=counts)
+        assert replicate.item() == pytest.approx(fitted.score(X[test], y[test]))
+
+
+@pytest.mark.parametrize(
+    ("model", "attribute", "is_overfitted"),
+    [
+        (RidgeCV([1e-3, 1e5]), "alpha_", lambda alpha: alpha < 1),
+        (
+            HistGradientBoostingRegressor(early_stopping=True, max_iter=40, n_iter_no_change=3),
+            "n_iter_",
+            lambda rounds: rounds > 25,
+        ),
+    ],
+)
+def test_hidden_splits_do_not_learn_groups_of_noise(model, attribute, is_overfitted):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 5)
+    X, y = rng.normal(size=(60, 40))[groups], rng.normal(size=60)[groups]
+    read = {attribute: lambda fitted, X, y: getattr(fitted, attribute)}
+    found = compare(X, y, model, scoring=read, refit="cv", n_resamples=3, groups=groups)
+    assert not is_overfitted(found.replicates_).any()
+    assert is_overfitted(getattr(clone(model).fit(X, y), attribute))
+
+
+def test_early_stopping_that_cannot_respect_groups_is_named():
+    X, y = with_ids()
+    model = GradientBoostingClassifier(n_estimators=2, n_iter_no_change=1)
+    found = compare(X, y, model, refit="cv", n_resamples=2, groups=np.arange(90) // 3)
+    [message] = found.diagnostics_.query("code == 'unguarded_split'").message
+    assert "GradientBoostingClassifier" in message
+    assert "n_iter_no_change" in message
+
+
+class DropsRows(ClassifierMixin, BaseEstimator):
+    def __init__(self, estimator):
+        self.estimator = estimator
+
+    def fit(self, X, y):
+        self.fitted_, self.classes_ = clone(self.estimator).fit(X[7:], y[7:]), np.unique(y)
+        return self
+
+    def predict(self, X):
+        return self.fitted_.predict(X)
+
+
+def test_behind_a_step_that_drops_rows_copies_are_still_found():
+    X, y = with_ids()
+    found = compare(X, y, DropsRows(search(Spy())), refit=True, n_resamples=2)
+    assert "unguarded_split" in codes(found)
+    assert_apart(np.arange(len(y)))
+
+
+def test_inner_splits_of_fixed_rows_are_refused():
+    X, y = with_ids()
+    with pytest.raises(ValueError, match="cv lists fixed rows"):
+        compare(X, y, search(Spy(), cv=list(KFold(2).split(X))), refit=True)
