@@ -9,6 +9,20 @@ import pandas as pd
 from .columns import listing
 
 
+class RowIds:
+    """Stands for an input whose rows have ids, which other inputs need not be indexed by."""
+
+    def __init__(self, ids: Any, name: str) -> None:
+        self.index = pd.Index(ids, name=name)
+        self.shape = self.index.shape
+
+    def is_contradicted_by(self, index: pd.Index) -> bool:
+        """Whether `index` holds these ids, by its name or its labels, but not row for row."""
+        if index.equals(self.index) or (isinstance(index, pd.RangeIndex) and index.name is None):
+            return False
+        return index.name == self.index.name or set(index) == set(self.index)
+
+
 def _holds_columns(data: Any) -> bool:
     if not isinstance(data, Mapping) or not data:
         return False
@@ -51,6 +65,14 @@ def check_pairing(inputs: Mapping[str, Any], n_rows: int) -> None:
             )
         if isinstance(data, pd.Series | pd.DataFrame):
             indexes[name] = data.index
+    for name, ids in inputs.items():
+        for other, index in indexes.items() if isinstance(ids, RowIds) else ():
+            if ids.is_contradicted_by(index):
+                raise ValueError(
+                    f"{name} lists the ids {listing(ids.index)} and {other} lists "
+                    f"{listing(index)}, but rows pair by position. Align them with .loc[y.ids]; "
+                    "or, if the positions are right, pass .to_numpy()."
+                )
     default = pd.RangeIndex(n_rows)
     fresh = [name for name, index in indexes.items() if index.equals(default)]
     labelled = [name for name in indexes if name not in fresh]

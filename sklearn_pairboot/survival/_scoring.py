@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._cohort.cohort import Sample
 from .._cohort.columns import listing
@@ -84,6 +85,16 @@ class CensoredScoring(Scoring, BaseEstimator):
                 "horizon, or use IntegratedBrier."
             )
         return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Ask for ``sample_weight``: a weighted fit must not be scored without its weights."""
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # Without metadata routing, a search asks this of every scorer in a dict.
+        return True
 
     def __call__(
         self, estimator: Any, X: Any, y: Any, sample_weight: Any = None

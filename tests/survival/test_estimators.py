@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -218,3 +219,26 @@ def test_a_scorer_takes_weights_and_gives_a_score_per_horizon():
     assert {"test_brier[1]@0.3", "test_brier[1]@0.8"} <= folds.keys()
     with pytest.raises(ValueError, match="A scorer gives one number"):
         as_scorer(Brier(HORIZONS))
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+@pytest.mark.parametrize("scoring", [Brier(0.5), {"score": Brier(0.5), "auc": AUC(0.5)}])
+def test_a_weighted_search_scores_with_its_weights(scoring, is_routed):
+    weight, [(train, test)] = 1.0 + np.arange(200) % 5, SPLIT
+    model = Logistic().fit(X.iloc[train], COMPETING.iloc[train], weight[train])
+    expected = Brier(0.5)(model, X.iloc[test], COMPETING.iloc[test], weight[test])
+    with config_context(enable_metadata_routing=is_routed):
+        model = model.set_fit_request(sample_weight=True) if is_routed else model
+        search = GridSearchCV(model, {"C": [1.0]}, scoring=scoring, cv=SPLIT, refit=False)
+        search.fit(X, COMPETING, sample_weight=weight)
+    assert search.cv_results_["mean_test_score"].item() == pytest.approx(expected)
+
+
+def test_y_can_be_put_in_the_form_that_a_library_is_fitted_on():
+    frame = pd.DataFrame({"time": SINGLE["duration"], "event": SINGLE["event"] * 1, "age": X.weak})
+    outcome, rows = Brier(0.5).expand([])[0].read_outcome(frame), np.arange(200)
+    pd.testing.assert_frame_equal(outcome.for_fitting(rows), frame[["time", "event"]])
+    search = GridSearchCV(cox(), {})
+    fitted = cox().fit(X, outcome.for_fitting(rows, search))
+    assert_allclose(fitted.predict(X), cox().fit(X, SINGLE).predict(X))
+    assert boost().fit(X, outcome.for_fitting(rows, boost())).event_ids_.tolist() == [0, 1]

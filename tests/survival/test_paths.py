@@ -175,3 +175,15 @@ def test_stays_are_not_mistaken_for_subjects():
         compare({"m": RISK}, STAYS, scoring=scoring)
     with pytest.raises(ValueError, match="y has 200 rows"):
         compare({"m": np.zeros(len(STAYS))}, PATHS, scoring=scoring)
+
+
+def test_risks_indexed_by_id_must_be_in_the_order_of_the_paths():
+    scoring, by_id = Brier(9, target=State("ill")), pd.Series(RISK, index=PATHS.ids)
+    for wrong in (by_id.sort_index(), by_id.rename_axis("id").rename(str.upper)):
+        with pytest.raises(ValueError, match=r"y lists the ids.*\.loc\[y\.ids\]"):
+            compare({"m": wrong}, PATHS, scoring=scoring)
+    by_first_stay = by_id.set_axis(STAYS.drop_duplicates("id").index)
+    found = compare({"id": by_id, "array": RISK}, PATHS, scoring=scoring)
+    assert not found.differences_.any()
+    other = compare({"m": by_first_stay}, PATHS, scoring=scoring)
+    assert other.scores_.score[0] == found.scores_.score[0]
