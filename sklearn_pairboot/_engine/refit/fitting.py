@@ -4,9 +4,10 @@ import copy
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import sklearn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -17,9 +18,9 @@ from ..._counts import Array
 from ..._predict.fitted import Fitted
 from ..._predict.stand_in import take_rows
 from ..._resampling.schemes import stream
-from .leaks import guard
+from .leaks import guard, may_split
 from .metadata import accept_weights, take_params
-from .nested import seed_unseeded
+from .nested import seed_unseeded, walk
 from .store import digest
 from .tracing import Tracer
 
@@ -33,6 +34,12 @@ class Recipe:
     params: dict[str, Any]
     shared: tuple[str, ...] = ()
     """A key for each leading step that another model also starts with."""
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether there is nothing to seed or guard, which saves looking in every resample."""
+        seeds = (params.get("random_state", 0) for _, params in walk(self.estimator))
+        return not (may_split(self.estimator) or any(seed is None for seed in seeds))
 
 
 def _of_step(params: Mapping[str, Any], step: str) -> dict[str, Any]:
@@ -94,7 +101,7 @@ class Fitter:
         self.sample, self.train, self.seed, self.number = sample, train, seed, number
         self.start = _Stage(None, take_rows(X, train), take_rows(X, test))
         self.stages: dict[str, _Stage] = {}
-        self.has_ties = sample.take(train).distinct_units[0].size < train.size
+        self.has_ties = bool(np.bincount(sample.unit[train]).max() > 1)
 
     def _y(self) -> Any:
         return self.sample.outcome.for_fitting(self.train)
@@ -113,12 +120,13 @@ class Fitter:
         params = take_params(recipe.params, self.train, self.sample.n_rows)
         if self.sample.weight is not None and not sklearn.get_config()["enable_metadata_routing"]:
             accept_weights(model)
-        # Leading steps are seeded by their place, so that sharing them changes no result.
-        steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-        for place, step in enumerate(steps[:-1]):
-            if place >= depth or recipe.shared[place] not in self.stages:
-                self._prepare(step, 0, place)
-        self._prepare(steps[-1], 1, zlib.crc32(name.encode()))
+        if not recipe.is_plain:
+            # Leading steps are seeded by their place, so that sharing them changes no result.
+            steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+            for place, step in enumerate(steps[:-1]):
+                if place >= depth or recipe.shared[place] not in self.stages:
+                    self._prepare(step, 0, place)
+            self._prepare(steps[-1], 1, zlib.crc32(name.encode()))
         for place, key in enumerate(recipe.shared):
             label, step = model.steps[place]
             if key not in self.stages:

@@ -45,6 +45,11 @@ def check_inner_splits(name: str, estimator: Any) -> None:
             )
 
 
+def may_split(estimator: Any) -> bool:
+    """Whether anything in `estimator` has an option that holds rows out."""
+    return any(_SWITCHES & params.keys() for _, params in walk(estimator))
+
+
 def guard(estimator: Any, trace: Callable[[], Tracer], has_ties: bool, seed: int) -> None:
     """Guard whatever may split its rows. `has_ties` says whether there are copies or groups."""
     for found, params in list(walk(estimator)):
@@ -52,8 +57,7 @@ def guard(estimator: Any, trace: Callable[[], Tracer], has_ties: bool, seed: int
             # Even without ties: left alone, it may shuffle from NumPy's global state.
             intercept(found, "fit_transform", _Guard(trace(), seed, False))
         elif has_ties and _SWITCHES & params.keys() and hasattr(found, "__sklearn_clone__"):
-            has_inner = any(_SWITCHES & inner.keys() for _, inner in walk(params))
-            intercept(found, "fit", _Guard(trace(), seed, has_inner))
+            intercept(found, "fit", _Guard(trace(), seed, may_split(params)))
 
 
 def _unguarded(estimator: Any, problem: str) -> None:
