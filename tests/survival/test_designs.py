@@ -150,3 +150,19 @@ def test_cox_takes_categories_and_ignores_redundant_covariates():
     scoring = {str(names): Brier(12, censoring=Cox(names)) for names in choices}
     found = compare({"b": LAST["b"]}, y, scoring=scoring, n_resamples=100).replicates_
     assert_allclose(found, found[:, [0] * 4], atol=1e-9, equal_nan=False)
+
+
+@pytest.mark.parametrize("groups", [None, FAMILY])
+def test_the_auc_of_a_single_event_follows_its_definition(groups):
+    time, has_event = Y.time.to_numpy(), Y.event.to_numpy() == 1
+    y, risk = {"time": time, "event": has_event}, LAST["b"].round(1)
+    horizons = [1, 12, time.max() - 1]
+    found = compare({"b": risk}, y, scoring=AUC(horizons), groups=groups, n_resamples=100)
+    expected = [
+        [
+            by_definition(time[r], has_event[r], has_event[r] & (time[r] <= t), risk[r], t)[1]
+            for t in horizons
+        ]
+        for r in found.iter_resamples()
+    ]
+    assert_allclose(found.replicates_, expected, atol=1e-12)
