@@ -157,6 +157,7 @@ TUNING = {
     "calibration slope, 300 rows, 20%": partial(
         cohort, metric="calibration_slope", n=300, prevalence=0.2
     ),
+    "KS, 1,000 rows, 10%": partial(cohort, metric="ks", n=1000, prevalence=0.1),
     "Poisson deviance, 1,000 policies": partial(policies, metric="mean_poisson_deviance", n=1000),
     "Brier, 8 unequal clusters": partial(clusters, metric="brier_score", n_groups=8),
     "AUC, 50 unequal clusters": partial(clusters, metric="roc_auc", n_groups=50),
@@ -179,7 +180,7 @@ HELD_OUT = {
     ),
     "Brier, 2,000 rows, 10%": partial(cohort, metric="brier_score", n=2000, prevalence=0.1),
     "F1, 200 rows, 20%": partial(cohort, metric="f1", n=200, prevalence=0.2),
-    "KS, 1,000 rows, 10%": partial(cohort, metric="ks", n=1000, prevalence=0.1),
+    "KS, 400 rows, 30%": partial(cohort, metric="ks", n=400, prevalence=0.3, strength=(0.6, 0.9)),
     "observed/expected, 2,000 policies": partial(policies, metric="observed_expected", n=2000),
     "calibration slope, 600 rows, 8%": partial(
         cohort, metric="calibration_slope", n=600, prevalence=0.08

@@ -20,7 +20,7 @@ from ._inference.rules import centred
 from ._metrics.base import Metric
 from ._notice import Notice
 from ._predict.model import Model
-from ._resampling.blocks import Blocks, CircularBlocks, automatic_length
+from ._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
 from ._resampling.jackknife import Jackknife
 from ._resampling.schemes import Bootstrap, Given, Scheme
 from ._study import Study, count_cases
@@ -141,7 +141,7 @@ def run_frozen(
     _require_defined(run, metrics, layout)
 
     design: dict[str, Any] = {"resampling": "given" if given else "bootstrap"}
-    units = np.array([part.distinct_units[0].size for part in cohort.samples], dtype=np.float64)
+    units = np.array([part.n_weighted_units for part in cohort.samples])
     series = None
     if isinstance(resampling, Blocks):
         length = resampling.length
@@ -151,7 +151,7 @@ def run_frozen(
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
             series = (without_run, length * runs.size / cohort.n_units)
         design = {"resampling": "blocks", "block_length": int(length)}
-        units /= length
+        units = np.array([blocks_spanned(s.unit, length, cohort.n_units) for s in cohort.samples])
         notices += block_notices(layout, units, length)
         scheme: Scheme = CircularBlocks(cohort.n_units, length, n_resamples, seed)
         jackknife = Jackknife.contiguous(cohort.n_units, cohort.n_units // length)

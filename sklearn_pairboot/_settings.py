@@ -27,13 +27,18 @@ def read_settings(
     if not isinstance(simultaneous, bool | np.bool_):
         raise TypeError(f"simultaneous must be True or False, got {simultaneous!r}.")
     alpha = 1 - float(confidence_level)
-    reads_tails = method in ("percentile", "basic", "bca") and n_resamples >= FEWEST_RESAMPLES
-    if reads_tails and alpha * (n_resamples + 1) <= 1:
-        raise ValueError(
-            f"confidence_level={confidence_level} lies beyond the most extreme of {n_resamples} "
-            f"replicates. Raise n_resamples well above {1 / alpha:,.0f}, or use method='auto'."
-        )
+    if method in ("percentile", "basic", "bca") and n_resamples >= FEWEST_RESAMPLES:
+        check_tails(alpha, n_resamples, "method='auto'")
     return Settings(method, alpha, bool(simultaneous))
+
+
+def check_tails(alpha: float, n_resamples: int, alternative: str) -> None:
+    """Raise if an interval would read quantiles that the replicates do not reach."""
+    if alpha * (n_resamples + 1) <= 1:
+        raise ValueError(
+            f"confidence_level={1 - alpha:.10g} lies beyond the most extreme of {n_resamples} "
+            f"replicates. Raise n_resamples well above {1 / alpha:,.0f}, or use {alternative}."
+        )
 
 
 def count_resamples(

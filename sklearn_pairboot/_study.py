@@ -97,6 +97,10 @@ class Study(ABC):
         return support_columns(self.cohort)
 
     @cached_property
+    def weighted_units(self) -> Array:
+        return np.array([sample.n_weighted_units for sample in self.cohort.samples])
+
+    @cached_property
     def cases(self) -> Array:
         return count_cases(self.cohort, self.metrics)
 
@@ -104,7 +108,7 @@ class Study(ABC):
     def is_supported(self) -> Array:
         """Whether there is enough data for a verdict, by segment and measure."""
         lacking = self.cases.min(axis=2) < diagnostics.FEWEST_CASES
-        lacking |= (self.support["units"] < diagnostics.FEWEST_UNITS)[:, None]
+        lacking |= (self.weighted_units < diagnostics.FEWEST_UNITS)[:, None]
         return self.layout.least_of_parts(~lacking)
 
     def results(self, settings: Settings) -> tuple[Estimates, Table]:
@@ -134,7 +138,12 @@ class Study(ABC):
             *self.notices,
             *self._reversals(levels),
             *self._design_notices(),
-            *diagnostics.support_notices(layout, self.support, self.cases, self.cohort.unit_name),
+            *diagnostics.support_notices(
+                layout,
+                self.support | {"units": self.weighted_units},
+                self.cases,
+                self.cohort.unit_name,
+            ),
             *diagnostics.undefined_notices(undefined, len(evidence.replicates)),
             *diagnostics.spread_notices(
                 layout, judged, tables.is_reliable(judged, self.is_supported)

@@ -75,6 +75,10 @@ class Sample(Memo):
         position = self.distinct_units[1]
         return values if position is None else np.bincount(position, values)
 
+    @cached_property
+    def n_weighted_units(self) -> int:
+        return int(np.count_nonzero(self.sum_by_unit(self.mass)))
+
     def count_units(self, selected: Array) -> int:
         """How many units hold a `selected` row that has weight."""
         if self.weight is not None:
@@ -152,7 +156,9 @@ def read_cohort(
     weight = read_weights(sample_weight, "sample_weight")
     exposure = read_weights(exposure, "exposure")
     if exposure is not None:
-        outcome = Outcome(per_exposure(outcome.numbers, exposure, "y"), names=outcome.names)
+        rates = per_exposure(outcome.numbers, exposure, "y")
+        unexposed = None if exposure.all() else exposure == 0
+        outcome = Outcome(rates, names=outcome.names, is_unexposed=unexposed)
         weight = read_weights(
             exposure if weight is None else exposure * weight, "sample_weight times exposure"
         )

@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 
 from .._counts import Array
-from .columns import as_column, factorize, plain, refuse, refuse_missing
+from .columns import as_column, factorize, frame_columns, is_frame, plain, refuse, refuse_missing
 
 _ISO = re.compile(r"\d{4}-\d{2}(-\d{2}([T ]\d{2}.*)?)?")
 
 
 def read_dates(data: Any, name: str = "dates") -> pd.DatetimeIndex:
     """Datetimes, in their own time zone if they have one."""
-    if hasattr(data, "to_pandas") and getattr(getattr(data, "dtype", None), "time_zone", None):
-        zone = data.dtype.time_zone  # polars gives NumPy the instants in UTC
+    if is_frame(data) and len(columns := frame_columns(data)) == 1:
+        data = columns[0][1]
+    # polars and Arrow give NumPy the instants in UTC.
+    of_polars = getattr(getattr(data, "dtype", None), "time_zone", None)
+    if zone := of_polars or getattr(getattr(data, "type", None), "tz", None):
         return read_dates(np.asarray(data), name).tz_localize("UTC").tz_convert(zone)
     if isinstance(getattr(data, "dtype", None), pd.DatetimeTZDtype):
         dates = pd.DatetimeIndex(data)
@@ -44,7 +47,9 @@ def _parse(distinct: Array, codes: Array, values: Array, name: str) -> pd.Dateti
     zones = {str(stamp.tz) if stamp.tz else None for stamp in stamps if stamp is not None}
     if len(zones) > 1 and None in zones:
         raise ValueError(f"{name} mixes times with and without a time zone. Give all or none one.")
-    return pd.DatetimeIndex(pd.to_datetime(stamps, utc=len(zones) > 1))  # type: ignore[arg-type]
+    if len(zones) > 1:  # as across daylight saving: no one zone keeps every wall clock
+        stamps = [stamp and stamp.tz_localize(None) for stamp in stamps]
+    return pd.DatetimeIndex(stamps)
 
 
 def _timestamp(value: Any) -> pd.Timestamp | None:

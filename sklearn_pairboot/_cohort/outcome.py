@@ -1,7 +1,8 @@
 """What was observed: numbers, classes, or label indicators."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from .columns import (
     refuse,
     refuse_missing,
     refuse_near_duplicates,
+    to_floats,
 )
 
 
@@ -40,6 +42,8 @@ class Outcome:
         Position of ``pos_label`` in `classes`, where it is known.
     names : tuple or None
         Column names of a target with several outputs.
+    is_unexposed : ndarray or None
+        For rates, the rows without exposure, if there are any.
     """
 
     values: Array
@@ -47,11 +51,12 @@ class Outcome:
     codes: Array | None = None
     positive: int | None = None
     names: tuple[Any, ...] | None = None
+    is_unexposed: Array | None = field(default=None, kw_only=True)
 
     def take(self, rows: Array) -> Self:
         """The outcome of some rows."""
-        codes = None if self.codes is None else self.codes[rows]
-        return replace(self, values=self.values[rows], codes=codes)
+        codes, unexposed = (None if a is None else a[rows] for a in (self.codes, self.is_unexposed))
+        return replace(self, values=self.values[rows], codes=codes, is_unexposed=unexposed)
 
     @property
     def n_classes(self) -> int:
@@ -154,10 +159,13 @@ def read_outcome(
         return Outcome(values if values.dtype.kind in "biu" else as_numbers(values, "y"))
 
     codes, seen = factorize(values, "y")
-    is_numeric = seen.dtype.kind in "biuf"
+    if has_classes is None:
+        numbers = np.empty(0)
+        with suppress(TypeError, ValueError):  # text that is no number is a label
+            numbers = seen if seen.dtype.kind in "biu" else to_floats(seen, "y")
+        if numbers.size > most_classes or (numbers != np.round(numbers + 0)).any():
+            return read_outcome(numbers[codes], has_classes=False)
     fractional = as_numbers(seen[codes], "y") % 1 != 0 if seen.dtype.kind == "f" else np.False_
-    if has_classes is None and is_numeric and (seen.size > most_classes or fractional.any()):
-        return Outcome(seen[codes])
     refuse_near_duplicates(seen, "y")
     if fractional.any():
         refuse(
@@ -194,10 +202,11 @@ def _all_classes(
             raise ValueError(f"y holds classes that labels does not list: {listing(unlisted)}.")
         classes.update(given)
     known = set(known_classes(np.array(list(classes), dtype=object)))
-    if known and not known & classes:
+    # With labels shifted by one, as after a LabelEncoder, each side has a class of its own.
+    if known - classes and classes - known:
         raise ValueError(
             f"The models know the classes {listing(known)}, but y holds {listing(seen)}. "
-            "Code y as it was coded in training."
+            "Code y as it was coded in training. If the codes do agree, list all classes in labels."
         )
     classes |= known
     if len(classes) == 1 and classes <= {0, 1}:

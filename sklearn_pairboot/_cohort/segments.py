@@ -27,7 +27,9 @@ def split_by(by: Any, n_rows: int) -> list[tuple[str, Any]]:
     if isinstance(by, Windows):
         return [("window", by)]
     if isinstance(by, list | tuple) and any(isinstance(item, Windows) for item in by):
-        return [column for item in by for column in split_by(item, n_rows)]
+        columns = [column for item in by for column in split_by(item, n_rows)]
+        names = [name for name, _ in columns]
+        return [(f"{n}_{i}" if names.count(n) > 1 else n, c) for i, (n, c) in enumerate(columns)]
     return named_columns(by, "by", n_rows)
 
 

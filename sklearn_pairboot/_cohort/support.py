@@ -49,8 +49,13 @@ def _support(sample: Sample) -> dict[str, float]:
 
 def strata_fix_outcome(cohort: Cohort) -> bool:
     """Whether the strata hold the number of some class (of groups that have it) fixed."""
-    labels = cohort.sample.outcome.stratifying_labels()
-    if cohort.stratify_labels is None or labels is None:
+    if cohort.stratify_labels is None:
+        return False
+    outcome = cohort.sample.outcome
+    labels = outcome.stratifying_labels()
+    if labels is None:  # of counts and amounts, whether there was any
+        labels = (outcome.values != 0).reshape(len(outcome.values), -1).any(axis=1)
+    if labels.min() == labels.max():
         return False
     n_labels = int(labels.max()) + 1
     cells = pd.unique(cohort.stratify_labels.astype(np.int64) * n_labels + labels)

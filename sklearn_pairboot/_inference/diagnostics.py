@@ -32,7 +32,9 @@ def support_notices(layout: Layout, support: Table, cases: Array, unit: str) -> 
                 f"Only {units} {unit}(s) to resample, so {effect}. Add data, or pool segments."
             )
             yield Notice("few_units", message, segment)
-        if share > max(_DOMINANT_SHARE, 2 / units) or effective < min(_FEW_UNITS, units / 2):
+        if units and (
+            share > max(_DOMINANT_SHARE, 2 / units) or effective < min(_FEW_UNITS, units / 2)
+        ):
             message = (
                 f"One {unit} holds {share:.0%} of the weight, and the {units} {unit}s count as "
                 f"about {effective:.0f}. Check that the conclusion stands without the largest."

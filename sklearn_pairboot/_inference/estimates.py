@@ -66,7 +66,9 @@ def estimate(
                 continue
             if evidence.is_joint(method):
                 distances = standardised(replicates[:, family])
-                p_adjusted[family] = romano_wolf(p_value[family], distances)
+                p_adjusted[family] = romano_wolf(
+                    p_value[family], rule.z(p_value)[family], distances
+                )
                 if simultaneous:
                     level[family] = joint_alpha(distances, alpha)
             else:

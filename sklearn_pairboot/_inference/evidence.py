@@ -51,7 +51,7 @@ class Resampled(Evidence):
     n_parts, stratum_sizes : ndarray of shape (n_strata,)
         Deletions and independent units in each stratum.
     segment_units : ndarray of shape (n_segments,)
-        Independent units: with blocks, how many blocks the segment spans.
+        Independent units: with blocks, how many blocks it takes to hold the segment.
     event_freedom : ndarray of shape (n_segments, n_measures)
         The most degrees of freedom that a difference can have, from `event_freedom`.
     series : tuple or None

@@ -1,7 +1,7 @@
 """Adjusting for many comparisons at once, within one family."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from .._counts import Array
 from .rules import centred, standard_deviation
@@ -18,11 +18,11 @@ def joint_alpha(distances: Array, alpha: float) -> float:
     return min(alpha, float(2 * ndtr(-critical)))
 
 
-def romano_wolf(p_values: Array, distances: Array) -> Array:
-    """Step-down p-values that use how the columns vary together."""
-    order = np.argsort(p_values, kind="stable")
+def romano_wolf(p_values: Array, z: Array, distances: Array) -> Array:
+    """Step-down p-values that use how the columns vary together. `z` goes with each p-value."""
+    order = np.argsort(-z, kind="stable")
     largest_remaining = np.maximum.accumulate(distances[:, order[::-1]], axis=1)[:, ::-1]
-    exceeding = np.count_nonzero(largest_remaining >= -ndtri(p_values[order] / 2), axis=0)
+    exceeding = np.count_nonzero(largest_remaining >= z[order], axis=0)
     return _step_down(p_values, order, (1 + exceeding) / (len(distances) + 1))
 
 

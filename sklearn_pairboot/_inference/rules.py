@@ -47,6 +47,10 @@ class Rule(ABC):
     def p_value(self) -> Array:
         """Two-sided, against zero. It may exceed 1 or be 0; the caller limits it."""
 
+    def z(self, p_value: Array) -> Array:
+        """The normal deviate of each p-value."""
+        return -ndtri(p_value / 2)
+
     @abstractmethod
     def mc_error(self, alpha: Alpha) -> Array:
         """The Monte Carlo standard error of the less certain end."""
@@ -106,6 +110,11 @@ class Percentile(Rule):
 
     def p_value(self) -> Array:
         return np.maximum(2 * self._tail(), self.smallest_p)
+
+    def z(self, p_value: Array) -> Array:
+        # At its floor, a p-value says only that zero lies beyond every replicate.
+        beyond = np.where(p_value == self.smallest_p, np.abs(self.estimate) / self.std_error, 0)
+        return np.maximum(super().z(p_value), beyond)
 
     def mc_error(self, alpha: Alpha) -> Array:
         return np.fmax(*map(self.quantiles.error, self._levels(alpha)))
@@ -187,8 +196,9 @@ class Bounded(Expanded):
     """The default for one model's own score.
 
     A score that lands near its bound also varies little, so its percentiles stay too close to that
-    bound. Each end goes out to that of a t interval on the logit or log scale, where that lies
-    further, but by no more than half its distance from the estimate.
+    bound; and a maximum, such as KS, is biased, and its replicates twice over. So each end goes
+    out to that of a t interval on the logit or log scale, moved against the bias, where that lies
+    further.
     """
 
     def __init__(
@@ -196,13 +206,14 @@ class Bounded(Expanded):
     ) -> None:
         super().__init__(estimate, replicates, shape)
         self.to_low, self.to_high = estimate - low, high - estimate
+        self.bias = np.nansum(replicates - estimate, axis=0) / self.quantiles.n
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
         low, high = super().interval(alpha)
-        reach = self._z(alpha) * self.std_error
-        downwards = _arm(reach, self.to_low, self.to_high, self.estimate - low)
-        upwards = _arm(reach, self.to_high, self.to_low, high - self.estimate)
-        return np.fmin(low, self.estimate - downwards), np.fmax(high, self.estimate + upwards)
+        reach, centre = self._z(alpha) * self.std_error, self.estimate - self.bias
+        downwards = _arm(reach, self.to_low, self.to_high, self.median - low)
+        upwards = _arm(reach, self.to_high, self.to_low, high - self.median)
+        return np.fmin(low, centre - downwards), np.fmax(high, centre + upwards)
 
 
 def _arm(reach: Array, ahead: Array, behind: Array, plain: Array) -> Array:

@@ -59,6 +59,8 @@ class Metric(Scoring):
     methods: Sequence[str] = PREDICT
     pos_label: Any = None
     """The scorer's own, which overrides the comparison's."""
+    is_symmetric = False
+    """Whether calling the other class the event changes nothing."""
     takes_weights = True
     takes_exposure = True
     is_loss = False
@@ -133,6 +135,10 @@ class Metric(Scoring):
         other = copy.copy(self)
         vars(other).update(attributes)
         return other
+
+    def with_event(self, pos_label: Any) -> Self:
+        """The metric with its own event, unless that is None."""
+        return self if pos_label is None else self.updated(pos_label=pos_label)
 
     def negated(self) -> Self:
         """The same metric with the opposite sign."""

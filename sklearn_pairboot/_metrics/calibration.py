@@ -42,7 +42,14 @@ class Expectation(Metric):
             return model.scores(methods, outcome, self.positive(outcome))
         if isinstance(model, Precomputed) and self._is_event(outcome) and model.array.ndim == 2:
             return model.scores(PROBABILITY, outcome, self.positive(outcome))
-        return model.values(outcome)
+        values = model.values(outcome)
+        if (
+            outcome.is_binary
+            and not self._is_event(outcome)
+            and outcome.numbers.min() >= 1 >= values.max()
+        ):
+            self.positive(outcome)  # probabilities beside a y of 1 and 2: labels, not counts
+        return values
 
 
 class ObservedExpected(Expectation):

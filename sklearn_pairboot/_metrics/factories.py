@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,26 +35,32 @@ _TRAITS = (
 
 class _Thresholded(Metric):
     methods = SCORE[::-1]
+    event: Any = None
+    """The class whose score is cut, if not the comparison's event."""
 
     def __init__(self, inner: Metric, threshold: float) -> None:
         vars(self).update({trait: getattr(inner, trait) for trait in _TRAITS})
         self.inner, self.threshold, self.needs = inner, threshold, "classes"
         self.name = f"{inner.name}@{threshold:g}"
 
+    def with_event(self, pos_label: Any) -> Self:
+        if pos_label is None:
+            return self
+        inner = self.inner if self.pos_label is not None else self.inner.with_event(pos_label)
+        return self.updated(event=pos_label, inner=inner, pos_label=inner.pos_label)
+
     def _cut(self, model: Model, outcome: Outcome) -> Model:
-        if outcome.is_multilabel:
-            return Precomputed(
-                model.name, model.scores(self.methods, outcome, None) >= self.threshold
-            )
-        # The cut is on the comparison's event, whichever class the metric then looks at.
-        event = self.updated(pos_label=None).positive(outcome)
+        if outcome.classes is None:
+            scores = model.scores(self.methods, outcome, None)
+            return Precomputed(model.name, scores >= self.threshold)
+        # The cut is on the event, whichever class the inner metric then looks at.
+        event = self.updated(pos_label=self.event).positive(outcome)
         is_flagged = model.scores(self.methods, outcome, event) >= self.threshold
-        assert outcome.classes is not None
         return Precomputed(model.name, outcome.classes[np.where(is_flagged, event, 1 - event)])
 
     def predict(self, model: Model, outcome: Outcome) -> Any:
-        cut = model.shared(("cut", self.threshold), lambda: self._cut(model, outcome))
-        return self.inner.predict(cut, outcome)
+        key = ("cut", self.threshold, self.event)
+        return self.inner.predict(model.shared(key, lambda: self._cut(model, outcome)), outcome)
 
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:
         return self.inner.evaluator(sample, predictions)
@@ -235,12 +242,12 @@ class PairedMetrics(Metric):
 
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:
         sides = [s.evaluator(sample, [p]) for s, p in zip(self.sides, predictions, strict=True)]
-
-        def evaluate(batch: Batch) -> Array:
-            return np.vstack([side(batch) for side in sides])
-
-        return evaluate
+        return partial(_score_sides, sides)
 
     def influence(self, sample: Sample, predictions: Sequence[Any]) -> Array:
         pairs = zip(self.sides, predictions, strict=True)
         return np.hstack([side.sign * side.influence(sample, [p]) for side, p in pairs])
+
+
+def _score_sides(sides: list[Evaluator], batch: Batch) -> Array:
+    return np.vstack([side(batch) for side in sides])

@@ -58,7 +58,7 @@ class Derived(Metric):
         self.scores_counts = loss.scores_counts
 
     def predict(self, model: Model, outcome: Outcome) -> Any:
-        return self.loss.updated(name=self.name).predict(model, outcome)
+        return self.loss.updated(name=self.name, pos_label=self.pos_label).predict(model, outcome)
 
 
 class RootMean(Derived):

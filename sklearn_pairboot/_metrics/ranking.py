@@ -10,7 +10,7 @@ from .._cohort.columns import refuse
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._notice import Notice
-from .._predict.model import PROBABILITY, SCORE, Model
+from .._predict.model import SCORE, Model
 from . import steps
 from .base import Evaluator, Metric
 from .calibration import Expectation
@@ -31,8 +31,6 @@ class Ranking(Metric):
     depends_on_prevalence = False
     undefined_reason = "a class is absent"
     average: str | None = None
-    is_symmetric = False
-    """Whether calling the other class the event changes nothing."""
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         if outcome.is_binary or self.average is None:
@@ -154,7 +152,7 @@ class LorenzGini(Expectation):
 
     bounds = (-1.0, 1.0)
     chance = 0.0
-    methods = (*PROBABILITY, "predict")
+    methods = (*SCORE[::-1], "predict")
     undefined_reason = "y is zero throughout"
 
     def predict(self, model: Model, outcome: Outcome) -> Array:

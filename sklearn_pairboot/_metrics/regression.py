@@ -11,6 +11,7 @@ from .._cohort.columns import refuse
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._predict.model import Model
+from .._predict.precomputed import Precomputed
 from .base import Evaluator
 from .means import NEGLIGIBLE, Derived, MeanLoss, Skill, outputs
 from .quantiles import Quantile
@@ -24,6 +25,16 @@ class RegressionLoss(MeanLoss):
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         y, predicted = outcome.numbers, model.values(outcome)
+        if isinstance(model, Precomputed) and outcome.is_binary and outcome.positive is not None:
+            event = outcome.is_class(outcome.positive)
+            if (y[event] != 1).any():
+                raise ValueError(
+                    f"{self.name!r} reads y as numbers, but pos_label says that the columns are "
+                    "probabilities of a class other than 1. Use 'brier_score', or recode y."
+                )
+        if outcome.is_unexposed is not None:
+            # These rows have no rate and no weight, so any value inside the domain will do.
+            y, predicted = (np.where(outcome.is_unexposed, 1.0, a.T).T for a in (y, predicted))
         self.check(y, predicted, model.subject)
         return self.of(y, predicted)
 
@@ -104,6 +115,7 @@ def _spread(sample: Sample, columns: Array, deviance: Deviance) -> Callable[[Bat
     """The mean deviance of each of `columns` from its own mean in the resample."""
     # The mean deviance from a fixed centre exceeds it by the deviance of the mean from that centre.
     with np.errstate(all="ignore"):
+        columns = np.where(sample.mass > 0, columns, columns[:, [sample.mass.argmax()]])
         centre = (columns * sample.mass).sum(axis=1, keepdims=True) / sample.mass.sum()
         means = Means(sample, [*deviance.of(columns, centre), *(columns - centre)])
 

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from .._cohort.cohort import Sample
-from .._cohort.columns import as_numbers, plain
+from .._cohort.columns import as_numbers, plain, refuse
 from .._cohort.outcome import Outcome, Unobserved
 from .._counts import Array, Batch
 from .._predict.model import PREDICT, Model
+from .._predict.precomputed import Precomputed
 from .._predict.stand_in import StoredCalls, stored_calls
 from .base import Evaluator, Metric, Needs
+from .sklearn_private import ScorerParts
 
 # How scikit-learn says that it returns a made-up number for the metric as a whole. What it
 # substitutes for one class within an average ("in labels with no ...") stands.
@@ -118,38 +120,44 @@ class _Replay:
 
 
 class ReplayedFunction(Replayed):
-    """What ``make_scorer`` wraps: a function of the outcome and the predictions."""
+    """What ``make_scorer`` wraps: a function of the outcome and the predictions.
 
-    def __init__(
-        self, function: Callable[..., Any], kwargs: dict[str, Any], methods: Sequence[str]
-    ) -> None:
-        self.function, self.kwargs, self.methods = function, kwargs, methods
-        self.parameters = set(parameters_of(function))
+    `known` is the kernel of the same function with its default arguments, if there is one.
+    """
+
+    def __init__(self, parts: ScorerParts, known: Metric | None) -> None:
+        self.function, self.kwargs, self.methods = parts.function, parts.kwargs, parts.methods
+        self.known = known
+        self.parameters = set(parameters_of(self.function))
         self.takes_weights = "sample_weight" in self.parameters
-        self.pos_label = kwargs.get("pos_label")
-        if "predict" not in methods or "pos_label" in self.parameters:
+        self.pos_label = self.kwargs.get("pos_label")
+        # The sign of a scorer says which way is better, unless the function is known to disagree.
+        self.direction = "lower" if parts.sign < 0 else "higher"
+        if known is not None:
+            self.direction, self.is_loss, self.needs = known.direction, known.is_loss, known.needs
+        elif "predict" not in self.methods or "pos_label" in self.parameters:
             self.needs = "classes"
 
+    @property
+    def _reads_scores(self) -> bool:
+        return tuple(self.methods if self.known is None else self.known.methods) != PREDICT
+
     def _uses_pos_label(self, outcome: Outcome) -> bool:
-        is_binary_average = self.kwargs.get("average", "binary") == "binary"
-        is_relevant = is_binary_average or tuple(self.methods) != PREDICT
+        is_relevant = self.kwargs.get("average", "binary") == "binary" or self._reads_scores
         return outcome.is_binary and "pos_label" in self.parameters and is_relevant
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         methods = model.usable(self.methods)
+        if self.known is not None and self._reads_scores and isinstance(model, Precomputed):
+            methods = self.known.methods  # a column has no methods, so the scorer's do not matter
         if methods[0] == "predict":
-            predicted = model.predicted(outcome)
-            if predicted.dtype.kind == "f":
-                as_numbers(predicted, model.subject)
-            is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
-            return as_numbers(predicted, model.subject) if is_boxed else predicted
+            return self._predicted(model, outcome)
         positive = None
         if outcome.is_binary:
             # Told no pos_label, a function reads scores as those of the greater class.
             is_told = self._uses_pos_label(outcome) or self.pos_label is not None
             positive = self.positive(outcome) if is_told else 1
-            is_known = getattr(self.function, "__module__", "").startswith("sklearn.")
-            if not (is_told or is_known) and outcome.positive == 0:
+            if not is_told and self.known is None and outcome.positive == 0:
                 raise ValueError(
                     f"{self.name!r} has no pos_label argument, so it would read the scores as "
                     "those of the other class. Give its function that argument, or code y as 0 "
@@ -157,13 +165,27 @@ class ReplayedFunction(Replayed):
                 )
         return model.scores([m for m in methods if m != "predict"], outcome, positive)
 
+    def _predicted(self, model: Model, outcome: Outcome) -> Array:
+        if self.known is not None and self.needs == "numbers":
+            return model.values(outcome)
+        if self.known is not None and not self._reads_scores:
+            model.labels(outcome)
+        predicted = model.predicted(outcome)
+        is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
+        if is_boxed or predicted.dtype.kind == "f":
+            predicted = as_numbers(predicted, model.subject)
+            if "labels_pred" in self.parameters:  # a clustering score
+                advice = "This metric needs labels. For probabilities or scores use at_threshold."
+                refuse(predicted % 1 != 0, predicted, model.subject, "fractional values", advice)
+        return predicted
+
     def options(self, outcome: Outcome) -> dict[str, Any]:
         # A resample may lack a class; what the scores refer to must not shift with it.
         pinned: dict[str, Any] = {}
         if outcome.classes is not None:
             if self._uses_pos_label(outcome):
                 pinned["pos_label"] = plain(outcome.classes[self.positive(outcome)])
-            if "labels" in self.parameters and "predict" not in self.methods:
+            if "labels" in self.parameters and self._reads_scores:
                 pinned["labels"] = outcome.classes
         return self.kwargs | {k: v for k, v in pinned.items() if self.kwargs.get(k) is None}
 

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -20,7 +21,7 @@ from .._predict.precomputed import Precomputed
 from .base import Metric, Scoring
 from .replay import ReplayedFunction, ReplayedScorer, own_score, parameters_of
 from .sklearn_private import take_apart
-from .table import OWN_METRICS, kernel_for
+from .table import OWN_METRICS, kernel_for, kernel_of
 
 
 def read_scoring(scoring: Any, estimators: Sequence[Any] = ()) -> list[tuple[str | None, Scoring]]:
@@ -113,11 +114,10 @@ def _from_scorer(scorer: Any) -> Metric:
             )
         return ReplayedScorer(scorer).updated(name=name.strip("<>"), identity=scorer)
     if isinstance(parts.function, MetricFunction):
-        metric = parts.function.metric.updated(pos_label=parts.kwargs.get("pos_label"))
+        metric = parts.function.metric.with_event(parts.kwargs.get("pos_label"))
         name = metric.name
     else:
-        kernel = kernel_for(parts)
-        metric = kernel or ReplayedFunction(parts.function, parts.kwargs, parts.methods)
+        metric = kernel_for(parts) or ReplayedFunction(parts, kernel_of(parts.function))
         name = getattr(parts.function, "__name__", type(parts.function).__name__).strip("<>")
         defaults = parameters_of(parts.function) if parts.kwargs else {}
         options = sorted(
@@ -129,8 +129,7 @@ def _from_scorer(scorer: Any) -> Metric:
         metric = metric.updated(identity=(parts.function, tuple(options)))
     if parts.sign < 0:
         metric, name = metric.negated(), f"neg_{name}"
-    # A known loss keeps its true direction even if greater_is_better was left at its default.
-    return metric.updated(name=name, **({"direction": "higher"} if metric.is_replayed else {}))
+    return metric.updated(name=name)
 
 
 def _default_metric(estimators: Sequence[Any]) -> Metric:
@@ -140,34 +139,35 @@ def _default_metric(estimators: Sequence[Any]) -> Metric:
             "'log_loss' for probabilities, 'accuracy' or 'f1' for labels, 'mean_squared_error' "
             "for numbers, or 'mean_loss' for per-row losses."
         )
-    meanings = {_meaning_of_score(estimator) for estimator in estimators}
-    if len(meanings) > 1:
+    first, *others = (_meaning_of_score(estimator) for estimator in estimators)
+    if any(other.identity != first.identity or other.sign != first.sign for other in others):
         raise ValueError(
             "The models have different score methods, which need not measure the same thing. "
             "Pass scoring, so that all are scored alike."
         )
-    [meaning] = meanings
-    if isinstance(meaning, str):
-        return _named(meaning)
-    return ReplayedScorer(own_score).updated(identity="score")
+    return first
 
 
-def _meaning_of_score(estimator: Any) -> Any:
-    """The name of what ``estimator.score`` computes or, failing that, its function."""
+def _meaning_of_score(estimator: Any) -> Metric:
+    """What ``estimator.score`` computes."""
     if isinstance(estimator, FrozenEstimator):
         return _meaning_of_score(estimator.estimator)
     if isinstance(estimator, Pipeline):
         return _meaning_of_score(estimator.steps[-1][1])
-    if hasattr(estimator, "error_score") and hasattr(estimator, "refit"):  # a search
-        scoring = getattr(estimator, "scoring", None)
-        if scoring is None and hasattr(estimator, "estimator"):
-            return _meaning_of_score(estimator.estimator)
-        if isinstance(scoring, str):
-            return scoring
     if not hasattr(estimator, "score"):
         raise TypeError(f"{type(estimator).__name__} has no score method. Pass scoring.")
+    # Searches and the likes of LogisticRegressionCV score with their own `scoring`.
+    scoring = getattr(estimator, "scoring", None)
     method = getattr(estimator.score, "__func__", estimator.score)
-    return {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(method, method)
+    if usual := {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(method):
+        return _named(usual)
+    if hasattr(estimator, "error_score") and hasattr(estimator, "refit"):
+        if scoring is None:
+            return _meaning_of_score(estimator.estimator)
+        if isinstance(scoring, Mapping | list | tuple | set) and isinstance(estimator.refit, str):
+            scoring = scoring[estimator.refit] if isinstance(scoring, Mapping) else estimator.refit
+        return read_metric(scoring, "scoring=None")
+    return ReplayedScorer(own_score).updated(identity=(method, scoring))
 
 
 def score_sample(metric: Metric, sample: Sample, model: Model) -> float:
@@ -189,6 +189,8 @@ class MetricFunction:
     ) -> float:
         has_classes = True if self.metric.needs == "classes" or pos_label is not None else None
         outcome = read_outcome(y_true, has_classes=has_classes, pos_label=pos_label)
+        if outcome.is_binary and outcome.positive is None and self.metric.is_symmetric:
+            outcome = replace(outcome, positive=1)  # whose scores scikit-learn then passes
         unit = np.arange(len(outcome.values), dtype=np.uint32)
         weight = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
         return score_sample(
@@ -222,8 +224,6 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
     entry = read_entry(scoring)
     if (scorer := entry.to_scorer()) is not None:
         return scorer
-    if not isinstance(scoring, str | Scoring):
-        return scoring
     if scoring == "mean_loss":
         raise ValueError("'mean_loss' reads losses from X, so it cannot score an estimator.")
     metric = read_metric(entry, "as_scorer")
@@ -235,6 +235,10 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
     is_loss = metric.direction == "lower"
     if isinstance(scoring, str) and scoring not in OWN_METRICS and pos_label is None:
         return get_scorer(f"neg_{scoring}" if is_loss else scoring)
+    if callable(scoring) and not is_loss and pos_label is None:
+        return scoring
+    if isinstance(metric, ReplayedScorer):
+        raise ValueError("pos_label cannot reach a callable of (estimator, X, y). Leave it out.")
     return make_scorer(
         MetricFunction(metric),
         response_method=metric.methods,

@@ -130,6 +130,14 @@ _PREDICTION_KERNELS |= {
 }
 
 
+def kernel_of(function: Callable[..., Any]) -> Metric | None:
+    """The kernel of a function's default form, which tells what kind of metric it is."""
+    if id(function) in _SCORE_KERNELS:
+        return _SCORE_KERNELS[id(function)]()
+    build = _PREDICTION_KERNELS.get(id(function))
+    return None if build in (None, _f_beta) else build()  # type: ignore[misc]
+
+
 def kernel_for(parts: ScorerParts) -> Metric | None:
     """The kernel that computes exactly what the scorer's function does, if there is one."""
     of_scores = set(parts.methods) <= {"predict_proba", "decision_function"}

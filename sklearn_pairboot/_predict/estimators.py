@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -69,7 +71,9 @@ def read_estimators(estimators: Any) -> dict[str, Any]:
 
 def require_fitted(name: str, estimator: Any) -> None:
     """Raise if a scikit-learn estimator has not been fitted."""
-    if not (hasattr(estimator, "fit") and hasattr(estimator, "__sklearn_tags__")):
+    if isinstance(estimator, FrozenEstimator):
+        estimator = estimator.estimator
+    if not (isinstance(estimator, BaseEstimator) and hasattr(estimator, "fit")):
         return
     try:
         check_is_fitted(estimator)
@@ -77,5 +81,6 @@ def require_fitted(name: str, estimator: Any) -> None:
         raise NotFittedError(
             f"Model {name!r} is not fitted. Fit it on training rows first, or pass refit=True or "
             "refit='cv' to have it fitted in every resample. clone and set_params discard a fit: "
-            "wrap a fitted model in sklearn.frozen.FrozenEstimator to keep it."
+            "wrap a fitted model in sklearn.frozen.FrozenEstimator to keep it. A model "
+            " that needs no fit can say so in __sklearn_is_fitted__."
         ) from error

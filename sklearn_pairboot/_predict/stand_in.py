@@ -54,7 +54,7 @@ class StoredCalls:
         model = self.model
         X = take_rows(model.X, rows)
         state = self.state
-        if not state["is_valid"]:
+        if not state["is_valid"] or not hasattr(model.estimator, "__dict__"):
             return model.estimator, X
         watch = not state["was_watched"]
         state["was_watched"] = True

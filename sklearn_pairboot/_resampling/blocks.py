@@ -78,6 +78,13 @@ class Blocks:
             )
 
 
+def blocks_spanned(periods: Array, length: int, n_periods: int) -> float:
+    """How many blocks it takes to hold `periods`: every Monday of a year spans all of them."""
+    distinct = np.unique(periods).astype(np.int64)
+    gaps = np.minimum(np.diff(distinct), length)
+    return min((gaps.sum() + (np.median(gaps) if gaps.size else 1)) / length, n_periods / length)
+
+
 def automatic_length(contributions: Array, n_periods: int) -> int:
     """Block length, from a series with one value for each equal run of the periods."""
     estimated = politis_white_length(contributions) * n_periods / contributions.size

@@ -7,6 +7,7 @@ from .schemes import Scheme, stream
 
 _MOST_PER_STRATUM = 100
 _MOST_IN_ALL = 400
+_MOST_STRATA = _MOST_IN_ALL // 2
 
 
 class Jackknife(Scheme):
@@ -35,16 +36,19 @@ class Jackknife(Scheme):
     def within_strata(cls, stratum: Array, seed: int) -> "Jackknife":
         """Single units, or random sets of them where a stratum has many."""
         sizes = np.bincount(stratum)
-        n_parts = np.minimum(sizes, min(_MOST_PER_STRATUM, max(2, _MOST_IN_ALL // sizes.size)))
         order = stream(seed, 1).permutation(stratum.size)
-        if sizes.size == 1:
-            return cls(order % n_parts[0], n_parts, sizes)
-        order = order[np.argsort(stratum[order], kind="stable")]
+        if sizes.size > 1:
+            order = order[np.argsort(stratum[order], kind="stable")]
+        # Past a limit, each deletion halves several strata at once, so that the cost is bounded.
+        pool = np.arange(sizes.size) % _MOST_STRATA
+        typical = np.bincount(pool, sizes) / np.bincount(pool)
+        most = min(_MOST_PER_STRATUM, _MOST_IN_ALL // typical.size)
+        n_parts = np.minimum(typical, most).astype(np.intp)
+        in_order = pool[stratum[order]]
         part = np.empty(stratum.size, dtype=np.uint32)
         first_part = np.cumsum(n_parts) - n_parts
-        in_order = stratum[order]
         part[order] = first_part[in_order] + np.arange(stratum.size) % n_parts[in_order]
-        return cls(part, n_parts, sizes)
+        return cls(part, n_parts, typical)
 
     @classmethod
     def contiguous(cls, n_units: int, n_runs: int, most: int = _MOST_PER_STRATUM) -> "Jackknife":

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from pytest import approx
 from sklearn.metrics import log_loss, make_scorer, roc_auc_score
@@ -111,6 +112,9 @@ def test_a_continuous_column_is_refused_with_the_limit():
         .dt.tz_localize("Asia/Tokyo")
         .convert_dtypes(dtype_backend="pyarrow"),
         pd.Series(DAYS, dtype="category"),
+        [f"{day}T00:30+0{1 + (day > '2024-04')}:00" for day in DAYS],
+        pa.array(pd.to_datetime(DAYS).tz_localize("Asia/Tokyo")),
+        pl.Series(DAYS).str.to_datetime().dt.replace_time_zone("Asia/Tokyo").to_frame(),
         pd.PeriodIndex(DAYS, freq="D"),
         pl.Series(DAYS).str.to_date(),
         pl.Series(DAYS).str.to_datetime().dt.replace_time_zone("Asia/Tokyo"),

@@ -213,3 +213,26 @@ def test_one_warning_sums_up_the_diagnostics(options, code):
     assert len(caught) == 1
     assert caught[0].filename == __file__
     assert isinstance(comparison.diagnostics_.index, pd.RangeIndex)
+
+
+def test_strata_that_fix_the_number_of_claims_are_flagged():
+    claims = np.random.default_rng(0).poisson(0.3, 400)
+    comparison = compare(
+        {"m": np.full(400, 0.3)}, claims, scoring="observed_expected", stratify=claims > 0
+    )
+    assert "outcome_strata" in codes(comparison)
+
+
+def test_rows_without_weight_give_no_support():
+    comparison = compare(
+        losses_with(5, 0.005), scoring="mean_loss", sample_weight=np.arange(400) < 4
+    )
+    assert comparison.results_.verdict.item() == "none"
+    assert "Only 4 row(s)" in comparison.diagnostics_.message[0]
+
+
+@pytest.mark.parametrize("method", ["percentile", "basic", "bca"])
+def test_overwhelming_gains_survive_adjustment_in_a_large_family(method):
+    losses = losses_with(5, 0.005, n=6000)
+    comparison = compare(losses, scoring="mean_loss", by=np.arange(6000) % 150, method=method)
+    assert (comparison.results_.p_adjusted == 1 / 2001).all()

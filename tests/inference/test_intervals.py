@@ -130,7 +130,8 @@ def test_a_score_near_its_bound_reaches_as_far_as_on_the_logit_scale():
     squares = 79 / 80 * (((predicted == y) - 0.9) / 79) ** 2
     freedom = 2 * squares.sum() ** 2 / ((squares**2).sum() - squares.sum() ** 2 / 80)
     reach = np.sqrt(80 / 79) * stats.t.ppf(0.975, freedom) * comparison.scores_.std_error.item()
-    assert comparison.scores_.ci_low.item() == approx(expit(logit(0.9) - reach / (0.9 * 0.1)))
+    bias = comparison.replicates_.mean() - 0.9
+    assert comparison.scores_.ci_low.item() == approx(expit(logit(0.9) - reach / 0.09) - bias)
     assert comparison.scores_.ci_high.item() > expit(logit(0.9) + reach / (0.9 * 0.1))
 
 

@@ -1,5 +1,6 @@
 """The package's own metrics, against plain definitions on the repeated rows."""
 
+from decimal import Decimal
 from itertools import islice
 
 import numpy as np
@@ -191,3 +192,57 @@ def test_as_scorer_negates_losses_and_refuses_targets():
     assert as_scorer("lorenz_gini")(model, X, y) == approx(lorenz_gini(y, X[:, 0], np.ones(8)))
     with pytest.raises(ValueError, match="no better direction"):
         as_scorer("calibration_slope")
+
+
+@pytest.mark.parametrize("pos_label", [None, 0])
+@pytest.mark.parametrize(
+    ("entry", "define"),
+    [
+        (at_threshold("f1", 0.3), lambda y, p: metrics.f1_score(y, p >= 0.3)),
+        (metrics.get_scorer("f1"), lambda y, p: metrics.f1_score(y, p > 0.5)),
+        (metrics.make_scorer(metrics.zero_one_loss), lambda y, p: -np.mean(y != (p > 0.5))),
+    ],
+)
+def test_a_scorer_means_the_same_in_a_search_and_in_a_comparison(entry, define, pos_label):
+    predictions, y = binary_cohort()
+    X, event = predictions["new"][:, None], 1 if pos_label is None else pos_label
+    model, scorer = LogisticRegression().fit(X, y), as_scorer(entry, pos_label=pos_label)
+    expected = define(y == event, model.predict_proba(X)[:, event])
+    assert scorer(model, X, y) == approx(expected)
+    assert compare(X, y, model, scoring=scorer).scores_.score.item() == approx(expected)
+
+
+def test_symmetric_scorers_need_no_pos_label():
+    predictions, y = binary_cohort()
+    X, words = predictions["new"][:, None], np.where(y, "bad", "ok")
+    found = as_scorer("gini")(LogisticRegression().fit(X, words), X, words)
+    assert found == approx(2 * metrics.roc_auc_score(y, X) - 1)
+
+
+@pytest.mark.parametrize("convert", [str, Decimal])
+def test_amounts_held_as_text_or_decimals(convert):
+    amounts, X = ["0", "100.81", "0", "20", "7.5"], {"m": [1.0, 50, 2, 30, 10]}
+    found = compare(X, list(map(convert, amounts)), scoring="observed_expected")
+    assert found.scores_.score.item() == approx(128.31 / 93)
+
+
+def test_labels_1_and_2_are_not_taken_for_counts():
+    predictions, y = binary_cohort()
+    with pytest.raises(ValueError, match="pos_label"):
+        compare(predictions, y + 1, scoring="observed_expected")
+
+
+def test_severity_ignores_rows_without_claims():
+    cost, claims, predicted = (
+        np.array([0, 90, 0, 300, 50]),
+        np.array([0, 1, 0, 2, 1]),
+        np.arange(60.0, 110, 10),
+    )
+    scoring = ["mean_gamma_deviance", metrics.make_scorer(metrics.d2_tweedie_score, power=2)]
+    found = compare({"m": predicted}, cost, exposure=claims, scoring=scoring)
+    data = ([90, 150, 50], predicted[claims > 0])
+    expected = [
+        metrics.mean_gamma_deviance(*data, sample_weight=[1, 2, 1]),
+        metrics.d2_tweedie_score(*data, sample_weight=[1, 2, 1], power=2),
+    ]
+    assert found.scores_.score.tolist() == approx(expected)

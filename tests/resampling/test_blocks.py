@@ -95,3 +95,15 @@ def test_a_drifting_series_gets_no_verdict():
 def test_designs_that_blocks_cannot_honour_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         mean_of(np.arange(20.0), **{"resampling": Blocks(2)} | options)
+
+
+def test_a_weekday_spans_every_block():
+    noise = np.random.default_rng(0).normal(size=364)
+    comparison = compare(
+        {"a": 0 * noise, "b": 1 + noise},
+        scoring="mean_loss",
+        resampling=Blocks(),
+        by=np.arange(364) % 7,
+    )
+    assert set(comparison.results_.verdict) == {"worse"}
+    assert "few_blocks" not in codes(comparison)

@@ -131,3 +131,13 @@ def test_given_resamples_number_groups_by_first_appearance():
 def test_bad_given_resamples_are_refused(resampling, message):
     with pytest.raises(ValueError, match=message):
         compare({"m": [1, 2, 3, 4]}, scoring="mean_loss", resampling=resampling)
+
+
+def test_thousands_of_strata_keep_the_jackknife_small_and_the_interval_right():
+    rng = np.random.default_rng(0)
+    stratum = np.arange(30_000) % 3000
+    losses = rng.normal(size=30_000) + 5 * rng.normal(size=3000)[stratum]
+    comparison = compare({"m": losses}, scoring="mean_loss", stratify=stratum)
+    assert len(comparison._study.evidence.jackknife) == 400
+    low, high = comparison.scores_[["ci_low", "ci_high"]].iloc[0]
+    assert high - low == pytest.approx(2 * 1.96 / np.sqrt(30_000), rel=0.08)
