@@ -1,34 +1,39 @@
 """The comparison of procedures that are trained again in every resample."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
 from ._cohort.cohort import Cohort
+from ._cohort.columns import frame_columns, is_frame
 from ._cohort.dates import instants
+from ._cohort.fingerprint import fingerprint
 from ._counts import Array
 from ._engine.refit.fitting import Recipe, find_shared_steps
+from ._engine.refit.gathering import gathered
 from ._engine.refit.leaks import check_inner_splits
 from ._engine.refit.metadata import route
 from ._engine.refit.run import RefitRun
 from ._engine.refit.scoring import Scorer
-from ._engine.refit.store import digest
 from ._engine.refit.task import Job
 from ._inference.diagnostics import FEWEST_UNITS
-from ._inference.evidence import Evidence
+from ._inference.estimates import Estimates
 from ._inference.layout import Layout
-from ._inference.refit import Refitted, TwoSided
+from ._inference.refit import FEWEST_REFITS, Refitted, TwoSided
+from ._inference.tables import Table
 from ._metrics.base import Metric
 from ._notice import Notice
 from ._refit_folds import cross_validated
 from ._refit_schemes import Collector, given_split, out_of_bag, require_defined
 from ._resampling.folds import Folds
 from ._resampling.splits import GivenSplit, OutOfBag, Plan
-from ._study import Study
+from ._settings import check_tails
+from ._study import Settings, Study
 
 _QUESTION = "Which procedure is better when trained again on {}, and scored on new rows?"
 
@@ -48,9 +53,9 @@ class RefitStudy(Study):
     def contents(self) -> list[Any]:
         return [np.frombuffer(self.features.encode(), np.uint8)]
 
-    def evidence_for(self, method: str) -> Evidence:
-        check_method(method, self.plan)
-        return self.evidence
+    def results(self, settings: Settings) -> tuple[Estimates, Table]:
+        check_method(settings, self.plan, self.design["resampling"] == ".632+")
+        return super().results(settings)
 
     @cached_property
     def cases(self) -> Array:
@@ -69,14 +74,17 @@ class RefitStudy(Study):
         return super().is_supported & (self.tested_units >= FEWEST_UNITS)[:, None]
 
 
-def check_method(method: str, plan: Plan) -> None:
-    """Raise unless the scheme can honour `method`."""
+def check_method(settings: Settings, plan: Plan, is_blended: bool) -> None:
+    """Raise unless the scheme can honour `settings`."""
+    method = settings.method
     methods = ("auto", "percentile") if isinstance(plan, OutOfBag) else ("auto",)
     if method not in methods:
         raise ValueError(
             f"method={method!r} does not fit this refit scheme, whose replicates are not centred "
             f"on one fit and share their training rows. Use {' or '.join(map(repr, methods))}."
         )
+    if (is_blended or method == "percentile") and plan.size >= FEWEST_REFITS:
+        check_tails(settings.alpha, plan.size, "refit='cv'")
 
 
 def make_job(
@@ -113,15 +121,17 @@ def run_refit(
 ) -> RefitStudy:
     """Fit and score every resample."""
     job, collector = run.job, Collector(run, cohort, layout)
-    features = digest(job.X)
+    features = fingerprint(cohort, _columns(job.X))
     evidence: Refitted
-    if isinstance(plan, Folds):
-        evidence = cross_validated(collector, plan)
-    elif isinstance(plan, GivenSplit):
-        evidence = given_split(collector, plan)
-    else:
-        assert isinstance(plan, OutOfBag)
-        evidence = out_of_bag(collector, plan, is_blended=refit == ".632+")
+    # Held throughout, so that the warning filters are restored however threads interleave.
+    with gathered():
+        if isinstance(plan, Folds):
+            evidence = cross_validated(collector, plan)
+        elif isinstance(plan, GivenSplit):
+            evidence = given_split(collector, plan)
+        else:
+            assert isinstance(plan, OutOfBag)
+            evidence = out_of_bag(collector, plan, is_blended=refit == ".632+")
     require_defined(collector, evidence.estimates, collector.reasons)
     frozen = [r.name for r in job.recipes if isinstance(r.estimator, FrozenEstimator)]
     design = _describe(plan, refit, method) | {
@@ -146,6 +156,16 @@ def run_refit(
         features=features,
         tested_units=tested_units,
     )
+
+
+def _columns(X: Any) -> Iterable[Any]:
+    """The values of X, alike for a table and an array."""
+    if sparse.issparse(X):
+        return [X.data, X.indices, X.indptr]
+    if is_frame(X):
+        return (np.asarray(column) for _, column in frame_columns(X))
+    values = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    return values.T if values.ndim == 2 else [values]
 
 
 def _describe(plan: Plan, refit: Any, method: str) -> dict[str, Any]:

@@ -126,7 +126,7 @@ def compare_refitted(
         size=size,
         seed=seed,
     )
-    check_method(settings.method, plan)
+    check_method(settings, plan, refit == ".632+")
     layout = lay_out(cohort, metrics, sides, baseline, options.aggregate, plan.size)
     margins = read_margins(options.margin, layout.measures)
     job = make_job(estimators, X, cohort, metrics, behind, params=params, groups=groups, seed=seed)

@@ -117,6 +117,12 @@ def test_the_container_does_not_matter(container):
     assert found.n_features_in_ == 2
 
 
+def test_the_fingerprint_reads_the_values_of_x():
+    tables = [X, pd.DataFrame(X), X + np.eye(90, 3)]
+    array, frame, changed = (compare(t, y, Spy(), **QUICK)._study.fingerprint for t in tables)
+    assert array == frame != changed
+
+
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
     [PairedBootstrapComparison([Ridge(), Ridge(5)], refit="cv", cv=2, n_resamples=2)]

@@ -129,6 +129,20 @@ def test_a_time_ordered_inner_cv_stays_ordered(groups):
     assert all(train.max() < test.min() for train, test in logged("predict"))
 
 
+def test_time_order_holds_inside_a_search_whose_folds_look_alike():
+    X, _ = with_ids()
+    inner = search(Spy(), cv=TimeSeriesSplit(2))
+    model = search(inner, {"refit": [True]}, cv=KFold(3)).set_params(scoring=lambda *_: 0)
+    split = [(np.arange(72), np.arange(72, 90))]
+    y, groups = np.arange(90) % 2, np.arange(90) // 2
+    found = compare(
+        X, y, model, scoring="accuracy", refit=True, cv=split, n_resamples=2, groups=groups
+    )
+    assert not np.isnan(found.replicates_).any()
+    assert all(train.max() < test.min() for train, test in logged("predict"))
+    assert_apart(groups)
+
+
 def test_a_search_over_neighbours_scores_noise_as_noise():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 5)), np.arange(300) % 2

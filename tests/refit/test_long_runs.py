@@ -191,6 +191,5 @@ def test_a_dask_cluster_gives_the_same_result_and_gets_the_data_once():
     ):
         rows = Counting(X.tolist())
         found = compare(rows, y, UNSEEDED, n_jobs=-1, **options)
-    # One of these is the digest of X, which pickles it here.
-    assert len(sent) == 2
+    assert len(sent) == 1
     np.testing.assert_array_equal(found.replicates_, compare(X, y, UNSEEDED, **options).replicates_)

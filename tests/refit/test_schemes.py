@@ -288,6 +288,7 @@ def test_a_group_splitter_is_given_the_groups():
         ({"refit": "cv", "method": "percentile"}, "does not fit this refit scheme"),
         ({"refit": True, "method": "delong"}, "does not fit this refit scheme"),
         ({"refit": True, "n_resamples": 1}, "too few"),
+        ({"refit": ".632+", "n_resamples": 50, "confidence_level": 0.99}, "most extreme of 50"),
         ({"memory": "cache"}, "memory is for refitting"),
         ({"refit": True, "estimators": "precomputed"}, "cannot be refitted"),
     ],

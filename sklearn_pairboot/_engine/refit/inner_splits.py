@@ -12,7 +12,7 @@ from ..._cohort.columns import as_array
 from ..._counts import Array
 from ..._predict.stand_in import take_rows
 from ..._resampling.folds import rarest_rows, takes_groups
-from .tracing import Splits, joined
+from .tracing import Rows, Splits, joined
 
 _DEFAULT_FOLDS = 5
 
@@ -28,17 +28,18 @@ def split_units(
     cv: Any,
     X: Any,
     y: Any,
-    unit: Array,
+    rows: Rows,
     *,
     classifies: bool,
     groups: Any = None,
     seed: Any = None,
 ) -> Splits:
-    """The splits of `cv`, with no `unit` on both sides.
+    """The splits of `cv`, with no unit of `rows` on both sides.
 
     `groups` are those that the user gave to this splitter. A number of folds is shuffled only
     with a `seed`, and a share is a test size.
     """
+    unit = rows.unit
     classes = _class_codes(y) if classifies or "Stratified" in type(cv).__name__ else None
     if groups is not None and takes_groups(cv):
         groups = as_array(groups, "groups")
@@ -62,7 +63,8 @@ def split_units(
     splits = []
     for sides in of_units:
         train, test = (np.flatnonzero(np.isin(unit, side)) for side in sides)
-        if is_forward and (np.diff(unit) < 0).any():
-            train = train[train < test[0]]  # a group that began earlier may run on for longer
+        if is_forward:
+            # A group that began earlier may run on for longer.
+            train = train[rows.copy[train] < rows.copy[test].min()]
         splits.append((train, test))
     return splits

@@ -141,7 +141,7 @@ class _Guard:
             cv,
             X,
             y,
-            rows.unit,
+            rows,
             classifies=is_classifier(estimator) or _is_for_classifier(estimator),
             groups=params.get("groups"),
             seed=getattr(estimator, "random_state", self.seed) if is_share else None,

@@ -26,11 +26,11 @@ def cross_fit(encoder: Any, X: Any, y: Any, rows: Rows, groups: Any, seed: int) 
     encoded = np.array(encoder.fit(X, y).transform(X))
     classifies = encoder.target_type_ != "continuous"
     options = {"groups": groups, "seed": seed if encoder.shuffle else None}
-    splits = split_units(encoder.cv, X, y, rows.unit, classifies=classifies, **options)
+    splits = split_units(encoder.cv, X, y, rows, classifies=classifies, **options)
     if not np.array_equal(np.sort(np.concatenate([t for _, t in splits])), range(len(encoded))):
         raise ValueError("The cv of a TargetEncoder must test every row exactly once.")
     for train, test in splits:
-        part = TargetEncoder(target_type=encoder.target_type_, smooth=encoder.smooth)
+        part = TargetEncoder(encoder.categories, encoder.target_type_, encoder.smooth)
         part.fit(take_rows(X, train), take_rows(y, train))
         values = np.asarray(part.transform(take_rows(X, test)))
         if encoder.target_type_ == "multiclass":

@@ -10,7 +10,6 @@ import joblib
 from ..._notice import Notice
 from ..._resampling.splits import Plan, Split
 from ..parallel import Progress, run_tasks
-from .gathering import gathered
 from .leaks import UnguardedSplit
 from .store import Store
 from .task import Extra, Job, Result, run_resample
@@ -66,23 +65,21 @@ class RefitRun:
         done = {number for number, key in keys.items() if store is not None and store.has(key)}
         numbered = enumerate(splits, start)
         tasks = ((self.job, n, split, extra) for n, split in numbered if n not in done)
-        # Held throughout, so that the filters are restored even if threads interleave.
-        with gathered():
-            fresh = run_tasks(run_resample, tasks, n_jobs, threads=False)
-            try:
-                for number, split in enumerate(splits, start):
-                    result = store.load(keys[number]) if store and number in done else next(fresh)
-                    is_damaged = result is None
-                    if is_damaged:
-                        result = run_resample(self.job, number, split, extra)
-                    # An error may come of the machine, so a failed fit is tried again.
-                    if store and (is_damaged or number not in done) and result.error is None:
-                        store.save(keys[number], result)
-                    self._count(result)
-                    yield result
-                next(fresh, None)  # lets joblib finish
-            finally:
-                getattr(fresh, "close", lambda: None)()
+        fresh = run_tasks(run_resample, tasks, n_jobs, threads=False)
+        try:
+            for number, split in enumerate(splits, start):
+                result = store.load(keys[number]) if store and number in done else next(fresh)
+                is_damaged = result is None
+                if is_damaged:
+                    result = run_resample(self.job, number, split, extra)
+                # An error may come of the machine, so a failed fit is tried again.
+                if store and (is_damaged or number not in done) and result.error is None:
+                    store.save(keys[number], result)
+                self._count(result)
+                yield result
+            next(fresh, None)  # lets joblib finish
+        finally:
+            getattr(fresh, "close", lambda: None)()
 
     def _count(self, result: Result) -> None:
         self.n_results += 1

@@ -54,10 +54,18 @@ class _Hasher(NumpyHasher):
             super().memoize(obj)
 
 
+def _function_of(member: Any) -> Any:
+    """The function behind a property, a static or class method, or a decorator."""
+    for name in ("fget", "fn", "__func__", "__wrapped__"):
+        member = getattr(member, name, member)
+    return member
+
+
 def _contents(definition: Any) -> list[Any]:
     if isinstance(definition, type):
         members = [vars(c) for c in definition.__mro__ if _is_users(c)]
-        methods = [m for own in members for m in own.values() if isinstance(m, FunctionType)]
+        functions = [_function_of(member) for own in members for member in own.values()]
+        methods = [function for function in functions if isinstance(function, FunctionType)]
         return [definition.__bases__, [(m.__name__, m.__code__, m.__defaults__) for m in methods]]
     named = [definition.__globals__.get(name) for name in _global_names(definition.__code__)]
     return [

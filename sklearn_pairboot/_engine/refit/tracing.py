@@ -15,8 +15,6 @@ from ..._cohort.columns import as_array
 from ..._cohort.pairing import count_rows
 from ..._counts import Array
 
-_MOST_TURNS = 20
-
 Splits = list[tuple[Array, Array]]
 
 
@@ -26,9 +24,9 @@ class Rows(NamedTuple):
     position: Array | None
     """Where each stands in the resample's training rows; None unless that is certain."""
     copy: Array
-    """Equal for copies of one row."""
+    """Equal for copies of one row, and numbered in the training rows' order."""
     unit: Array
-    """Equal for rows that must stay together, and numbered in the training rows' order."""
+    """Equal for rows that must stay together, and numbered likewise."""
 
 
 def joined(partitions: list[Array]) -> Array:
@@ -80,18 +78,18 @@ class Tracer:
     def announce(self, position: Array, y: Any, splits: Splits) -> Splits:
         """Note the training sets that inner estimators will be given, as indices into `position`.
 
-        Where sorted labels make two of them look alike, one is returned rotated.
+        Where sorted labels make two of them look alike, one is returned shuffled.
         """
         ranks, looks, announced = _ranks(y, position.size), set(), []
+        generator = np.random.default_rng(0)
         for train, test in splits:
-            for turn in range(_MOST_TURNS):
-                turned = np.roll(train, turn)
-                own = _ranks(ranks[:, turned].T, turned.size)
-                if own.tobytes() not in looks or not own.any():
-                    break
+            order, own = train, _ranks(ranks[:, train].T, train.size)
+            if own.tobytes() in looks and own.any():
+                order = generator.permutation(train)
+                own = _ranks(ranks[:, order].T, train.size)
             looks.add(own.tobytes())
-            self._keep(position[turned], own)
-            announced.append((turned, test))
+            self._keep(position[order], own)
+            announced.append((order, test))
         return announced
 
     def locate(self, X: Any, y: Any) -> Rows | None:
