@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from sklearn_pairboot import as_scorer
 from sklearn_pairboot.survival import (
@@ -41,6 +42,13 @@ SCHEMES = [
     {"refit": ".632+"},
     {"refit": "cv", "cv": 4},
 ]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """On a busy machine, the threads of many tiny boosted fits mostly wait for each other."""
+    with threadpool_limits(1):
+        yield
 
 
 def sksurv(module):
