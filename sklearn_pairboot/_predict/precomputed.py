@@ -54,7 +54,7 @@ class Precomputed(Model):
 
     @cached_property
     def column_names(self) -> list[Any] | None:
-        if not is_frame(self.data) or isinstance(self.data.columns, pd.RangeIndex):
+        if not is_frame(self.data) or _is_unnamed(self.data):
             return None
         return [name for name, _ in frame_columns(self.data)]
 
@@ -156,6 +156,12 @@ class Precomputed(Model):
         return None
 
 
+def _is_unnamed(frame: Any) -> bool:
+    # pandas also stores evenly spaced names, such as 1, 0 or 12, 24, as a range.
+    columns = frame.columns
+    return isinstance(columns, pd.RangeIndex) and columns.equals(pd.RangeIndex(len(columns)))
+
+
 def _text(label: Any) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
@@ -186,7 +192,7 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
         columns = list(X.items())
     elif is_frame(X):
         columns = frame_columns(X)
-        if isinstance(X.columns, pd.RangeIndex):
+        if _is_unnamed(X):
             columns = [(f"model_{name}", column) for name, column in columns]
     elif (values := as_array(X, "X")).ndim == 1:
         columns = [(getattr(X, "name", None) or "model_0", X)]

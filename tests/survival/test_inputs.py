@@ -56,6 +56,7 @@ def test_columns_named_by_horizon_are_matched_by_name():
     frame = pd.DataFrame(A, columns=HORIZONS)
     forms = [frame[[12, 4, 8]], frame[[8, 12, 4]].add_prefix("risk_"), {1: frame}, A.tolist()]
     forms += [frame.set_axis(["short", "middle", "long"], axis=1), frame.astype("Float64")]
+    forms.append(pd.DataFrame(A[:, ::-1], columns=range(12, 0, -4)))
     for form in forms:
         assert_array_equal(replicates(form), replicates())
     assert_array_equal(replicates(frame, scoring=Brier(8)), replicates(A[:, 1], scoring=Brier(8)))
