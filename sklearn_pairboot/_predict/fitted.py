@@ -1,11 +1,12 @@
 """Models given as fitted estimators."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 from .._cohort.columns import as_array, as_numbers, listing
 from .._cohort.outcome import Outcome
@@ -24,9 +25,12 @@ class Fitted(Model):
 
     @property
     def is_classifier(self) -> bool:
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            return bool(is_classifier(self.estimator))
-        return hasattr(self.estimator, "classes_")
+        kind = None
+        with suppress(AttributeError):  # a model from outside scikit-learn may have no tags
+            kind = get_tags(self.estimator).estimator_type
+        if kind is None:
+            return any(hasattr(self.estimator, name) for name in ("classes_", "predict_proba"))
+        return bool(kind == "classifier")
 
     def output(self, method: str) -> Any:
         """What the estimator's `method` returns for the rows."""

@@ -1,7 +1,6 @@
 """Models given as columns of predictions."""
 
-import os
-import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -19,7 +18,10 @@ from .._cohort.columns import (
 )
 from .._cohort.outcome import Outcome
 from .._counts import Array
+from .column_names import match_names, named_order
 from .model import PROBABILITY, Model
+
+_MOST_MODELS = 20  # with more than this, and fewer rows than models, an array is on its side
 
 
 class Precomputed(Model):
@@ -74,15 +76,12 @@ class Precomputed(Model):
     def known_classes(self, seen: Array) -> Iterable[Any]:
         if self.column_names is None or self.array.ndim == 1:
             return ()
-        names = _class_names(self.column_names, seen.tolist())
-        if names is None:
+        found = match_names(self.column_names, seen.tolist())
+        if found is None:
             return ()
-        by_text = {_text(label): label for label in seen.tolist()}
-        numeric = not isinstance(seen[0], str)
-        return [
-            by_text.get(name, int(name) if numeric and name.lstrip("-").isdigit() else name)
-            for name in names
-        ]
+        others = [name for i, name in enumerate(found[1]) if i not in found[0]]
+        is_numeric = not isinstance(seen[0], str)
+        return [*seen, *(int(n) if is_numeric and n.lstrip("-").isdigit() else n for n in others)]
 
     def predicted(self, outcome: Outcome) -> Array:
         if self.array.ndim == 2 and outcome.values.ndim == 2:
@@ -126,7 +125,7 @@ class Precomputed(Model):
                 f"class(es): {listing(classes)}. Pass X as a dict with, for each model, a frame "
                 "that has one column per class. List classes that y lacks in labels."
             )
-        order = self._named_order(classes, "classes")
+        order = self._named_order(classes)
         if order is None and self.labels_order is not None:
             order = [self.labels_order.index(label) for label in classes]
         return scores if order is None else scores[:, order]
@@ -137,53 +136,18 @@ class Precomputed(Model):
                 f"{self.subject} has shape {values.shape}, but y has shape "
                 f"{outcome.values.shape}. Pass X as a dict with one such array per model."
             )
-        order = None if outcome.names is None else self._named_order(outcome.names, "columns")
+        order = None if outcome.names is None else self._named_order(outcome.names)
         return values if order is None else values[:, order]
 
-    def _named_order(self, wanted: Sequence[Any], what: str) -> list[int] | None:
-        """Which column belongs to each of `wanted`, if the columns' names say."""
-        if self.column_names is None:
-            return None
-        texts = [_text(label) for label in wanted]
-        if names := _class_names(self.column_names, wanted):
-            return [names.index(text) for text in texts]
-        words = {w.casefold() for name in self.column_names for w in _words(_text(name))}
-        if any(not text.isdigit() and text.casefold() in words for text in texts):
-            raise ValueError(
-                f"{self.subject} has the columns {listing(self.column_names)}, which match only "
-                f"partly the {what} of y: {listing(wanted)}. Name each column exactly after one."
-            )
-        return None
+    def _named_order(self, wanted: Sequence[Any]) -> list[int] | None:
+        names = self.column_names
+        return None if names is None else named_order(names, wanted, self.subject)
 
 
 def _is_unnamed(frame: Any) -> bool:
     # pandas also stores evenly spaced names, such as 1, 0 or 12, 24, as a range.
     columns = frame.columns
     return isinstance(columns, pd.RangeIndex) and columns.equals(pd.RangeIndex(len(columns)))
-
-
-def _text(label: Any) -> str:
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
-
-
-def _words(name: str) -> list[str]:
-    return [name.strip(), *re.split(r"[\W_]+", name)]
-
-
-def _class_names(columns: Sequence[Any], classes: Sequence[Any]) -> list[str] | None:
-    """The columns' names less any shared prefix or suffix, if these name all the `classes`."""
-    names = [_text(column) for column in columns]
-    wanted = {_text(label) for label in classes}
-    prefix = len(os.path.commonprefix(names))
-    suffix = len(os.path.commonprefix([name[::-1] for name in names]))
-    for start in range(prefix + 1):
-        for cut in range(suffix + 1):
-            cores = [name[start : len(name) - cut] for name in names]
-            # Names such as "column_0" count positions; they say nothing of the classes 1, 2, 3.
-            counts_positions = start > 0 and cores == [str(i) for i in range(len(cores))]
-            if wanted <= set(cores) and len(set(cores)) == len(cores):
-                return None if counts_positions and names[0] == "column_0" else cores
-    return None
 
 
 def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
@@ -196,6 +160,11 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
             columns = [(f"model_{name}", column) for name, column in columns]
     elif (values := as_array(X, "X")).ndim == 1:
         columns = [(getattr(X, "name", None) or "model_0", X)]
+    elif values.ndim == 2 and values.shape[1] > max(_MOST_MODELS, len(values)):
+        raise ValueError(
+            f"X has shape {values.shape}, which would be {values.shape[1]:,} models of "
+            f"{len(values)} row(s). Pass a column per model, or a dict of names to predictions."
+        )
     elif values.ndim == 2:
         columns = [(f"model_{i}", column) for i, column in enumerate(values.T)]
     else:
@@ -208,7 +177,7 @@ def check_model_names(names: list[str], argument: str) -> None:
     """Raise unless there are models, each with its own name."""
     if not names:
         raise ValueError(f"{argument} holds no model.")
-    if repeated := {name for name in names if names.count(name) > 1}:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{argument} names two models {listing(repeated)}. Rename one.")
 
 

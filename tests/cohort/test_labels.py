@@ -100,11 +100,11 @@ def test_class_columns_follow_names_then_labels_then_sorted_order():
     expected = approx([metrics.log_loss(y, p)])
     assert score({"m": p}, y, scoring="log_loss") == expected
     assert score({"m": shuffled}, y, scoring="log_loss", labels=list("cab")) == expected
-    for names in (list("cab"), ["p_c", "p_a", "p_b"], ["P(c)", "P(a)", "P(b)"]):
+    for names in (list("cab"), ["p_c", "p_a", "p_b"], ["P(C)", "P(A)", "P(B)"]):
         frame = pd.DataFrame(shuffled, columns=names)
         assert score({"m": frame}, y, scoring="log_loss", labels=list("bac")) == expected
         assert score({"m": pl.from_pandas(frame)}, y, scoring="log_loss") == expected
-    for names in (["c", "a", "other"], ["C", "A", "B"]):
+    for names in (["c", "a", "other"], ["p_c", "p_a", "p_x"]):
         with pytest.raises(ValueError, match="match only partly"):
             score({"m": pd.DataFrame(shuffled, columns=names)}, y, scoring="log_loss")
 
@@ -169,3 +169,42 @@ def test_bad_probabilities_are_named(column, message):
 def test_bad_outcomes_are_named(y, options, message):
     with pytest.raises(ValueError, match=message):
         score(RISK, y, scoring="roc_auc", **options)
+
+
+@pytest.mark.parametrize(
+    ("classes", "columns"),
+    [
+        (["very fast", "quite fast", "slow"], ["p_very_fast", "p_quite_fast", "p_slow"]),
+        (["vf", "f", "l"], ["probVF", "probF", "probL"]),
+        ([2, 1, 0], range(2, -1, -1)),
+        ([1, -1, 0], ["p_1", "p_-1", "p_0"]),
+        ([10.0, 1.0, 2.0], ["p10", "p1", "p2"]),
+        ([True, False], ["p_1", "p_0"]),
+        ([1, 0], ["True", "False"]),
+    ],
+)
+def test_column_names_match_whatever_their_spelling(classes, columns):
+    rng = np.random.default_rng(0)
+    position, p = np.arange(30) % len(classes), rng.dirichlet(np.ones(len(classes)), 30)
+    found = score(
+        {"m": pd.DataFrame(p, columns=columns)}, np.array(classes)[position], scoring="log_loss"
+    )
+    assert found == approx([-np.log(p[np.arange(30), position]).mean()])
+
+
+def test_numbered_columns_that_match_in_part_are_refused():
+    frame = pd.DataFrame(np.full((4, 4), 0.25), columns=["p4", "p3", "p2", "p1"])
+    with pytest.raises(ValueError, match="match only partly"):
+        score({"m": frame}, [4, 3, 2, 0], scoring="log_loss")
+
+
+def test_outputs_are_matched_by_name():
+    y = pd.DataFrame({"true_height": [1.0, 2, 3], "true_width": [7.0, 8, 9]})
+    predicted = pd.DataFrame({"pred_width": y.true_width, "pred_height": y.true_height})
+    assert score({"m": predicted}, y, scoring="mean_absolute_error") == [0]
+
+
+def test_a_list_of_prediction_arrays_is_explained():
+    predictions, y = binary_cohort(50_000)
+    with pytest.raises(ValueError, match="a dict"):
+        score(list(predictions.values()), y, scoring="roc_auc")

@@ -1,0 +1,61 @@
+"""Matching the columns of a model's predictions to classes or outputs, by name."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from .._cohort.columns import listing
+
+
+def _key(label: Any) -> str:
+    """A name without its case and separators; booleans and whole floats as integers."""
+    text = re.sub(r"(?<=\d)\.0$", "", str(label).casefold())
+    text = re.sub(r"(?<![a-z])true(?![a-z])", "1", re.sub(r"(?<![a-z])false(?![a-z])", "0", text))
+    return re.sub(r"[\s_.()\[\]=:]|(?<=[^\W_])-", "", text)
+
+
+def _trimmings(keys: list[str]) -> list[list[str]]:
+    """The keys as they are, then less more and more of a prefix and suffix that they share."""
+    prefix = len(os.path.commonprefix(keys))
+    suffix = len(os.path.commonprefix([key[::-1] for key in keys]))
+    return [
+        [key[start : len(key) - cut] for key in keys]
+        for start in range(prefix + 1)
+        for cut in range(suffix + 1)
+    ]
+
+
+def match_names(
+    columns: Sequence[Any], wanted: Sequence[Any]
+) -> tuple[list[int], list[str]] | None:
+    """The column of each of `wanted`, and what is left of every name, if the names cover them."""
+    names = [str(column) for column in columns]
+    if names == [f"column_{i}" for i in range(len(names))]:  # polars numbers unnamed columns so
+        return None
+    for spell in (str, _key):
+        targets = [spell(label) for label in wanted]
+        # Outputs named "true_height" and "true_width" share an affix of their own.
+        spellings = _trimmings(targets) if len(targets) == len(names) else [targets]
+        for cores in _trimmings([spell(name) for name in names]):
+            for cut in spellings:
+                is_distinct = len(set(cores)) == len(cores) and len(set(cut)) == len(cut)
+                if is_distinct and set(cut) <= set(cores):
+                    return [cores.index(target) for target in cut], cores
+    return None
+
+
+def named_order(columns: Sequence[Any], wanted: Sequence[Any], subject: str) -> list[int] | None:
+    """The column of each of `wanted`; None where the names say nothing of them."""
+    if found := match_names(columns, wanted):
+        return found[0]
+    cores = _trimmings([_key(column) for column in columns])[-1]
+    if cores in ([str(i + first) for i in range(len(cores))] for first in (0, 1)):
+        return None  # they count positions
+    words = {_key(word) for column in columns for word in re.split(r"[\W_]+", str(column))}
+    if {_key(label) for label in wanted} & (words | set(cores)):
+        raise ValueError(
+            f"{subject} has the columns {listing(columns)}, which match only partly those that y "
+            f"calls for: {listing(wanted)}. Name each column exactly after one."
+        )
+    return None
