@@ -139,7 +139,7 @@ class Scenario(NamedTuple):
 MSE = "mean_squared_error"
 FIRST, LAST = slice(0, 3), slice(3, 6)
 
-# The out-of-bag interval's constants were chosen on these.
+# The out-of-bag interval's constants were chosen on these, and only checked on HELD_OUT.
 TUNING = {
     "ridge, 3 or 6 features": Scenario(linear(*[0.4] * 6), 200, MSE, Ridge(1, FIRST), Ridge()),
     "ridge, strong or weak penalty": Scenario(linear(*[0.2] * 20), 100, MSE, Ridge(30), Ridge(0.1)),

@@ -132,7 +132,8 @@ class TwoSided(Refitted):
         """The variance that comes of the training rows, and of the test rows."""
         test, training, both = map(columns.of, (self.of_test, self.of_training, self.replicates))
         # Refits also differ on these very test rows by chance, which `test` has counted already.
-        chance = standard_deviation(both - training - test) ** 2
+        # The contrast holds that chance twice: once for the refit, and once for the original.
+        chance = standard_deviation(both - training - test) ** 2 / 2
         of_training = np.maximum(standard_deviation(training) ** 2 - chance, 0)
         return of_training, standard_deviation(test) ** 2
 

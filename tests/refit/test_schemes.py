@@ -143,7 +143,7 @@ def test_a_given_split_divides_its_variance():
             for tr, te in found.iter_resamples()
         ]
     )
-    parts = [max(u.var(ddof=1) - (v - u - a).var(ddof=1), 0), a.var(ddof=1)]
+    parts = [max(u.var(ddof=1) - (v - u - a).var(ddof=1) / 2, 0), a.var(ddof=1)]
     np.testing.assert_allclose(found.variance_[["training_variance", "test_variance"]], [parts])
     interval = stats.t.interval(0.95, 47, np.diff(scores(train, test)).item(), np.sqrt(sum(parts)))
     np.testing.assert_allclose(found.results_[["ci_low", "ci_high"]], [interval])
