@@ -1,6 +1,7 @@
 """What the metrics of censored outcomes share."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
-from .._metrics.base import Metric
+from .._metrics.base import Evaluator, Metric
 from .._notice import Notice
 from .._predict.model import Model
 from ._censoring import Censoring
@@ -18,9 +19,15 @@ from ._events import read_event_times
 from ._follow_up import FollowUp, Status, follow_up, histories_of, status_at
 from ._histories import Histories
 from ._paths import Paths, Stays
-from ._risks import read_risks
+from ._risks import read_risks, risk_notices
 from ._targets import FirstExit, Question, time_text
 from ._weighting import Weighting
+
+
+def _without_weights(n_models: int, batch: Batch) -> Array:
+    reason = "follow-up ends in censoring by the horizon, so there are no censoring weights"
+    batch.failures.update(dict.fromkeys(range(batch.size), reason))
+    return np.full((n_models, batch.size), np.nan)
 
 
 class CensoredMetric(Metric):
@@ -85,6 +92,30 @@ class CensoredMetric(Metric):
             ),
         )
 
+    def strata(self, sample: Sample) -> Array:
+        """Each followed subject's stratum in the censoring model."""
+        return sample.shared(
+            ("strata", self.censoring, self.followed(sample)),
+            lambda: self.censoring._strata(histories_of(sample))[self.followed(sample).rows],
+        )
+
+    def evaluator(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        """Undefined for a segment or test fold that ends in censoring by the horizon.
+
+        Its score would lack those still at risk. A resample that merely fails to draw them
+        keeps its score, so that the interval shows how much hangs on them.
+        """
+        if self.is_cause_specific:
+            return super().evaluator(sample, predictions)
+        followed = self.followed(sample)
+        limit = sample.shared(
+            ("limit", self.censoring, followed),
+            lambda: followed.lost_at(self.strata(sample)).min(initial=np.inf),
+        )
+        if self.horizon < limit:
+            return super().evaluator(sample, predictions)
+        return partial(_without_weights, len(predictions))
+
     def roles(self, sample: Sample) -> Status:
         """The cases, and those they are compared with."""
         return self.status(sample)
@@ -147,10 +178,14 @@ class CensoredMetric(Metric):
         histories, followed = histories_of(sample), self.followed(sample)
         found = sample.shared("outcome notices", lambda: outcome_notices(histories))
         notices, found[:] = found[:], []  # once for all metrics
+        weights, strata = self.observed_weights(sample), self.strata(sample)
         notices += weight_notices(
-            self.name, followed, self.horizon, self.observed_weights(sample), self.is_cause_specific
+            self.name, followed, strata, self.horizon, weights, self.is_cause_specific
         )
         if not self.is_ranked:
             risks = {m.name: self.risks(m, histories)[followed.rows, self.position] for m in models}
             notices += reversal_notices(self.name, risks, self.status(sample))
+            for model in models:
+                scored = self.predict(model, histories)
+                notices += risk_notices(self.name, model, self.question, scored)
         return notices

@@ -120,6 +120,9 @@ class Cox:
         ties = "" if self.ties == "efron" else " (Breslow ties)"
         return f"Cox on {', '.join(map(str, self.covariates))}{ties}"
 
+    def _strata(self, histories: Histories) -> Array:
+        return np.zeros(histories.end.size, np.intp)
+
     def _design(self, histories: Histories) -> Array:
         columns = []
         for name in self.covariates:

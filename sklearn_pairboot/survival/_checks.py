@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 
 from .._cohort.columns import listing
 from ._censoring import Censoring, Cox
@@ -57,10 +56,12 @@ def check_horizons(question: Question, followed: FollowUp, *, needs_survivors: b
             "and still followed, at the landmark or the start. Choose another landmark or state."
         )
     last, horizon = followed.time.max(), question.horizons[-1]
-    if horizon < last or (not needs_survivors and horizon in (last, math.inf)):
+    is_lost = needs_survivors and followed.is_censored[followed.time == last].any()
+    if horizon < last or (not is_lost and horizon in (last, math.inf)):
         return
     usable = f"above {time_text(max(question.start, 0))} and "
-    usable += f"below {time_text(last)}" if needs_survivors else f"up to {time_text(last)}, or None"
+    usable += f"{'below' if is_lost else 'up to'} {time_text(last)}"
+    usable += "" if needs_survivors else ", or None"
     raise ValueError(
         f"The horizon {time_text(horizon)} is beyond follow-up for [{question}]: nobody is "
         f"followed past {time_text(last)}. Usable horizons are {usable}, in y's unit of time."
@@ -74,9 +75,7 @@ def check_censoring(
     if isinstance(censoring, Cox):
         censoring._design(histories)
     elif censoring.strata is not None:
-        stratum = censoring._strata(histories)[followed.rows]
-        last = pd.Series(followed.time).groupby(stratum).transform("max").to_numpy()
-        lost_at = np.where(followed.is_censored & (followed.time == last), last, np.inf)
+        lost_at = followed.lost_at(censoring._strata(histories)[followed.rows])
         if (limit := lost_at.min()) <= question.horizons[-1]:
             where = censoring._describe_stratum(histories, followed.rows[lost_at.argmin()])
             raise ValueError(

@@ -7,7 +7,6 @@ import numpy as np
 from .._counts import LANES, Array
 from .._jit import kernel
 from ._follow_up import FollowUp
-from ._kaplan_meier import KaplanMeierWeights
 from ._weighting import Fit
 
 _MOST_STEPS = 200
@@ -163,7 +162,6 @@ class CoxWeights:
         self.by_horizon = np.searchsorted(times, horizons, side="right")
         self.n_past = np.searchsorted(-time, -np.array(horizons))
         self.is_efron = is_efron
-        self.marginal = KaplanMeierWeights(followed, np.zeros(time.size, np.intp), horizons)
 
     def slots(self, position: int) -> Array:
         slots = np.empty(self.order.size, np.uint32)
@@ -189,12 +187,13 @@ class CoxWeights:
         ]
         betas, cumulative = map(np.array, zip(*fits, strict=True))
         inverse = np.zeros((self.unit.size, LANES))
+        total = np.einsum("i,il->l", self.mass, copies)
         n_changed = self.unit.size
-        for k, marginal in enumerate(self.marginal.fit(counts, n_lanes, is_jackknife)):
-            passed = np.minimum(self.before_own[:n_changed], self.by_horizon[k])
+        for by_horizon, n_past in zip(self.by_horizon, self.n_past, strict=True):
+            passed = np.minimum(self.before_own[:n_changed], by_horizon)
             _fill_inverse(inverse, copies, self.design, betas, cumulative, passed)
-            n_changed = self.n_past[k]  # the others' weights are final
-            yield marginal._replace(inverse=inverse)
+            n_changed = n_past  # the others' weights are final
+            yield Fit(inverse, total)
 
 
 def _standardised(design: Array) -> Array:

@@ -15,6 +15,7 @@ from ._targets import time_text
 
 _EXTREME_WEIGHT = 10.0
 _FEW_AT_RISK = 20
+_FEW_IN_STRATUM = 5  # with fewer, over 1% of the resamples draw none of them
 _OFF_BALANCE = 0.05
 _CLEARLY = 3.0  # standard errors
 
@@ -41,7 +42,12 @@ def outcome_notices(histories: Histories) -> list[Notice]:
 
 
 def weight_notices(
-    metric: str, followed: FollowUp, horizon: float, weights: Array, is_of_pairs: bool
+    metric: str,
+    followed: FollowUp,
+    stratum: Array,
+    horizon: float,
+    weights: Array,
+    is_of_pairs: bool,
 ) -> Iterator[Notice]:
     """Censoring weights that are large, rest on few subjects, or do not restore the cohort."""
     largest = weights.max()
@@ -58,6 +64,16 @@ def weight_notices(
             "weights are unstable from one resample to the next. Choose an earlier horizon."
         )
         yield Notice("unstable_weights", message, metric=metric)
+    elif stratum.any():
+        is_late = followed.time > horizon
+        n_late = np.bincount(stratum, is_late)[np.unique(stratum[followed.is_censored & ~is_late])]
+        if n_thin := np.count_nonzero(n_late < _FEW_IN_STRATUM):
+            message = (
+                f"In {n_thin} of the censoring model's strata, fewer than {_FEW_IN_STRATUM} "
+                f"subjects are followed past {time_text(horizon)}, so the censoring weights are "
+                "unstable. Merge strata, or choose an earlier horizon."
+            )
+            yield Notice("unstable_weights", message, metric=metric)
     mean = np.average(weights, weights=followed.mass)
     if not is_of_pairs and abs(mean - 1) > _OFF_BALANCE:
         message = (

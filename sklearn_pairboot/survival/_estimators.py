@@ -91,8 +91,11 @@ def risk_scores(model: Fitted) -> Array:
     return scores if getattr(estimator, "_predict_risk_score", True) else -scores
 
 
-def curve_risks(model: Fitted, question: Question) -> Array:
-    """The target's probability at each horizon, given no event by any landmark."""
+def curve_risks(model: Fitted, question: Question, eligible: Array) -> Array:
+    """The target's probability at each horizon, given no event by any landmark.
+
+    Boosted curves need not be monotone, so conditional risks may leave the unit interval.
+    """
     landmark, state = question.landmark, question.state
     times = question.horizons if landmark is None else (landmark.time, *question.horizons)
     if curve_method(model) == INCIDENCE:
@@ -104,10 +107,15 @@ def curve_risks(model: Fitted, question: Question) -> Array:
         risks = survival if state == 0 else 1 - survival
     if landmark is None:
         return risks
-    if state == 0:
-        return np.minimum(risks[:, 1:] / survival[:, :1], 1.0)
-    # Boosted curves need not be monotone, so their increments can leave the unit interval.
-    return np.clip((risks[:, 1:] - risks[:, :1]) / survival[:, :1], 0.0, 1.0)
+    remaining = np.where(eligible, survival[:, 0], 1.0)[:, None]
+    if (is_ruled_out := remaining[:, 0] == 0).any():
+        raise ValueError(
+            f"{model.subject} gives {is_ruled_out.sum()} subject(s) no chance of being free of "
+            f"events at the landmark {time_text(landmark.time)}, though they are (the first is row "
+            f"{is_ruled_out.argmax()}), so it has no risks for them. Choose an earlier landmark, "
+            "or smooth the model."
+        )
+    return (risks[:, 1:] if state == 0 else risks[:, 1:] - risks[:, :1]) / remaining
 
 
 def _incidence(model: Fitted, times: tuple[float, ...], cause: Any) -> tuple[Array, Array]:

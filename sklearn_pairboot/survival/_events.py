@@ -88,13 +88,25 @@ def _read_causes(column: Any, name: Any) -> tuple[Array, Any]:
     return causes.astype(np.int64), bool if kind == "boolean" else np.int64
 
 
+def _is_event_then_time(y: Any) -> bool:
+    """Whether y is in scikit-survival's form, which goes by position and not by name."""
+    names = y.dtype.names if isinstance(y, np.ndarray) else None
+    if not names or len(names) < 2 or names[0] in _TIME_NAMES or "event" in names[1:]:
+        return False
+    first, second = y[names[0]], y[names[1]]
+    if first.dtype.kind in "iu" and len(names) == 2:
+        # Competing causes, unless the fields are swapped: there are fewer causes than times.
+        return np.unique(first).size < np.unique(second).size
+    return first.dtype.kind == "b"
+
+
 def _find_columns(y: Any, names: list[Any]) -> tuple[Any, Any]:
     """The names of the time and of the event."""
     times = [name for name in _TIME_NAMES if name in names]
     if len(times) == 1 and "event" in names:
         return times[0], "event"
-    if isinstance(y, np.ndarray) and len(names) > 1 and y.dtype[0].kind == "b" and len(times) < 2:
-        return (times or [names[1]])[0], names[0]  # scikit-survival goes by position
+    if len(times) < 2 and _is_event_then_time(y):
+        return (times or [names[1]])[0], names[0]
     found = f"the columns {listing(names, 10)}" if names else f"a {type(y).__name__} without names"
     raise ValueError(
         "A censored y needs the columns 'event' and either 'time' or 'duration', but it has "

@@ -21,6 +21,15 @@ class FollowUp:
     unit: Array
     mass: Array
 
+    def lost_at(self, stratum: Array) -> Array:
+        """For the censored whom nobody in their stratum outlasts, their time; else infinity.
+
+        From then on, nobody is left to stand for those who were censored.
+        """
+        last = np.zeros(stratum.max(initial=0) + 1)
+        np.maximum.at(last, stratum, self.time)
+        return np.where(self.is_censored & (self.time == last[stratum]), self.time, np.inf)
+
 
 class Status(NamedTuple):
     """What each followed subject is at a horizon."""

@@ -102,6 +102,15 @@ def read_covariate(column: Any, name: Any) -> Any:
     return as_column(column, f"Column {name!r} of y").copy()
 
 
+def value_codes(column: Any) -> Array:
+    """A number for each distinct value, of a column that may hold anything."""
+    values = np.asarray(column)
+    try:
+        return pd.factorize(values)[0]
+    except TypeError:  # lists and the like have no hash
+        return pd.factorize(np.array([str(value) for value in values], object))[0]
+
+
 def _as_digits(column: Any) -> Array:
     values = np.asarray(column)
-    return values if values.dtype.kind in "biuf" else pd.factorize(values.astype(str))[0]
+    return values if values.dtype.kind in "biuf" else value_codes(values)

@@ -1,6 +1,7 @@
 """The reverse Kaplan-Meier curve of every resample in a block."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -79,6 +80,5 @@ class KaplanMeierWeights:
         return np.minimum(self.cell, self.past_horizon[position][self.stratum]).astype(np.uint32)
 
     def fit(self, counts: Array, n_lanes: int, is_jackknife: bool) -> Iterator[Fit]:
-        inverse, total = _invert(counts, self.unit, self.mass, self.starts, self.first_cells)
-        for is_lost in (inverse[self.past_horizon] == 0).any(axis=1):
-            yield Fit(inverse, total, is_lost)
+        fit = Fit(*_invert(counts, self.unit, self.mass, self.starts, self.first_cells))
+        return repeat(fit, len(self.past_horizon))

@@ -66,12 +66,15 @@ class IpaAt(BrierAt):
         means = self.means(sample, position, roles + self.errors(sample, position, predictions))
         # With plain Kaplan-Meier weights, the share of cases is the Aalen-Johansen risk.
         plain = KaplanMeier()
-        marginal = means if self.censoring == plain else self.means(sample, position, roles, plain)
+        marginal = (
+            means if self.censoring == plain else self.means(sample, position, roles[:1], plain)
+        )
 
         def evaluate(batch: Batch) -> Array:
             cases, controls, *briers = means(batch)
-            risk, survival = marginal(batch)[:2]
-            return 1 - np.array(briers) / (cases * survival**2 + controls * risk**2)
+            risk = marginal(batch)[0]
+            null = cases * (1 - risk) ** 2 + controls * risk**2
+            return np.where((cases > 0) & (controls > 0), 1 - np.array(briers) / null, np.nan)
 
         return evaluate
 
@@ -132,7 +135,7 @@ class UnoConcordance(AucAt):
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         weighting = self.weighting(sample)
         job = self.pairs(sample, predictions, weighting.weights.slots(self.position))
-        return weighting.schedule(self.position, job, needs_survivors=False)
+        return weighting.schedule(self.position, job)
 
     def roles(self, sample: Sample) -> Status:
         followed, is_case = self.followed(sample), self.status(sample).is_case

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._cohort.columns import as_array, as_numbers, listing, to_floats
 from .._counts import Array
+from .._notice import Notice
 from .._predict.fitted import Fitted
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
@@ -47,11 +48,32 @@ def read_risks(model: Model, histories: Histories, question: Question, *, is_ran
     values[~eligible] = 0.0
     as_numbers(values, model.subject)
     are_probabilities = values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING
-    if not (is_ranked or are_probabilities):
+    is_conditioned = not is_by_hand and question.landmark is not None
+    if not (is_ranked or are_probabilities or is_conditioned):
         model.check_probabilities(values)
     if is_by_hand and are_probabilities and not isinstance(question.target, State):
         _refuse_falling(model, values[:, -1] - values[:, 0])
     return np.broadcast_to(values, shape)
+
+
+def risk_notices(metric: str, model: Model, question: Question, risks: Array) -> Iterator[Notice]:
+    """Doubts that `risks` are probabilities given the landmark."""
+    if n_outside := np.count_nonzero((risks < -_ROUNDING) | (risks > 1 + _ROUNDING)):
+        message = (
+            f"{model.subject} has curves that are not monotone, so {n_outside} of its risks from "
+            f"the landmark lie outside [0, 1] (range {risks.min():.3g} to {risks.max():.3g}). They "
+            "are scored as they are. To clip them, pass precomputed risks."
+        )
+        yield Notice("risks_out_of_range", message, metric=metric)
+    if isinstance(model, Precomputed):
+        first = _table(model, question).shared("landmark", lambda: question)
+        if first.start != question.start:
+            message = (
+                f"{model.subject} has one set of risks for both [{first}] and [{question}], though "
+                "risks change with what is known at a landmark. To give each its own, pass a dict "
+                "by (target, landmark)."
+            )
+            yield Notice("risks_reused", message, metric=metric)
 
 
 def _refuse_falling(model: Model, change: Array) -> None:
@@ -67,11 +89,11 @@ def _refuse_falling(model: Model, change: Array) -> None:
 def _claim(model: Model, question: Question, advice: str) -> None:
     """Raise if predictions that name no target were already read as those of another."""
 
-    def event(question: Question) -> tuple[Any, float]:
+    def event(question: Question) -> Any:
         # The same move is one event, however it is scored.
         target = question.target
         move = (target.source, target.destination) if isinstance(target, Move) else None
-        return move or target, question.start
+        return move or target
 
     if event(first := model.shared("question", lambda: question)) != event(question):
         raise ValueError(
@@ -99,25 +121,32 @@ def _predicted(model: Fitted, histories: Histories, question: Question, is_ranke
                 f"{model.subject} predicts survival from one event, but y has competing causes, "
                 f"and one minus survival is then not the risk of a cause. {advice}"
             )
-        _claim(model, question._replace(landmark=None), advice)
-    return risk_scores(model) if method is None else curve_risks(model, question)
+        _claim(model, question, advice)
+    if method is None:
+        return risk_scores(model)
+    return curve_risks(model, question, is_eligible(histories, question))
+
+
+def _table(model: Precomputed, question: Question) -> Precomputed:
+    """The part of the predictions that answers the question."""
+    target, landmark, _ = question
+    if model.parts is None:
+        return model
+    for key in ((target, landmark), target):
+        if key in model.parts:
+            return model.parts[key]
+    raise ValueError(
+        f"{model.subject} has risks for {listing(model.parts)}, but none for the target "
+        f"{target!r}. Key its dict by target, or by (target, landmark)."
+    )
 
 
 def _given(model: Precomputed, question: Question, is_ranked: bool) -> Array:
-    target, landmark, horizons = question
-    table = model
-    if model.parts is not None:
-        keys = [key for key in ((target, landmark), target) if key in model.parts]
-        if not keys:
-            raise ValueError(
-                f"{model.subject} has risks for {listing(model.parts)}, but none for the target "
-                f"{target!r}. Key its dict by target, or by (target, landmark)."
-            )
-        table = model.parts[keys[0]]
-    _claim(table, question, "Pass a dict for each model, by target or by (target, landmark).")
+    table, horizons = _table(model, question), question.horizons
+    _claim(table, question, "Pass a dict for each model, by target.")
     if (named := _named_columns(table, horizons)) is not None:
         return table.array.reshape(len(table.array), -1)[:, named]
-    is_one_score = is_ranked and table.array.ndim == 1
+    is_one_score = is_ranked and table.array.shape[1:] in ((), (1,))
     if not is_one_score and (first := table.shared("horizons", lambda: horizons)) != horizons:
         raise ValueError(
             f"{model.subject} has one array of risks for both the horizons {listing(first)} and "

@@ -4,12 +4,11 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._cohort.columns import as_column, factorize, listing, plain, refuse_near_duplicates
 from .._counts import Array
 from ._events import read_times, table_columns
-from ._histories import read_covariate
+from ._histories import read_covariate, value_codes
 from ._targets import time_text
 
 COLUMNS = ("id", "from", "to", "start", "stop")
@@ -81,7 +80,7 @@ def read_stays(frame: Any, absorbing: Iterable[Hashable] | None) -> dict[str, An
     covariates, varying = {}, {}
     for name in (name for name in columns if name not in COLUMNS):
         column = read_covariate(columns[name], name)[order]
-        codes = pd.factorize(np.asarray(column).astype(str))[0]
+        codes = value_codes(column)
         if (changes := codes != codes[first][subject]).any():
             varying[name] = plain(ids[subject[changes.argmax()]])
         else:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,8 +173,8 @@ def read_horizons(horizons: Any) -> tuple[float, ...]:
 
 def read_question(target: Any, landmark: Any, horizons: tuple[float, ...]) -> Question:
     """Check the arguments against each other."""
-    if isinstance(target, Integral) and int(target) > 0:
-        target = int(target)
+    if isinstance(target, Real) and float(target) > 0 and float(target).is_integer():
+        target = int(float(target))
     elif not isinstance(target, State | Move):
         raise ValueError(
             "target must be a cause (1, 2, ...), State(j), Transition(h, j) or FirstExit(h, j); "

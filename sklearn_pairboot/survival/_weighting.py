@@ -1,14 +1,12 @@
 """One fit of the censoring model per block of resamples, shared by every metric and model."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from .._counts import LANES, Array, Batch
-
-LOST = "the last subject followed is censored by the horizon, so there are no censoring weights"
 
 
 class Fit(NamedTuple):
@@ -18,8 +16,6 @@ class Fit(NamedTuple):
     """Shape (n_slots, LANES): one over the chance of being uncensored."""
     total: Array
     """The weight of all subjects, censored or not."""
-    is_lost: Array
-    """Where nobody is left to stand for those who were censored."""
 
 
 class Weights(Protocol):
@@ -46,18 +42,22 @@ class Weighting:
         self.weights = weights
         self.jobs: list[list[Job]] = [[] for _ in range(n_horizons)]
 
-    def schedule(self, position: int, job: Job, *, needs_survivors: bool = True) -> "Scheduled":
-        """Have `job` run at the horizon at `position`."""
+    def schedule(self, position: int, job: Job) -> Callable[[Batch], Array]:
+        """Have `job` run at the horizon at `position`; its values, as a function of a batch."""
         self.jobs[position].append(job)
-        return Scheduled(self, position, len(self.jobs[position]), needs_survivors)
+        return partial(self._values, position, len(self.jobs[position]) - 1)
 
-    def run(self, batch: Batch) -> list[list[Array]]:
-        """By horizon: where the fit is lost, then the values of each job."""
+    def _values(self, position: int, number: int, batch: Batch) -> Array:
+        key = (self, sum(map(len, self.jobs)))
+        return batch.shared(key, lambda: self._run(batch))[position][number]
+
+    def _run(self, batch: Batch) -> list[list[Array]]:
+        """The values of each job, by horizon."""
         found: list[list[list[Array]]] = [[] for _ in self.jobs]
         for start, counts in zip(range(0, batch.size, LANES), batch.blocks, strict=False):
             fits = self.weights.fit(counts, min(batch.size - start, LANES), batch.is_jackknife)
             for fit, jobs, blocks in zip(fits, self.jobs, found, strict=True):
-                blocks.append([fit.is_lost, *(job(counts, fit) for job in jobs)])
+                blocks.append([job(counts, fit) for job in jobs])
         return [
             [
                 np.concatenate(parts, axis=-1)[..., : batch.size]
@@ -65,23 +65,3 @@ class Weighting:
             ]
             for blocks in found
         ]
-
-
-@dataclass(frozen=True)
-class Scheduled:
-    """The values of one job, as a function of a batch."""
-
-    weighting: Weighting
-    position: int
-    number: int
-    needs_survivors: bool
-
-    def __call__(self, batch: Batch) -> Array:
-        weighting = self.weighting
-        key = (weighting, sum(map(len, weighting.jobs)))
-        found = batch.shared(key, lambda: weighting.run(batch))[self.position]
-        is_lost, values = found[0], found[self.number]
-        if not (self.needs_survivors and is_lost.any()):
-            return values
-        batch.failures.update(dict.fromkeys(np.flatnonzero(is_lost).tolist(), LOST))
-        return np.where(is_lost, np.nan, values)

@@ -59,15 +59,12 @@ def path_status(stays, target, landmark, horizon):
 
 
 def censoring_weights(time, has_event, horizon, mass, stratum):
-    """NaN throughout if some stratum's curve has fallen to 0."""
     uncensored = np.ones(time.size)
     for s in np.unique(stratum):
         own = stratum == s
         for u in np.unique(time[own & ~has_event & (time <= horizon)]):
             censored = mass[own & ~has_event & (time == u)].sum()
             staying = mass[own & (time > u)].sum()
-            if not staying:
-                return np.full(time.size, np.nan)
             uncensored[own & (time > u)] *= staying / (staying + censored)
     return (has_event | (time > horizon)) / uncensored
 

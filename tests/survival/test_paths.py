@@ -144,9 +144,11 @@ def test_occupation_may_fall_with_the_horizon():
 def test_risks_can_be_keyed_by_target_and_landmark():
     target, late = State("dead"), Landmark(4)
     scoring = [Brier(9, target=target), Brier(9, target=target, landmark=late)]
-    with pytest.raises(ValueError, match="one set of risks for both"):
-        compare({"m": {target: RISK}}, PATHS, scoring=scoring)
+    assert "risks_reused" in codes(compare({"m": {target: RISK}}, PATHS, scoring=scoring))
+    ranked = [AUC(9, target=target), AUC(9, target=target, landmark=late)]
+    assert "risks_reused" not in codes(compare({"m": RISK}, PATHS, scoring=ranked))
     found = compare({"m": {target: RISK, (target, late): RISK / 2}}, PATHS, scoring=scoring)
+    assert "risks_reused" not in codes(found)
     alone = compare({"m": RISK / 2}, PATHS, scoring=scoring[1])
     assert_array_equal(found.replicates_[:, 1], alone.replicates_[:, 0])
 

@@ -3,11 +3,22 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
+from sklearn.base import BaseEstimator
 
-from sklearn_pairboot.survival import AUC, Brier, Concordance, Cox, Landmark
+from sklearn_pairboot.survival import (
+    AUC,
+    IPA,
+    Brier,
+    Concordance,
+    Cox,
+    IntegratedBrier,
+    KaplanMeier,
+    Landmark,
+)
 from tests.helpers import codes, compare
 from tests.survival.cohorts import HORIZONS, censoring_weights, competing_cohort, outcome
 
@@ -34,13 +45,84 @@ def test_resamples_without_controls_are_counted_and_never_replaced():
     assert {"undefined_replicates", "few_events"} <= codes(found)
 
 
+def test_a_resample_that_ends_in_censoring_is_scored_with_the_weights_it_has():
+    y = outcome([1, 2, 3, 9], [1, 1, 0, 0], age=7)
+    scoring = {"km": Brier(5), "cox": Brier(5, censoring=Cox("age")), "auc": AUC(5), "ipa": IPA(5)}
+    found = compare([0.5] * 4, y, scoring=scoring, resampling=[[0, 1, 2, 2], [0, 1, 1, 1]])
+    assert_allclose(
+        found.replicates_, [[0.125, 0.125, np.nan, np.nan], [0.25, 0.25, np.nan, np.nan]]
+    )
+
+
+@pytest.mark.parametrize("metric", [Brier, AUC, IPA, IntegratedBrier])
 @pytest.mark.parametrize("censoring", [None, Cox("age")])
-def test_a_resample_that_ends_in_censoring_before_the_horizon_has_no_weights(censoring):
-    y = outcome([1, 2, 3, 9], [1, 1, 0, 0], age=[1, 4, 2, 3])
-    resamples = [[0, 1, 2, 2], [0, 1, 1, 1]]
-    found = compare([0.5] * 4, y, scoring=Brier(5, censoring=censoring), resampling=resamples)
-    assert_allclose(found.replicates_[:, 0], [np.nan, 0.25])
-    assert "no censoring weights" in found.undefined_.reason.item()
+def test_a_segment_that_ends_in_censoring_before_the_horizon_has_no_score(censoring, metric):
+    risks, y = competing_cohort()
+    is_brief = ((y.time < 6) | ((y.time < 10) & (y.event == 0))).rename("brief")
+    scoring = metric([8, 12], censoring=censoring)
+    found = compare({"a": risks["a"][:, 1:]}, y, scoring=scoring, by=is_brief, n_resamples=100)
+    last = found.scores_.groupby("segment").tail(1).set_index("segment")
+    assert np.isnan(last.score["brief=True"])
+    assert last.n_undefined["brief=True"] == 100
+    assert np.isfinite(last.score["all"])
+    assert found.undefined_.reason.str.contains("no censoring weights").any()
+
+
+def test_the_last_time_is_a_usable_horizon_if_nobody_is_censored_then():
+    y, risk = outcome([2, 2, 4], [1, 0, 1]), [0.9, 0.5, 0.7]
+    assert compare(risk, y, scoring=Brier(4)).scores_.score.item() == approx((0.01 + 2 * 0.09) / 3)
+    with pytest.raises(ValueError, match="Usable horizons are above 0 and up to 4"):
+        compare(risk, y, scoring=Brier(4.5))
+
+
+def test_a_thin_censoring_stratum_is_flagged():
+    time = np.arange(1.0, 201)
+    y = outcome(time, time % 2, centre=np.isin(time, [10, 11, 150, 160]))
+    for strata in (None, "centre"):
+        found = compare(np.cos(time) ** 2, y, scoring=Brier(100, censoring=KaplanMeier(strata)))
+        assert ("unstable_weights" in codes(found)) == bool(strata)
+        assert np.isfinite(found.replicates_).all()
+
+
+def test_competing_causes_in_a_structured_array_go_by_position():
+    risks, y = competing_cohort()
+    options = {"scoring": Brier(HORIZONS, target=1.0), "n_resamples": 100}
+    named = y.rename(columns={"event": "status", "time": "ftime"})
+    found = compare(risks, named[["status", "ftime"]].to_records(index=False), **options)
+    assert_array_equal(found.replicates_, compare(risks, y, **options).replicates_)
+    flag_first = y.assign(old=y.age > 60, days=y.time)[["old", "days", "event"]]
+    for unclear in (named[["ftime", "status"]].astype(int), flag_first):
+        with pytest.raises(ValueError, match="needs the columns"):
+            compare(risks, unclear.to_records(index=False), **options)
+
+
+def test_unused_columns_of_y_may_hold_anything():
+    risks, y = competing_cohort()
+    wide = y.assign(visits=[[1, 2]] * len(y), seen=pd.Timestamp("2020"), remark=None)
+    options = {"scoring": Brier(HORIZONS), "n_resamples": 100}
+    assert_array_equal(*(compare(risks, each, **options).replicates_ for each in (wide, y)))
+
+
+class Curves(BaseEstimator):
+    """X holds each subject's cumulative incidence at the landmark and at the horizon."""
+
+    def fit(self, X, y):
+        self.is_fitted_ = True
+        return self
+
+    def predict_cumulative_incidence(self, X, times):
+        return np.stack([1 - X, X], axis=1)
+
+
+def test_risks_from_a_landmark_are_never_clipped():
+    y = outcome([1, 3, 5, 6], [1, 1, 0, 0])
+    X = np.array([[1, 1], [0.5, 0.9], [0.5, 0.4], [0.5, 0.45]])
+    scoring, model = Brier(4, landmark=Landmark(2)), Curves().fit(X, y)
+    found = compare(X, y, model, scoring=scoring)
+    assert found.scores_.score.item() == approx((0.2**2 + 0.2**2 + 0.1**2) / 3)
+    assert "risks_out_of_range" in codes(found)
+    with pytest.raises(ValueError, match=r"no chance of being free of events.*row 3"):
+        compare(X[::-1], y, model, scoring=scoring)
 
 
 @pytest.mark.parametrize("age", [15.5, 30.001, 1e4], ids=["typical", "just extreme", "far out"])
