@@ -169,7 +169,7 @@ class CensoredMetric(Metric):
         """What a reader of the report might otherwise take wrongly."""
         target, histories = self.question.target, histories_of(sample)
         if isinstance(target, FirstExit) and self.question.landmark is None:
-            n_others = np.count_nonzero(histories.states[:, 0] != histories.code(target.source))
+            n_others = np.count_nonzero(histories.first_state != histories.code(target.source))
             if n_others:
                 return f"Leaves out {n_others} subject(s) who start in another state."
         return ""

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from .._cohort.columns import listing
 from ._censoring import Censoring, Cox
 from ._events import EventTimes
@@ -35,17 +33,10 @@ def check_target(histories: Histories, question: Question) -> None:
             f"[{question}] names the state {unknown[0]!r}, but y has the states "
             f"{listing(histories.labels, 20)}."
         )
-    if isinstance(target, Move):
-        is_made = np.isfinite(histories.moves)
-        sources, destinations = histories.states[:, :-1][is_made], histories.states[:, 1:][is_made]
-        size, labels = len(histories.labels), histories.labels
-        seen = [
-            (labels[m // size], labels[m % size]) for m in np.unique(sources * size + destinations)
-        ]
-        if (target.source, target.destination) not in seen:
-            raise ValueError(
-                f"Nobody in y makes {target!r}. The moves made are {listing(seen, 20)}."
-            )
+    if isinstance(target, Move) and (target.source, target.destination) not in histories.graph:
+        raise ValueError(
+            f"Nobody in y makes {target!r}. The moves made are {listing(histories.graph, 20)}."
+        )
 
 
 def check_horizons(question: Question, followed: FollowUp, *, needs_survivors: bool) -> None:

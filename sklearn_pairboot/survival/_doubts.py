@@ -30,7 +30,9 @@ def outcome_notices(histories: Histories) -> list[Notice]:
             )
             return [Notice("no_censoring", message)]
     elif isinstance(histories, Stays):
-        is_cut = ~histories.is_absorbed & (histories.moves == histories.end[:, None]).any(axis=1)
+        moves = histories.moves
+        ends_on_moving = moves.count(moves.time == histories.end[moves.subject]) > 0
+        is_cut = ends_on_moving & ~histories.is_absorbed
         if is_cut.any():
             message = (
                 f"{is_cut.sum()} path(s) end on entering a state that can be left (ids "

@@ -12,6 +12,7 @@ from .._cohort.pairing import check_pairing, count_rows
 from .._counts import Array
 from ._estimators import library_of
 from ._histories import Histories, read_covariate
+from ._moves import Moves
 
 _TIME_NAMES = ("time", "duration")
 
@@ -30,7 +31,7 @@ class EventTimes(Histories):
 
     def for_fitting(self, rows: Array, estimator: Any = None) -> Any:
         """Time and event alone, as y held them or as the library of `estimator` needs them."""
-        time, event = self.end[rows], np.array(self.labels)[self.states[rows, -1]]
+        time, event = self.end[rows], np.array(self.labels)[self.last_state[rows]]
         library = library_of(estimator)
         if library == "hazardous":
             return pd.DataFrame({"event": event, "duration": time})
@@ -124,10 +125,12 @@ def read_event_times(y: Any) -> EventTimes:
     causes, event_type = _read_causes(columns.pop(event_name), event_name)
     labels = np.union1d(pd.unique(causes), [0])
     last = np.searchsorted(labels, causes)
+    first, movers = np.zeros_like(last), np.flatnonzero(causes)
     return EventTimes.of(
         end=end,
-        moves=np.column_stack([np.where(causes > 0, end, np.inf), np.full(end.size, np.inf)]),
-        states=np.column_stack([np.zeros_like(last), last, last]),
+        first_state=first,
+        last_state=last,
+        moves=Moves(end.size, movers, end[movers], first[movers], last[movers]),
         labels=tuple(labels.tolist()),
         is_absorbing=labels > 0,
         covariates={name: read_covariate(column, name) for name, column in columns.items()},

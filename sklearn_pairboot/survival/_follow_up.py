@@ -56,24 +56,18 @@ def is_eligible(histories: Histories, question: Question) -> Array:
     return eligible
 
 
-def _first_exit(histories: Histories, question: Question) -> tuple[Array, Array]:
-    """When each subject first moves after the start (infinity if never), and to which state."""
-    subjects, made = np.arange(histories.end.size), histories.moves_by(question.start)
-    return histories.moves[subjects, made], histories.states[subjects, made + 1]
-
-
 def _has_happened(histories: Histories, question: Question, horizon: float) -> Array:
     target = question.target
     if isinstance(target, State):
         return histories.state_at(horizon) == histories.code(target.state)
     if isinstance(target, Transition):
-        is_move = histories.states[:, :-1] == histories.code(target.source)
-        is_move &= histories.states[:, 1:] == histories.code(target.destination)
-        is_in_time = (histories.moves > question.start) & (histories.moves <= horizon)
-        return (is_move & is_in_time).any(axis=1)
+        moves = histories.moves
+        is_move = moves.source == histories.code(target.source)
+        is_move &= moves.destination == histories.code(target.destination)
+        return moves.count(is_move & (moves.time > question.start) & (moves.time <= horizon)) > 0
     if isinstance(target, int):
-        return (histories.states[:, -1] == histories.code(target)) & (histories.end <= horizon)
-    time, state = _first_exit(histories, question)
+        return (histories.last_state == histories.code(target)) & (histories.end <= horizon)
+    time, state = histories.moves.first_after(question.start)
     return (state == histories.code(target.destination)) & (time <= horizon)
 
 
@@ -87,7 +81,7 @@ def follow_up(sample: Sample, question: Question, *, is_cause_specific: bool) ->
     def follow() -> FollowUp:
         time, has_ended = histories.end, histories.is_absorbed
         if isinstance(target, FirstExit):
-            left = _first_exit(histories, question)[0]
+            left = histories.moves.first_after(question.start)[0]
             time, has_ended = np.minimum(left, time), np.isfinite(left)
         if is_cause_specific:
             has_ended = has_ended & _has_happened(histories, question, np.inf)

@@ -10,6 +10,7 @@ import pandas as pd
 from .._cohort.columns import as_column, listing
 from .._cohort.outcome import Outcome
 from .._counts import Array
+from ._moves import Moves
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,54 +23,57 @@ class Histories(Outcome):
         All the rest as numbers, for the fingerprint.
     end : ndarray of shape (n_subjects,)
         When the subject was absorbed or censored.
-    moves : ndarray of shape (n_subjects, most_moves + 1)
-        When each move was made, padded with infinity.
-    states : ndarray of shape (n_subjects, most_moves + 2)
-        The state before each move, as a position in `labels`, padded with the last state.
+    first_state, last_state : ndarray of shape (n_subjects,)
+        As positions in `labels`.
+    moves : Moves
     labels : tuple
         The states of the whole cohort.
+    graph : tuple
+        The moves made in the whole cohort, as pairs of labels.
     is_absorbing : ndarray of shape (len(labels),)
     covariates : dict
         The other columns of y, unchecked until a censoring model asks for one.
     """
 
     end: Array
-    moves: Array
-    states: Array
+    first_state: Array
+    last_state: Array
+    moves: Moves
     labels: tuple[Hashable, ...]
+    graph: tuple[tuple[Hashable, Hashable], ...]
     is_absorbing: Array
     covariates: Mapping[Any, Any]
 
     @classmethod
     def of(cls, **parts: Any) -> Self:
-        """Fill in `values`."""
-        columns = [parts["end"], parts["moves"], parts["states"]]
+        """Fill in `values` and `graph`."""
+        moves, labels = parts["moves"], parts["labels"]
+        columns = [parts["end"], parts["first_state"], moves.digests()]
         columns += [_as_digits(column) for column in parts["covariates"].values()]
-        return cls(np.column_stack(columns), **parts)
+        made = np.divmod(np.unique(moves.source * len(labels) + moves.destination), len(labels))
+        graph = tuple((labels[h], labels[j]) for h, j in zip(*made, strict=True))
+        return cls(np.column_stack(columns), graph=graph, **parts)
 
     def take(self, rows: Array) -> Self:
-        arrays = {name: getattr(self, name)[rows] for name in ("values", "end", "moves", "states")}
+        names = ("values", "end", "first_state", "last_state")
+        arrays = {name: getattr(self, name)[rows] for name in names}
         covariates = {name: column[rows] for name, column in self.covariates.items()}
-        return replace(self, covariates=covariates, **arrays)
+        return replace(self, moves=self.moves.take(rows), covariates=covariates, **arrays)
 
     @property
     def is_absorbed(self) -> Array:
-        return self.is_absorbing[self.states[:, -1]]
+        return self.is_absorbing[self.last_state]
 
     def code(self, state: Hashable) -> int:
         """Position of `state` among the labels; -1 if nobody is ever in it."""
         return self.labels.index(state) if state in self.labels else -1
 
-    def moves_by(self, time: float) -> Array:
-        """How many moves each subject has made by `time`."""
-        made = np.zeros(self.end.size, np.intp)
-        for column in self.moves.T[:-1]:
-            made += column <= min(time, np.finfo(float).max)
-        return made
-
     def state_at(self, time: float) -> Array:
         """The last state that each subject is known to have reached by `time`."""
-        return self.states[np.arange(self.end.size), self.moves_by(time)]
+        moves, states = self.moves, self.first_state.copy()
+        made = moves.count(moves.time <= time)
+        states[made > 0] = moves.destination[(moves.bounds[:-1] + made - 1)[made > 0]]
+        return states
 
     def covariate(self, name: Any) -> Any:
         """A column for the censoring model: an array, or a pandas Categorical."""
@@ -83,16 +87,15 @@ class Histories(Outcome):
 
     def tallies(self) -> dict[str, Array]:
         # The target varies from metric to metric; these columns describe the first cause.
-        is_first = self.states[:, 1] == self.code(1)
-        has_moved = np.isfinite(self.moves[:, 0])
+        is_first = self.last_state == self.code(1)
         return {
             "events": is_first,
-            "competing_events": has_moved & ~is_first,
+            "competing_events": self.is_absorbed & ~is_first,
             "censored": ~self.is_absorbed,
         }
 
     def stratifying_labels(self) -> Array:
-        return self.states[:, -1]
+        return self.last_state
 
 
 def read_covariate(column: Any, name: Any) -> Any:

@@ -125,19 +125,30 @@ class Stays(Histories):
         return super().covariate(name)
 
     def tallies(self) -> dict[str, Array]:
-        return {"events": np.isfinite(self.moves[:, 0]), "censored": ~self.is_absorbed}
+        return {"events": np.diff(self.moves.bounds) > 0, "censored": ~self.is_absorbed}
 
     def to_frame(self) -> pd.DataFrame:
-        starts = np.column_stack([np.full(self.end.size, self.origin), self.moves[:, :-1]])
-        subject, stay = np.nonzero(starts < self.end[:, None])
+        # Each move ends a stay; what is left of follow-up is a censored stay in the last state.
+        moves = self.moves
+        subject, source, destination, stop = (
+            np.insert(of_moves, moves.bounds[1:], of_last)
+            for of_moves, of_last in (
+                (moves.subject, np.arange(self.end.size)),
+                (moves.source, self.last_state),
+                (moves.destination, self.last_state),
+                (moves.time, self.end),
+            )
+        )
+        start = np.where(np.diff(subject, prepend=-1) > 0, self.origin, np.roll(stop, 1))
+        kept = start < stop
         ids = self.ids if pd.Index(self.ids).is_unique else np.arange(self.ids.size)
-        labels = pd.Index(self.labels)
+        subject, labels = subject[kept], pd.Index(self.labels)
         columns = (
             ids[subject],
-            labels[self.states[subject, stay]],
-            labels[self.states[subject, stay + 1]],
-            starts[subject, stay],
-            np.minimum(self.moves[subject, stay], self.end[subject]),
+            labels[source[kept]],
+            labels[destination[kept]],
+            start[kept],
+            stop[kept],
         )
         others = {name: column[subject] for name, column in self.covariates.items()}
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)) | others)

@@ -9,6 +9,7 @@ from .._cohort.columns import as_column, factorize, listing, plain, refuse_near_
 from .._counts import Array
 from ._events import read_times, table_columns
 from ._histories import read_covariate, value_codes
+from ._moves import Moves
 from ._targets import time_text
 
 COLUMNS = ("id", "from", "to", "start", "stop")
@@ -70,11 +71,7 @@ def read_stays(frame: Any, absorbing: Iterable[Hashable] | None) -> dict[str, An
         lambda i: f"a move out of the absorbing state {labels[source[i]]!r}. Correct either.",
     )
 
-    rank = np.arange(subject.size) - first[subject]
-    moves = np.full((ids.size, rank.max() + 2), np.inf)
-    moves[subject[is_move], rank[is_move]] = stop[is_move]
-    states = np.repeat(destination[last, None], rank.max() + 3, axis=1)
-    states[subject, rank] = source
+    moves = Moves(ids.size, *(part[is_move] for part in (subject, stop, source, destination)))
     # A stay recorded in an absorbing state adds nothing: the outcome was settled on entry.
     end = np.where(is_absorbing[source[last]], start[last], stop[last])
     covariates, varying = {}, {}
@@ -88,7 +85,8 @@ def read_stays(frame: Any, absorbing: Iterable[Hashable] | None) -> dict[str, An
     return {
         "end": end,
         "moves": moves,
-        "states": states,
+        "first_state": source[first],
+        "last_state": destination[last],
         "labels": labels,
         "is_absorbing": is_absorbing,
         "covariates": covariates,

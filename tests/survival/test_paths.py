@@ -1,5 +1,7 @@
 """Multi-state outcomes."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,6 +89,32 @@ def test_neither_the_order_of_stays_nor_the_container_matters():
     frames.append(shuffled.astype({"from": "category", "to": "category"}))
     for frame in frames:
         pd.testing.assert_frame_equal(Paths(frame).frame, STAYS, check_dtype=False)
+
+
+def test_one_long_history_costs_only_its_own_length():
+    brief = [(i, 0, 0, 0, 5) for i in range(1000)]
+    long = [(-1, k % 2, 1 - k % 2, k, k + 1) for k in range(1000)]
+    sizes = [len(pickle.dumps(Paths(stays(*brief, *long[:n])))) for n in (2, 1000)]
+    assert sizes[1] < 3 * sizes[0]
+
+
+def test_selected_subjects_keep_their_stays_and_the_graph_of_the_cohort():
+    rows = np.random.default_rng(0).permutation(len(PATHS))[:50]
+    expected = STAYS.set_index("id").loc[PATHS.ids[rows]].reset_index()
+    pd.testing.assert_frame_equal(PATHS[rows].frame, expected, check_dtype=False)
+    spared = PATHS[~np.isin(PATHS.ids, STAYS.id[STAYS.to == "transplant"])]
+    scoring = Brier(9, target=Transition("ill", "transplant"))
+    found = compare({"m": np.full(len(spared), 0.1)}, spared, scoring=scoring)
+    assert found.scores_.score.item() == pytest.approx(0.01)
+
+
+def test_the_fingerprint_covers_every_move():
+    def fingerprint(when, state):
+        frame = stays((1, 0, state, 0, when), (1, state, 3, when, 8), (2, 0, 1, 0, 1))
+        paths = Paths(pd.concat([frame, stays((2, 1, 2, 1, 2), (2, 2, 2, 2, 9))]))
+        return compare([0.1, 0.2], paths, scoring=Brier(8, target=State(3)))._study.fingerprint
+
+    assert len({fingerprint(2, 1), fingerprint(3, 1), fingerprint(2, 2)}) == 3
 
 
 def test_indexing_selects_whole_subjects():
