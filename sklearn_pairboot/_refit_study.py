@@ -191,7 +191,8 @@ def _describe(plan: Plan, refit: Any, method: str) -> dict[str, Any]:
             "resampling": ".632+",
             "question": _QUESTION.format("data of this kind and size"),
             "interval": "Percentiles of the out-of-bag scores, each blended with the apparent "
-            "score by the .632+ rule.",
+            "score by the .632+ rule"
+            + ("." if method == "percentile" else ", and no narrower than the test rows allow."),
         }
     return {
         "resampling": "out-of-bag",

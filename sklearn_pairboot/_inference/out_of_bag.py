@@ -51,7 +51,7 @@ class Bagged(Refitted):
 
     def rule(self, method: str, columns: Columns) -> Rule:
         estimate, replicates = columns.of(self.estimates), columns.of(self.replicates)
-        if method == "percentile" or self.is_blended:
+        if method == "percentile":
             return Percentile(estimate, replicates)
         of_test, of_training = self._variances(
             changes(columns, self.estimates, self.replicates - self.estimates),
@@ -59,12 +59,17 @@ class Bagged(Refitted):
         )
         n = n_defined(replicates)
         drift = standard_deviation(replicates) / np.sqrt(n)
+        freedom = self.freedom[columns.segment]
+        if self.is_blended:
+            # The apparent score is the same in every blend, so percentiles miss its error.
+            floor = Drifting(estimate, np.sqrt(_TEST_WEIGHT * of_test + drift**2), freedom, drift)
+            return _AtLeast(estimate, replicates, floor)
         std_error = np.sqrt(_TEST_WEIGHT * of_test + _TRAINING_WEIGHT * of_training + drift**2)
         # A fit sees 63% of the units, and the less stable a model is, the more that costs it.
         handicap = self.gain * np.sqrt(self._variances(self.replicates, self.deleted)[1])
         limit = np.sqrt(of_training)
         shift = np.clip(changes(columns, self.estimates, handicap), -limit, limit)
-        rule = _Shifted(estimate, std_error, self.freedom[columns.segment], drift)
+        rule = _Shifted(estimate, std_error, freedom, drift)
         if columns.reference is None:
             # A model's own handicap is measured too roughly to give up the other side for it.
             rule.shift, rule.std_error = shift / 2, std_error + np.abs(shift) / 4
@@ -75,6 +80,21 @@ class Bagged(Refitted):
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         deleted = self.deleted - self.deleted.mean(axis=0)
         return self.estimates + deleted, self.estimates - (len(deleted) - 1) * deleted
+
+
+class _AtLeast(Percentile):
+    """Percentiles, widened to hold the interval of `floor`."""
+
+    def __init__(self, estimate: Array, replicates: Array, floor: Rule) -> None:
+        super().__init__(estimate, replicates)
+        self.floor, self.std_error = floor, np.maximum(self.std_error, floor.std_error)
+
+    def interval(self, alpha: Alpha) -> tuple[Array, Array]:
+        (low, high), (least, most) = super().interval(alpha), self.floor.interval(alpha)
+        return np.minimum(low, least), np.maximum(high, most)
+
+    def p_value(self) -> Array:
+        return np.maximum(super().p_value(), self.floor.p_value())
 
 
 class _Shifted(Drifting):

@@ -171,13 +171,14 @@ def test_out_of_bag_percentiles():
     assert row.difference == pytest.approx(gains.mean())
 
 
-def test_the_out_of_bag_interval_of_fixed_models_is_that_of_a_paired_t_test():
+@pytest.mark.parametrize("refit", [True, ".632+"])
+def test_the_out_of_bag_interval_of_fixed_models_is_that_of_a_paired_t_test(refit):
     frozen = {
         name: FrozenEstimator(clone(model).fit(X[:30], y[:30])) for name, model in MODELS.items()
     }
     old, new = ((model.predict_proba(X)[:, 1] - y) ** 2 for model in frozen.values())
     exact = np.ptp(stats.ttest_rel(new, old).confidence_interval())
-    options = {"scoring": "brier_score", "refit": True, "n_resamples": 50}
+    options = {"scoring": "brier_score", "refit": refit, "n_resamples": 50}
     fits = [compare(X, y, frozen, random_state=seed, **options) for seed in range(4)]
     widths = [(fit.results_.ci_high - fit.results_.ci_low).item() for fit in fits]
     assert 1.0 < np.mean(widths) / exact < 1.4
