@@ -1,6 +1,5 @@
 """From what the user passed to a checked cohort, models and metrics."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -83,6 +82,7 @@ def assemble_cohort(
     n_rows = count_rows(next(iter(inputs.values())), next(iter(inputs)))
     if not n_rows:
         raise ValueError("X has no rows: 0 sample(s).")
+    _refuse_mixed_outcomes(metrics, y)
     own = next((o for metric in metrics if (o := metric.read_outcome(y)) is not None), None)
     if y is not None:
         inputs["y"] = y if own is None else own.paired_by(y)
@@ -95,6 +95,21 @@ def assemble_cohort(
     for metric in metrics:
         metric.check_cohort(cohort.sample)
     return cohort
+
+
+def _refuse_mixed_outcomes(metrics: Sequence[Metric], y: Any) -> None:
+    sides = [side for metric in metrics for side in getattr(metric, "sides", [metric])]
+    plain = [side.name for side in sides if type(side).read_outcome is Metric.read_outcome]
+    if 0 < len(plain) < len(sides):
+        raise ValueError(
+            f"scoring mixes metrics of censored outcomes with {listing(plain)}, which would "
+            "ignore the censoring. Run those in a comparison of their own."
+        )
+    if plain and isinstance(y, np.ndarray) and y.dtype.names:
+        raise ValueError(
+            f"y is a structured array, which {listing(plain)} cannot read. For a censored outcome, "
+            "use a metric of sklearn_pairboot.survival, such as Concordance(None)."
+        )
 
 
 def _read_outcome(
@@ -127,11 +142,12 @@ def _read_outcome(
     has_classes: bool | None = None if "any" in needs else False
     if "classes" in needs or is_told or any(model.is_classifier for model in models):
         has_classes = True
-    has_class_columns = any(isinstance(m, Precomputed) and m.array.ndim == 2 for m in models)
+    # A model with several columns may have one for each class of y.
+    widths = [m.array[0].size for m in models if isinstance(m, Precomputed) and m.array.ndim == 2]
     outcome = read_outcome(
         y,
         has_classes=has_classes,
-        most_classes=sys.maxsize if has_class_columns else 2,
+        most_classes=max(widths, default=2),
         pos_label=pos_label,
         labels=labels,
         known_classes=known_classes,

@@ -20,6 +20,7 @@ def _needs_pooling(metric: Metric) -> bool:
     """Whether a metric's level on a small fold says little of its level on many rows."""
     sides = getattr(metric, "sides", [metric])
     is_biased = any(isinstance(s, AveragePrecision | AlongRoc | LorenzGini) for s in sides)
+    is_biased |= any(getattr(side, "needs_pooling", False) for side in sides)
     return is_biased or metric.direction == "target"
 
 

@@ -142,6 +142,7 @@ def run_refit(
         design["variance_parts"] = _variance_parts(evidence, layout)
     tested_units = collector.tested_units(plan)
     notices = [*run.notices(), *collector.notices]
+    notices += [note for m in job.scorer.metrics for note in m.notices(cohort.sample, [])]
     notices += _plan_notices(plan, cohort, evidence, layout, tested_units)
     return RefitStudy(
         cohort=cohort,

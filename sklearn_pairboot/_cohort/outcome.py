@@ -93,7 +93,7 @@ class Outcome:
         """The same outcome, with `label` as the event."""
         return replace(self, positive=self.position(label))
 
-    def for_fitting(self, rows: Array) -> Any:
+    def for_fitting(self, rows: Array, estimator: Any = None) -> Any:
         """What an estimator's ``fit`` is given as y, for some rows."""
         return self.values[rows]
 
@@ -127,7 +127,7 @@ class Outcome:
 class Unobserved(Outcome):
     """Stands for ``y=None``, with per-row losses or unsupervised models."""
 
-    def for_fitting(self, rows: Array) -> None:
+    def for_fitting(self, rows: Array, estimator: Any = None) -> None:
         return None
 
     @classmethod

@@ -1,6 +1,7 @@
 """The ``scoring`` argument, as metrics."""
 
 import difflib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.pipeline import Pipeline
@@ -22,6 +24,13 @@ from .base import Metric, Scoring
 from .replay import ReplayedFunction, ReplayedScorer, own_score, parameters_of
 from .sklearn_private import take_apart
 from .table import OWN_METRICS, kernel_for, kernel_of
+
+_USUAL_SCORES = {
+    ClassifierMixin.score: "accuracy",
+    DummyClassifier.score: "accuracy",
+    RegressorMixin.score: "r2",
+    DummyRegressor.score: "r2",
+}
 
 
 def read_scoring(scoring: Any, estimators: Sequence[Any] = ()) -> list[tuple[str | None, Scoring]]:
@@ -55,7 +64,7 @@ def expand_metrics(
             )
             metrics.append(part.updated(name=label))
     names = [metric.name for metric in metrics]
-    if repeated := {name for name in names if names.count(name) > 1}:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
             f"scoring holds {listing(repeated)} twice. Pass a dict to give each its own name."
         )
@@ -159,7 +168,7 @@ def _meaning_of_score(estimator: Any) -> Metric:
     # Searches and the likes of LogisticRegressionCV score with their own `scoring`.
     scoring = getattr(estimator, "scoring", None)
     method = getattr(estimator.score, "__func__", estimator.score)
-    if usual := {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(method):
+    if usual := _USUAL_SCORES.get(method):
         return _named(usual)
     if hasattr(estimator, "error_score") and hasattr(estimator, "refit"):
         if scoring is None:

@@ -32,7 +32,7 @@ def read_seed(random_state: Any) -> int:
 
 
 def stream(seed: int, *key: int) -> np.random.Generator:
-    """An independent generator for each `key`. Keys that start with 0 to 1 are taken."""
+    """An independent generator for each `key`. Keys that start with 0 to 5 are taken."""
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
 
 

@@ -7,9 +7,12 @@ import pytest
 from pytest import approx
 from scipy import sparse
 from sklearn import metrics
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.mixture import GaussianMixture
@@ -104,6 +107,8 @@ def test_a_callable_scores_precomputed_columns():
 
 def test_the_default_is_the_estimators_own_score():
     search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring="neg_log_loss").fit(X, Y)
+    dummy = DummyClassifier().fit(X, Y)
+    assert compare(X, Y, [dummy, LOGIT]).scores_.score[0] == dummy.score(X, Y)
     for model in (LOGIT, LinearRegression().fit(X, Y), make_pipeline(search), search):
         assert compare(X, Y, model).scores_.score.item() == approx(model.score(X, Y))
     mixture = GaussianMixture().fit(X)
@@ -205,3 +210,93 @@ def test_a_loss_keeps_its_direction_whatever_make_scorer_was_told():
 def test_mistakes_are_named(estimators, options, error, message):
     with pytest.raises(error, match=message):
         compare(X, Y, estimators, **options)
+
+
+@pytest.mark.parametrize("pos_label", ["bad", "ok"])
+@pytest.mark.parametrize(
+    ("name", "scorer"),
+    [
+        ("log_loss", make_scorer(metrics.log_loss)),
+        (
+            "log_loss",
+            make_scorer(metrics.log_loss, response_method="predict_proba", labels=["bad", "ok"]),
+        ),
+        ("neg_brier_score", make_scorer(metrics.brier_score_loss, greater_is_better=False)),
+        ("roc_auc", make_scorer(metrics.roc_auc_score)),
+    ],
+)
+def test_a_known_function_means_the_same_when_it_is_replayed(name, scorer, pos_label):
+    predictions, y = binary_cohort()
+    words = np.where(y, pos_label, "ok" if pos_label == "bad" else "bad")
+    scoring = {"kernel": name, "replay": scorer}
+    comparison = compare(predictions, words, scoring=scoring, pos_label=pos_label, n_resamples=100)
+    assert comparison._study.metrics[1].is_replayed
+    np.testing.assert_allclose(comparison.replicates_[:, 2:], comparison.replicates_[:, :2])
+    assert comparison.results_.verdict.tolist() == ["better", "better"]
+
+
+def test_probabilities_of_class_0_are_not_scored_as_numbers():
+    with pytest.raises(ValueError, match="class other than 1"):
+        compare(*binary_cohort(), scoring="mean_squared_error", pos_label=0)
+
+
+def test_searches_that_score_differently_are_not_compared_by_default():
+    searches = {
+        refit: GridSearchCV(
+            LogisticRegression(), {"C": [1]}, scoring=["f1", "roc_auc"], refit=refit
+        ).fit(X, Y)
+        for refit in ("f1", "roc_auc")
+    }
+    assert compare(X, Y, searches["f1"]).scores_.score.item() == approx(searches["f1"].score(X, Y))
+    with pytest.raises(ValueError, match="different score methods"):
+        compare(X, Y, searches)
+
+
+def test_classes_shifted_by_one_are_refused():
+    with pytest.raises(ValueError, match="as it was coded in training"):
+        compare(X, Y + 1, LOGIT, scoring="accuracy")
+    listed = compare(X, Y + 1, LOGIT, scoring="accuracy", labels=[0, 1, 2])
+    assert listed.scores_.score.item() == approx(LOGIT.score(X, Y + 1))
+
+
+class Plain:
+    __slots__ = ()
+
+    def predict(self, X):
+        return LOGIT.predict(X)
+
+    def predict_proba(self, X):
+        return LOGIT.predict_proba(X)
+
+
+class Untagged(Plain, BaseEstimator):
+    classes_ = np.array([1, 0])
+
+    def predict_proba(self, X):
+        return LOGIT.predict_proba(X)[:, ::-1]
+
+
+class MixinOnly(ClassifierMixin, Plain):
+    def fit(self, X, y):
+        return self
+
+
+@pytest.mark.parametrize("model", [Plain(), Untagged(), MixinOnly(), FrozenEstimator(Plain())])
+def test_classifiers_from_outside_scikit_learn(model):
+    scoring = [
+        "observed_expected",
+        "lorenz_gini",
+        "log_loss",
+        lambda e, X, y: (e.predict(X) == y).mean(),
+    ]
+    for entry in scoring:
+        found = compare(X, Y, {"own": LOGIT, "other": model}, scoring=entry, n_resamples=100)
+        assert not found.differences_.any()
+
+
+def test_a_custom_score_of_two_columns_of_counts():
+    y = np.arange(40) % 7
+    inside = make_scorer(lambda y, ends: np.mean((ends[:, 0] <= y) & (y <= ends[:, 1])))
+    ends = np.tile([1, 4], (40, 1))
+    found = compare({"m": ends}, y, scoring=inside, n_resamples=100)
+    assert found.scores_.score.item() == approx(np.isin(y, [1, 2, 3, 4]).mean())

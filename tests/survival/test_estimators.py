@@ -250,3 +250,30 @@ def test_y_can_be_put_in_the_form_that_a_library_is_fitted_on():
     fitted = cox().fit(X, outcome.for_fitting(rows, search))
     assert_allclose(fitted.predict(X), cox().fit(X, SINGLE).predict(X))
     assert boost().fit(X, outcome.for_fitting(rows, boost())).event_ids_.tolist() == [0, 1]
+
+
+def test_a_survival_estimator_needs_a_censored_metric():
+    with pytest.raises(ValueError, match=r"sklearn_pairboot\.survival"):
+        compare(X, SINGLE, cox().fit(X, SINGLE))
+
+
+def test_both_libraries_are_refitted_from_one_frame():
+    frame = pd.DataFrame({"time": SINGLE["duration"], "event": SINGLE["event"] * 1})
+    options = {"scoring": Brier(0.5), "refit": True, "n_resamples": 2}
+    found = compare(X, frame, {"cox": cox(), "boost": boost()}, **options)
+    alone = compare(X, SINGLE, {"cox": cox()}, **options)
+    assert_allclose(found.replicates_[:, 0], alone.replicates_[:, 0], equal_nan=False)
+
+
+def test_small_folds_do_not_lower_the_ipa():
+    fixed = FrozenEstimator(Logistic().fit(X, COMPETING))
+    whole = compare(X, COMPETING, {"m": fixed}, scoring=IPA(0.5)).scores_.score.item()
+    folds = compare(X, COMPETING, {"m": fixed}, scoring=IPA(0.5), refit="cv", n_resamples=20)
+    assert folds.scores_.score.item() == pytest.approx(whole)
+
+
+def test_doubts_about_censoring_weights_are_raised_under_refit_too():
+    late = np.sort(COMPETING["time"])[-8]
+    fixed = FrozenEstimator(Logistic().fit(X, COMPETING))
+    found = compare(X, COMPETING, {"m": fixed}, scoring=Brier(late), refit=True, n_resamples=2)
+    assert "unstable_weights" in set(found.diagnostics_.code)

@@ -139,3 +139,9 @@ def test_the_fingerprint_covers_risks_by_target_and_censoring_covariates():
     first = fingerprint(A, Y)
     assert first == fingerprint(pd.DataFrame(A), Y.convert_dtypes())
     assert len({first, fingerprint(A / 2, Y), fingerprint(A, Y.assign(age=Y.age + 1))}) == 3
+
+
+@pytest.mark.parametrize("other", ["mean_loss", "roc_auc", lambda estimator, X, y: 0.0])
+def test_censored_and_uncensored_metrics_are_not_mixed(other):
+    with pytest.raises(ValueError, match="mixes metrics of censored outcomes"):
+        replicates(A[:, 1], scoring=[other, Brier(8)])

@@ -101,10 +101,11 @@ class Fitter:
         self.sample, self.train, self.seed, self.number = sample, train, seed, number
         self.start = _Stage(None, take_rows(X, train), take_rows(X, test))
         self.stages: dict[str, _Stage] = {}
+        self.estimator: Any = None  # the one being fitted, which may need y in its own form
         self.has_ties = bool(np.bincount(sample.unit[train]).max() > 1)
 
     def _y(self) -> Any:
-        return self.sample.outcome.for_fitting(self.train)
+        return self.sample.outcome.for_fitting(self.train, self.estimator)
 
     def _prepare(self, estimator: Any, *key: int) -> None:
         generator = stream(self.seed, 4, self.number, *key)
@@ -116,6 +117,7 @@ class Fitter:
         name, stage, depth = recipe.name, self.start, len(recipe.shared)
         if isinstance(recipe.estimator, FrozenEstimator):
             return _Refitted(name, recipe.estimator, stage.test, recipe.estimator, stage.test)
+        self.estimator = recipe.estimator
         model = tail = clone(recipe.estimator, safe=False)
         params = take_params(recipe.params, self.train, self.sample.n_rows)
         if self.sample.weight is not None and not sklearn.get_config()["enable_metadata_routing"]:

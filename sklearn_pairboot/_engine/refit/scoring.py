@@ -111,6 +111,9 @@ class _Shuffled(Fitted):
     def X(self, value: None) -> None:
         pass
 
+    def derived(self, key: tuple[Any, ...], predict: Any) -> Any:
+        return take_rows(np.asarray(self.model.derived(key, predict)), self.rows)
+
     def output(self, method: str) -> Any:
         output = self.model.output(method)
         if isinstance(output, list) and isinstance(output[0], np.ndarray):
