@@ -273,7 +273,7 @@ def test_small_folds_do_not_lower_the_ipa():
 
 
 def test_doubts_about_censoring_weights_are_raised_under_refit_too():
-    late = np.sort(COMPETING["time"])[-8]
+    late = np.sort(COMPETING["duration"])[-8]
     fixed = FrozenEstimator(Logistic().fit(X, COMPETING))
     found = compare(X, COMPETING, {"m": fixed}, scoring=Brier(late), refit=True, n_resamples=2)
     assert "unstable_weights" in set(found.diagnostics_.code)
