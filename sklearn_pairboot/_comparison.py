@@ -194,17 +194,16 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
             How many candidates to keep. Each is named after its parameters.
         **options : dict
             Any other arguments of the constructor. The defaults are ``refit="cv"``, the search's
-            metric, and its `cv` if that is grouped, ordered in time or your own.
+            metric, and its `cv` if that is grouped, ordered in time or your own. If that holds
+            one split, the default is ``refit=True``.
 
         Returns
         -------
         comparison : PairedBootstrapComparison
             Not yet fitted.
         """
-        defaults = search_options(search, top)
-        if options.get("refit", "cv") != "cv":
-            defaults.pop("cv", None)
-        return cls(**defaults | options)
+        refit = options.get("refit", "cv" if "cv" in options else None)
+        return cls(**search_options(search, top, refit) | options)
 
     def fit(
         self,

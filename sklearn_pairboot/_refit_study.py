@@ -105,6 +105,13 @@ def make_job(
         check_inner_splits(name, estimator)
     arguments = route(estimators, params, cohort.sample.weight, groups, X)
     recipes = list(map(Recipe, estimators, estimators.values(), arguments))
+    shape = getattr(X, "shape", None)
+    for recipe in recipes:
+        if recipe.is_pairwise and shape != (cohort.sample.n_rows,) * 2:
+            raise ValueError(
+                f"Model {recipe.name!r} takes a precomputed kernel or distances, so X must be a "
+                f"square array with a column for each row; got {shape or type(X).__name__}."
+            )
     find_shared_steps(recipes)
     scorer = Scorer(metrics, cohort.sample, [segment.rows for segment in cohort.segments])
     return Job(X, recipes, behind, scorer, seed)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from ._cohort.cohort import Cohort
 from ._engine.refit.fitting import Fitter
-from ._engine.refit.nested import release
+from ._engine.refit.nested import release, seeded_globally
 from ._engine.refit.run import RefitRun
 from ._engine.refit.store import read_memory
 from ._frozen_study import check_analytic, run_frozen
@@ -160,4 +160,5 @@ def fit_on_all_rows(
     X, rows = indexable(X), np.arange(cohort.sample.n_rows)
     job = make_job(estimators, X, cohort, [], [], params=params, groups=groups, seed=seed)
     recipe = replace(job.recipes[chosen], shared=())
-    return release(Fitter(X, cohort.sample, rows, rows[:1], seed, 0).fit(recipe).estimator)
+    with seeded_globally(seed, 0):
+        return release(Fitter(X, cohort.sample, rows, rows[:1], seed, 0).fit(recipe).estimator)

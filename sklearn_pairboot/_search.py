@@ -75,8 +75,11 @@ def _name(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={text}" for key, text in zip(keys, texts, strict=True)) or "defaults"
 
 
-def search_options(search: Any, top: Any) -> dict[str, Any]:
-    """The arguments that compare the `top` candidates, the search's winner first."""
+def search_options(search: Any, top: Any, refit: Any) -> dict[str, Any]:
+    """The arguments that compare the `top` candidates, the search's winner first.
+
+    `refit` is the user's choice of scheme, or None.
+    """
     if not hasattr(search, "cv_results_"):
         raise NotFittedError(
             f"from_search takes a fitted search, such as GridSearchCV, but this "
@@ -107,7 +110,8 @@ def search_options(search: Any, top: Any) -> dict[str, Any]:
     if not rounds.any():
         candidates.score = cross_selected(other_folds(folds[:, opening]), folds[:, opening], 1)
     options = {"estimators": candidates, "scoring": scoring, "refit": "cv", "simultaneous": True}
-    if not (search.cv is None or isinstance(search.cv, Integral)):
-        is_plain = type(search.cv) in _PLAIN_SPLITTERS
-        options |= {} if is_plain else {"cv": search.cv}
+    if not (isinstance(search.cv, Integral | None) or type(search.cv) in _PLAIN_SPLITTERS):
+        fitting = True if search.n_splits_ == 1 else "cv"
+        if refit in (None, fitting):
+            options |= {"refit": fitting, "cv": search.cv}
     return options

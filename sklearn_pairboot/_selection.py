@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from numbers import Integral
 from typing import Any, Self
 
 from sklearn.base import MetaEstimatorMixin
@@ -10,11 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from ._comparison import PairedBootstrapComparison
-from ._engine.refit.nested import walk
+from ._engine.refit.nested import is_pairwise, walk
 from ._inputs import record_features
 from ._metrics.scoring import expand_metrics, read_scoring
 from ._params import EstimatorCollection
 from ._predict.estimators import name_estimators, read_estimators
+from ._refit_plan import count_refits
+from ._resampling.folds import DEFAULT_FOLDS
 from ._running import fit_on_all_rows
 from ._winner import read_contest
 
@@ -167,6 +170,14 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         record_features(self, X)
         return self
 
+    @property
+    def _repeated_folds(self) -> tuple[int, int] | None:
+        """Folds per repeat and in all, for a comparison that makes them on this one's behalf."""
+        if not (self.cv is None or isinstance(self.cv, Integral)):
+            return None
+        size = count_refits("cv", self.cv, None, self.n_resamples)
+        return DEFAULT_FOLDS if self.cv is None else int(self.cv), size
+
     def _best(self, X: Any) -> Any:
         """The chosen model, once X passes the checks that hold whichever model that is."""
         check_is_fitted(self)
@@ -214,4 +225,5 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
             first = deepcopy(get_tags(models[0]))
             tags.estimator_type = first.estimator_type
             tags.classifier_tags, tags.regressor_tags = first.classifier_tags, first.regressor_tags
+            tags.input_tags.pairwise = any(map(is_pairwise, models))
         return tags

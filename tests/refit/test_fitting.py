@@ -8,15 +8,17 @@ import sklearn
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.svm import SVC
 
 from sklearn_pairboot import PairedBootstrapComparison
-from tests.helpers import compare
+from tests.helpers import codes, compare
+from tests.refit.checks import with_estimator_checks
 from tests.refit.spies import Spy, SpyRegressor, SpyStep, logged, with_ids
 
 X, y = with_ids()
@@ -117,6 +119,33 @@ def test_the_container_does_not_matter(container):
     assert found.n_features_in_ == 2
 
 
+@pytest.mark.parametrize("refit", [True, "cv", ".632+"])
+@pytest.mark.parametrize("wrap", [make_pipeline, lambda m: GridSearchCV(m, {"C": [0.01, 1]}, cv=2)])
+def test_a_precomputed_kernel_scores_as_the_features_behind_it(refit, wrap):
+    features, options = X[:, 1:], QUICK | {"refit": refit, "scoring": "roc_auc"}
+    found = compare(features @ features.T, y, wrap(SVC(kernel="precomputed")), **options)
+    expected = compare(features, y, wrap(SVC(kernel="linear")), **options)
+    np.testing.assert_allclose(found.replicates_, expected.replicates_)
+
+
+def test_a_precomputed_kernel_must_be_square_and_names_what_it_cannot_guard():
+    with pytest.raises(ValueError, match=r"square array.*got \(90, 3\)"):
+        compare(X, y, SVC(kernel="precomputed"), **QUICK)
+    kernel = X[:, 1:] @ X[:, 1:].T
+    found = compare(kernel, y, SVC(kernel="precomputed", probability=True), **QUICK)
+    assert "unguarded_split" in codes(found)
+
+
+def test_a_step_that_draws_from_the_global_state_is_repeatable_and_leaves_it_alone():
+    model = make_pipeline(SelectKBest(mutual_info_classif, k=1), LogisticRegression())
+    tied, runs = np.random.default_rng(0).integers(3, size=(90, 6)).astype(float), []
+    for seed in (1, 2):
+        np.random.seed(seed)  # noqa: NPY002
+        runs.append(compare(tied, y, model, **QUICK | {"scoring": "log_loss"}).replicates_)
+        assert np.random.random() == np.random.RandomState(seed).random()  # noqa: NPY002
+    np.testing.assert_array_equal(*runs)
+
+
 def test_the_fingerprint_reads_the_values_of_x():
     tables = [X, pd.DataFrame(X), X + np.eye(90, 3)]
     array, frame, changed = (compare(t, y, Spy(), **QUICK)._study.fingerprint for t in tables)
@@ -124,7 +153,7 @@ def test_the_fingerprint_reads_the_values_of_x():
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(
+@with_estimator_checks(
     [PairedBootstrapComparison([Ridge(), Ridge(5)], refit="cv", cv=2, n_resamples=2)]
 )
 def test_estimator_checks(estimator, check):

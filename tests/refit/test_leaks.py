@@ -10,6 +10,7 @@ from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingRegressor,
     StackingClassifier,
+    StackingRegressor,
 )
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
@@ -28,6 +29,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
+from sklearn_pairboot import PairedBootstrapSelector
 from tests.helpers import codes, compare
 from tests.refit.spies import Spy, SpyRegressor, SpyStep, logged, with_ids
 
@@ -48,7 +50,18 @@ def calibrated(estimator, **options):
     return CalibratedClassifierCV(estimator, cv=SHUFFLED, **options)
 
 
+class OwnLoop(Spy):
+    def __init__(self, cv):
+        self.cv, self.c, self.random_state = cv, 1, 0
+
+    def fit(self, X, y):
+        for train, test in self.cv.split(X, y):
+            Spy().fit(X[train], y[train]).predict(X[test])
+        return super().fit(X, y)
+
+
 MODELS = {
+    "a loop of its own": OwnLoop(SHUFFLED),
     "grid": search(Spy(), cv=None),
     "randomized": RandomizedSearchCV(Spy(), {"c": [1, 2]}, n_iter=1, cv=SHUFFLED),
     "halving": halving(Spy(), {"c": [1, 2]}),
@@ -65,6 +78,7 @@ MODELS = {
     "inside a grid": search(Pipeline([("m", Spy())]), {"m": [calibrated(Spy())]}),
     "cv set by a grid": search(calibrated(Spy()), {"cv": [KFold(2, shuffle=True, random_state=0)]}),
     "one against the rest": OneVsRestClassifier(search(Spy())),
+    "selector": PairedBootstrapSelector([calibrated(Spy())], cv=2, n_resamples=3),
     "group splitter": search(Spy(), cv=GroupKFold(3)),
 }
 
@@ -253,3 +267,67 @@ def test_inner_splits_of_fixed_rows_are_refused():
     X, y = with_ids()
     with pytest.raises(ValueError, match="cv lists fixed rows"):
         compare(X, y, search(Spy(), cv=list(KFold(2).split(X))), refit=True)
+
+
+class ByParity:
+    """Reads groups without requesting them."""
+
+    def get_n_splits(self, X=None, y=None, groups=None):
+        return 2
+
+    def split(self, X, y=None, groups=None):
+        for side in (0, 1):
+            yield np.flatnonzero(groups % 2 == side), np.flatnonzero(groups % 2 != side)
+
+
+def test_the_users_own_splitter_gets_its_groups():
+    X, y = with_ids()
+    sites = np.arange(90) // 9
+    model = search(Spy(), cv=ByParity())
+    compare(X, y, model, refit=True, n_resamples=2, params={"groups": sites})
+    for train, test in logged("predict")[:2]:
+        assert set(sites[train] % 2).isdisjoint(sites[test] % 2)
+
+
+def test_the_default_final_ridge_of_a_stack_is_guarded():
+    X, y = with_ids()
+    read = {"alpha": lambda fitted, X, y: fitted.final_estimator_.alpha_, "r2": "r2"}
+    default, explicit = (
+        compare(
+            X, y, StackingRegressor([("a", SpyRegressor(20))], final, cv=2),
+            scoring=read, refit=True, n_resamples=8,
+        ).replicates_
+        for final in (None, RidgeCV())
+    )  # fmt: skip
+    np.testing.assert_array_equal(default, explicit)
+
+
+@pytest.mark.parametrize(("cv", "n_test"), [(None, 10), (3, 3)])
+def test_a_selector_inside_keeps_its_repeated_folds(cv, n_test):
+    X, y = with_ids()
+    read = {
+        "folds": lambda fitted, X, y: len(fitted.comparison_.replicates_),
+        "tested": lambda fitted, X, y: sum(
+            test.size for _, test in list(fitted.comparison_.iter_resamples())[:n_test]
+        ),
+    }
+    model = PairedBootstrapSelector([Spy()], cv=cv, n_resamples=12)
+    found = compare(X, y, model, scoring=read, refit=True, n_resamples=2)
+    assert found.replicates_.tolist() == [[12, 90]] * 2
+
+
+def test_target_encoding_inside_a_selector_learns_nothing_of_noise():
+    X, y = np.arange(400)[:, None], np.random.default_rng(0).integers(2, size=400)
+    encoded = make_pipeline(TargetEncoder(), LogisticRegression())
+    model = PairedBootstrapSelector([encoded], cv=2, n_resamples=2)
+    slope = {"slope": lambda fitted, X, y: np.abs(fitted.best_estimator_[-1].coef_).max()}
+    assert compare(X, y, model, scoring=slope, refit=True, n_resamples=2).scores_.score.item() < 0.7
+
+
+def test_an_estimator_that_needs_a_number_of_folds_is_told_why_it_got_a_list():
+    class NeedsNumber(OwnLoop):
+        def fit(self, X, y):
+            KFold(self.cv)
+
+    with pytest.raises(ValueError, match="NeedsNumber was given its cv as a list of splits"):
+        compare(*with_ids(), NeedsNumber(3), refit=True, n_resamples=2)

@@ -1,6 +1,7 @@
 """Workers, failures, warnings, and resuming."""
 
 import gc
+import os
 import signal
 import subprocess
 import sys
@@ -35,6 +36,15 @@ class Moody(Spy):
         return super().fit(X, y)
 
 
+def shrink(risk):
+    return 0.25 + risk / 2
+
+
+class Shrunk(GaussianNB):
+    def predict_proba(self, X):
+        return shrink(super().predict_proba(X))
+
+
 class Noisy(GaussianNB):
     def fit(self, X, y):
         warnings.warn(f"stopped at {X.sum():.3f}", RuntimeWarning, stacklevel=1)
@@ -52,6 +62,19 @@ def test_workers_change_nothing_and_their_warnings_are_gathered_once(backend):
     assert "'noisy', in 6 of 6 resamples, warned: RuntimeWarning: stopped at" in message
     assert warnings.filters == filters
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+def test_all_cores_start_processes_only_for_enough_work(monkeypatch):
+    def processes(n_jobs):
+        scoring = {"pid": lambda *_: os.getpid(), "brier": "brier_score"}
+        found = compare(X, y, GaussianNB(), n_jobs=n_jobs, **OPTIONS | {"scoring": scoring})
+        return (found.replicates_[:, 0] == os.getpid()).tolist(), found.replicates_[:, 1].tolist()
+
+    _, expected = processes(1)
+    assert processes(-1) == ([True] * 6, expected)
+    assert processes(2) == ([False] * 6, expected)
+    monkeypatch.setattr("sklearn_pairboot._engine.refit.run._WORTH_PROCESSES", 0)
+    assert processes(-1) == ([True] + [joblib.cpu_count() == 1] * 5, expected)
 
 
 def test_a_failed_fit_is_undefined_for_both_models():
@@ -128,9 +151,16 @@ def test_memory_never_reuses_a_stale_result(tmp_path):
     assert "unseeded_memory" in codes(compare(memory=tmp_path, **base | {"random_state": None}))
 
 
+def test_memory_notices_an_edit_to_a_function_that_a_model_calls(tmp_path, monkeypatch):
+    first = compare(X, y, Shrunk(), memory=tmp_path, **OPTIONS).replicates_
+    monkeypatch.setattr(shrink, "__code__", (lambda risk: risk * 0 + 0.5).__code__)
+    assert (first != 0.25).all()
+    assert (compare(X, y, Shrunk(), memory=tmp_path, **OPTIONS).replicates_ == 0.25).all()
+
+
 def test_a_damaged_entry_is_computed_again(tmp_path):
     first = compare(X, y, Spy(), memory=tmp_path, **OPTIONS)
-    next(tmp_path.rglob("output.pkl")).write_bytes(b"")
+    max(tmp_path.rglob("output.pkl"), key=lambda path: path.stat().st_size).write_bytes(b"")
     again = compare(X, y, Spy(), memory=tmp_path, **OPTIONS)
     np.testing.assert_array_equal(again.replicates_, first.replicates_)
     assert len(logged("fit")) == 6 + 1

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, Ridge
@@ -207,7 +207,7 @@ def test_632_plus_follows_efron_and_tibshirani():
         assert replicate.item() == pytest.approx((1 - weight) * apparent + weight * error)
 
 
-class Echo:
+class Echo(ClassifierMixin, BaseEstimator):
     classes_ = np.array([0, 1])
 
     def predict(self, X):

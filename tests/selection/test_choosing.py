@@ -142,3 +142,13 @@ def test_from_search_keeps_the_metric_and_a_time_ordered_cv():
     found = PairedBootstrapComparison.from_search(search).fit(X, X[:, 0])
     assert found.scores_.model.tolist() == ["alpha=1", "alpha=99"]
     np.testing.assert_allclose(found.scores_.score, search.cv_results_["mean_test_error"][::-1])
+
+
+def test_from_search_bootstraps_a_single_given_split():
+    X, split = np.random.default_rng(0).normal(size=(60, 2)), [(np.arange(40), np.arange(40, 60))]
+    search = GridSearchCV(Ridge(), {"alpha": [1, 99]}, cv=split).fit(X, X[:, 0])
+    for options in ({}, {"refit": True}):
+        found = PairedBootstrapComparison.from_search(search, n_resamples=2, **options)
+        scores = found.fit(X, X[:, 0]).scores_.score
+        np.testing.assert_allclose(scores, search.cv_results_["mean_test_score"])
+    assert PairedBootstrapComparison.from_search(search, refit="cv").cv is None

@@ -1,5 +1,7 @@
 """The selector as an estimator."""
 
+import pickle
+
 import numpy as np
 import pytest
 import sklearn
@@ -7,10 +9,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_pairboot import PairedBootstrapSelector
+from tests.refit.checks import with_estimator_checks
 from tests.refit.spies import LOG, Spy, logged, with_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_pairboot.PairbootWarning")
@@ -58,6 +61,20 @@ def test_the_last_fit_keeps_groups_whole_and_returns_a_plain_estimator():
     assert (type(best), best.cv) == (GridSearchCV, 3)
 
 
+def test_no_guard_stays_in_the_fitted_parts_of_the_chosen_model():
+    model = GridSearchCV(make_pipeline(GridSearchCV(Ridge(), {}, cv=2)), {}, cv=2)
+    selector = PairedBootstrapSelector(model, n_resamples=2).fit(X, y, groups=np.arange(150) // 5)
+    assert b"sklearn_pairboot" not in pickle.dumps(selector.best_estimator_)
+
+
+def test_cross_validate_cuts_a_precomputed_kernel_for_it():
+    found, expected = (
+        cross_validate(PairedBootstrapSelector(SVR(kernel=kernel), n_resamples=2), data, y, cv=2)
+        for kernel, data in [("precomputed", X @ X.T), ("linear", X)]
+    )
+    np.testing.assert_allclose(found["test_score"], expected["test_score"], atol=1e-3)
+
+
 @pytest.mark.parametrize("scoring", [["r2", "max_error"], "observed_expected"])
 def test_it_takes_one_metric_with_a_direction(scoring):
     with pytest.raises(ValueError, match="one metric that has a better direction"):
@@ -65,7 +82,7 @@ def test_it_takes_one_metric_with_a_direction(scoring):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(
+@with_estimator_checks(
     [
         PairedBootstrapSelector(models, cv=2, n_resamples=2)
         for models in ([LogisticRegression(), DecisionTreeClassifier()], [Ridge(), Ridge(9)])

@@ -12,6 +12,7 @@ import sklearn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 
 from ..._cohort.cohort import Sample
 from ..._counts import Array
@@ -20,7 +21,7 @@ from ..._predict.stand_in import take_rows
 from ..._resampling.schemes import stream
 from .leaks import guard, may_split
 from .metadata import accept_weights, take_params
-from .nested import seed_unseeded, walk
+from .nested import is_pairwise, seed_unseeded, walk
 from .store import digest
 from .tracing import Tracer
 
@@ -34,6 +35,11 @@ class Recipe:
     params: dict[str, Any]
     shared: tuple[str, ...] = ()
     """A key for each leading step that another model also starts with."""
+
+    @cached_property
+    def is_pairwise(self) -> bool:
+        """Whether X's columns stand for rows. A frozen model's stand for its own training rows."""
+        return not isinstance(self.estimator, FrozenEstimator) and is_pairwise(self.estimator)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -117,7 +123,9 @@ class Fitter:
         name, stage, depth = recipe.name, self.start, len(recipe.shared)
         if isinstance(recipe.estimator, FrozenEstimator):
             return _Refitted(name, recipe.estimator, stage.test, recipe.estimator, stage.test)
-        self.estimator = recipe.estimator
+        if recipe.is_pairwise:
+            stage = _Stage(None, *(_safe_indexing(side, self.train, axis=1) for side in stage[1:]))
+        self.estimator, test = recipe.estimator, stage.test
         model = tail = clone(recipe.estimator, safe=False)
         params = take_params(recipe.params, self.train, self.sample.n_rows)
         if self.sample.weight is not None and not sklearn.get_config()["enable_metadata_routing"]:
@@ -141,7 +149,7 @@ class Fitter:
         tail.fit(_own(stage.train), self._y(), **params)
         if depth:
             model.steps[depth:] = tail.steps
-        return _Refitted(name, model, self.start.test, tail, stage.test)
+        return _Refitted(name, model, test, tail, stage.test)
 
     def _fit_step(self, step: Any, before: _Stage, params: dict[str, Any]) -> _Stage:
         if step is None or isinstance(step, str):

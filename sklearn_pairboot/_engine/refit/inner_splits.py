@@ -1,5 +1,6 @@
 """An estimator's own splitter, run on distinct units and expanded to rows."""
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +16,16 @@ from ..._resampling.folds import rarest_rows, takes_groups
 from .tracing import Rows, Splits, joined
 
 _DEFAULT_FOLDS = 5
+
+
+class Listed(list[tuple[Array, Array]]):
+    """Splits that also answer as a splitter, for estimators that do not call ``check_cv``."""
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Any]:
+        return iter(self)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return len(self)
 
 
 def _class_codes(y: Any) -> Array | None:
@@ -41,10 +52,13 @@ def split_units(
     """
     unit = rows.unit
     classes = _class_codes(y) if classifies or "Stratified" in type(cv).__name__ else None
-    if groups is not None and takes_groups(cv):
+    # A splitter from outside scikit-learn may read groups without saying so.
+    is_outside = hasattr(cv, "split") and not type(cv).__module__.startswith("sklearn.")
+    if groups is not None and (takes_groups(cv) or is_outside):
         groups = as_array(groups, "groups")
         coarser = joined([unit, pd.factorize(groups)[0]])
-        groups = groups if coarser.max() + 1 == pd.unique(groups).size else coarser
+        if takes_groups(cv) and coarser.max() + 1 != pd.unique(groups).size:
+            groups = coarser
     else:
         groups = unit if takes_groups(cv) else None
     unit = np.unique(unit, return_inverse=True)[1]
@@ -68,3 +82,18 @@ def split_units(
             train = train[rows.copy[train] < rows.copy[test].min()]
         splits.append((train, test))
     return splits
+
+
+def repeat_folds(
+    n_folds: int, size: int, X: Any, y: Any, rows: Rows, *, classifies: bool, seed: int
+) -> Splits:
+    """`size` folds of repeated cross-validation; fewer if each unit is left out on its own."""
+    splits: Splits = []
+    generator, n_units = np.random.default_rng(seed), np.unique(rows.unit).size
+    while len(splits) < size:
+        own = int(generator.integers(2**31))
+        repeat = split_units(n_folds, X, y, rows, classifies=classifies, seed=own)
+        if len(repeat) == n_units:
+            return repeat
+        splits += repeat
+    return splits[:size]

@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 import sklearn
 from sklearn.base import is_classifier
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    StackingRegressor,
+)
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.multioutput import ClassifierChain, RegressorChain
@@ -17,8 +21,8 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..._resampling.folds import DEFAULT_FOLDS
-from .inner_splits import split_units
-from .nested import intercept, walk
+from .inner_splits import Listed, repeat_folds, split_units
+from .nested import intercept, is_intercepted, is_pairwise, walk
 from .remedies import Fit, cross_fit, fit_distinct, validate_apart
 from .tracing import Rows, Splits, Tracer, identical_rows
 
@@ -52,10 +56,15 @@ def may_split(estimator: Any) -> bool:
 
 def guard(estimator: Any, trace: Callable[[], Tracer], has_ties: bool, seed: int) -> None:
     """Guard whatever may split its rows. `has_ties` says whether there are copies or groups."""
+    for found, _ in walk(estimator) if has_ties else ():
+        if isinstance(found, StackingRegressor) and found.final_estimator is None:
+            found.final_estimator = RidgeCV()  # its default, which leaves one row out
     for found, params in list(walk(estimator)):
         if isinstance(found, TargetEncoder):
-            # Even without ties: left alone, it may shuffle from NumPy's global state.
-            intercept(found, "fit_transform", _Guard(trace(), seed, False))
+            # Even without ties: left alone, it may shuffle from NumPy's global state. Inside a
+            # selector, only the guard that it has already knows of the outer resample's copies.
+            if has_ties or not is_intercepted(found):
+                intercept(found, "fit_transform", _Guard(trace(), seed, False))
         elif has_ties and _SWITCHES & params.keys() and hasattr(found, "__sklearn_clone__"):
             intercept(found, "fit", _Guard(trace(), seed, may_split(params)))
 
@@ -118,6 +127,13 @@ class _Guard:
             return self._split(estimator, fit, X, y, rows, params)
         if isinstance(estimator, _HISTOGRAM):
             return validate_apart(estimator, fit, X, y, rows, params)
+        if is_pairwise(estimator):
+            _unguarded(
+                estimator,
+                f"holds rows of a precomputed kernel out for {hidden}, by a split that copies and "
+                "groups may cross. Turn that off, and calibrate with CalibratedClassifierCV.",
+            )
+            return fit(X, y, **params)
         if np.unique(rows.unit).size < np.unique(rows.copy).size:
             if hidden == "cv=None" and not getattr(estimator, "alpha_per_target", False):
                 estimator.cv, estimator.store_cv_results = DEFAULT_FOLDS, False
@@ -137,15 +153,18 @@ class _Guard:
     ) -> Any:
         cv = estimator.cv
         is_share = isinstance(cv, float)
-        estimator.cv = split_units(
-            cv,
-            X,
-            y,
-            rows,
-            classifies=is_classifier(estimator) or _is_for_classifier(estimator),
-            groups=params.get("groups"),
-            seed=getattr(estimator, "random_state", self.seed) if is_share else None,
-        )
+        classifies = is_classifier(estimator) or _is_for_classifier(estimator)
+        if repeated := getattr(estimator, "_repeated_folds", None):
+            n_folds, size = repeated
+            estimator.cv = repeat_folds(
+                n_folds, size, X, y, rows, classifies=classifies, seed=self.seed
+            )
+        else:
+            seed = getattr(estimator, "random_state", self.seed) if is_share else None
+            groups = params.get("groups")
+            estimator.cv = split_units(
+                cv, X, y, rows, classifies=classifies, groups=groups, seed=seed
+            )
         if self.has_inner and rows.position is not None:
             announce = partial(self.tracer.announce, rows.position, y)
             estimator.cv = announce(estimator.cv)
@@ -154,7 +173,17 @@ class _Guard:
         is_routed = sklearn.get_config()["enable_metadata_routing"]
         if is_routed and not get_routing_for_object(estimator).consumes("fit", ["groups"]):
             params.pop("groups", None)  # the splitter that asked for them has done its work
-        return fit(X, y, **params)
+        if type(estimator).__module__.startswith("sklearn."):
+            return fit(X, y, **params)
+        estimator.cv = Listed(estimator.cv)
+        try:
+            return fit(X, y, **params)
+        except (TypeError, ValueError) as error:
+            error.add_note(
+                f"{type(estimator).__name__} was given its cv as a list of splits, to keep copies "
+                "and groups together. If it needs a number, have it read cv with check_cv."
+            )
+            raise
 
 
 def _announce_rounds(search: Any, announce: Callable[[Splits], Splits]) -> None:

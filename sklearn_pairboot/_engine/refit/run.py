@@ -1,11 +1,13 @@
 """The loop over resamples that refit."""
 
 import re
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 import joblib
+from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_backend
 
 from ..._notice import Notice
 from ..._resampling.splits import Plan, Split
@@ -16,6 +18,29 @@ from .task import Extra, Job, Result, run_resample
 
 _PATIENCE = 30  # failures without one success, after which the rest are not tried
 _MOST_WARNINGS = 10
+_WORTH_PROCESSES = 5.0  # seconds of work; each process has to import scikit-learn first
+
+
+def _run(
+    tasks: Iterator[tuple[Any, ...]], n_tasks: int, n_jobs: int | None
+) -> Generator[Result, None, None]:
+    """Each task's result, in order. Timings decide where it runs, never what it is."""
+    is_local = isinstance(get_active_backend()[0], LokyBackend | MultiprocessingBackend)
+    # A count of processes is an order; -1 only asks for speed.
+    if is_local and n_jobs is not None and n_jobs < 0:
+        spent = 0.0
+        for position, task in enumerate(tasks):
+            start = time.perf_counter()
+            result = run_resample(*task)
+            seconds = time.perf_counter() - start
+            yield result
+            n_tasks -= 1
+            # The first task also loads kernels, so it counts only if it is long in itself.
+            spent += seconds if position else 0
+            if (spent / position * n_tasks if position else seconds) > _WORTH_PROCESSES:
+                break
+    if n_tasks:
+        yield from run_tasks(run_resample, tasks, n_jobs, threads=False)
 
 
 class RefitRun:
@@ -36,7 +61,7 @@ class RefitRun:
 
     def original(self, split: Split, extra: Extra) -> Result:
         """The fit that is not resampled. Without it there is no estimate, so it must succeed."""
-        [result] = self._results([split], 0, extra, 1)
+        [result] = self._results([split], range(1), extra, 1)
         if result.error is not None:
             raise result.error
         return result
@@ -45,7 +70,7 @@ class RefitRun:
         """Each resample's result. If every fit fails, the first error is raised."""
         first_error, n_errors, has_succeeded = None, 0, False
         with Progress(plan.size, self.verbose) as progress:
-            for result in self._results(plan, 1, extra, self.n_jobs):
+            for result in self._results(plan, range(1, plan.size + 1), extra, self.n_jobs):
                 has_succeeded |= result.failure is None
                 first_error = first_error or result.error
                 n_errors += result.error is not None
@@ -57,15 +82,15 @@ class RefitRun:
             raise first_error
 
     def _results(
-        self, splits: Iterable[Split], start: int, extra: Extra, n_jobs: int | None
+        self, splits: Iterable[Split], numbers: range, extra: Extra, n_jobs: int | None
     ) -> Iterator[Result]:
-        store, keys = self.store, {}
+        store, keys, start = self.store, {}, numbers.start
         if store is not None:
             keys = {n: joblib.hash([n, extra, *split]) for n, split in enumerate(splits, start)}
         done = {number for number, key in keys.items() if store is not None and store.has(key)}
         numbered = enumerate(splits, start)
         tasks = ((self.job, n, split, extra) for n, split in numbered if n not in done)
-        fresh = run_tasks(run_resample, tasks, n_jobs, threads=False)
+        fresh = _run(tasks, len(numbers) - len(done), n_jobs)
         try:
             for number, split in enumerate(splits, start):
                 result = store.load(keys[number]) if store and number in done else next(fresh)
@@ -79,7 +104,7 @@ class RefitRun:
                 yield result
             next(fresh, None)  # lets joblib finish
         finally:
-            getattr(fresh, "close", lambda: None)()
+            fresh.close()
 
     def _count(self, result: Result) -> None:
         self.n_results += 1

@@ -63,10 +63,7 @@ def _function_of(member: Any) -> Any:
 
 def _contents(definition: Any) -> list[Any]:
     if isinstance(definition, type):
-        members = [vars(c) for c in definition.__mro__ if _is_users(c)]
-        functions = [_function_of(member) for own in members for member in own.values()]
-        methods = [function for function in functions if isinstance(function, FunctionType)]
-        return [definition.__bases__, [(m.__name__, m.__code__, m.__defaults__) for m in methods]]
+        return [definition.__bases__, _reachable_code([definition])]
     named = [definition.__globals__.get(name) for name in _global_names(definition.__code__)]
     return [
         definition.__code__,
@@ -74,7 +71,28 @@ def _contents(definition: Any) -> list[Any]:
         definition.__kwdefaults__,
         [cell.cell_contents for cell in definition.__closure__ or ()],
         [value for value in named if isinstance(value, _DATA) or hasattr(value, "iloc")],
+        _reachable_code(named),
     ]
+
+
+def _reachable_code(values: list[Any]) -> list[Any]:
+    """The code of the user's functions and classes among `values`, and of those that they name.
+
+    The variables that a class reads are left out: counters and logs change in every fit.
+    """
+    found, seen, waiting = [], set(), list(values)
+    while waiting:
+        value = waiting.pop()
+        if not isinstance(value, FunctionType | type) or value in seen or not _is_users(value):
+            continue
+        seen.add(value)
+        if isinstance(value, type):
+            members = [member for member in vars(value).values() if not isinstance(member, type)]
+            waiting += [*value.__bases__, *map(_function_of, members)]
+        else:
+            found.append((value.__name__, value.__code__, value.__defaults__))
+            waiting += map(value.__globals__.get, _global_names(value.__code__))
+    return found
 
 
 def _global_names(code: CodeType) -> list[str]:
@@ -106,6 +124,8 @@ class Store:
 
     def __init__(self, memory: Any, study: Any) -> None:
         self.entry = memory.cache(_resample, ignore=["result"], verbose=0)
+        # joblib takes the first look-up in a folder for a miss, until it has recorded the function.
+        self.entry("", "", None)
         try:
             self.study = digest([study, __version__, sklearn.get_config()])
         except Exception as error:

@@ -13,6 +13,7 @@ from ..._resampling.splits import Split
 from ..panel import Cell, describe_failure
 from .fitting import Fitter, Recipe
 from .gathering import gathered
+from .nested import seeded_globally
 from .scoring import Scorer
 
 Extra = Literal["nothing", "arrays", "predictions", "no information"]
@@ -49,6 +50,11 @@ class Job:
 
 def run_resample(job: Job, number: int, split: Split, extra: Extra) -> Result:
     """Fit, predict and score. `number` decides the seeds; 0 is the fit on the original rows."""
+    with seeded_globally(job.seed, number):
+        return _fit_and_score(job, number, split, extra)
+
+
+def _fit_and_score(job: Job, number: int, split: Split, extra: Extra) -> Result:
     result, scorer = Result(), job.scorer
     if not split.test.size:
         result.failure = "the resample leaves nothing out"
