@@ -11,18 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._inference.options import read_margins
 from ._inference.planning import units_table
-from ._inputs import record_features
 from ._notice import Notice, PairbootWarning
 from ._params import EstimatorCollection
 from ._predict.estimators import is_precomputed
-from ._refit_plan import read_refit
 from ._reporting import Reporting
 from ._resampling.schemes import read_seed
-from ._running import Options, compare_frozen, compare_refitted
 from ._search import Candidates, search_options
-from ._settings import check_running, read_settings
-from ._study import Settings, Study
-from ._winner import Winner, find_winner, read_contest, search_notices
+from ._studies.base import Settings, Study
+from ._studies.inputs import record_features
+from ._studies.refit_plan import read_refit
+from ._studies.running import Options, compare_frozen, compare_refitted
+from ._studies.settings import check_running, read_settings
+from ._studies.winner import Winner, find_winner, read_contest, search_notices
 
 
 class PairedBootstrapComparison(Reporting, EstimatorCollection):

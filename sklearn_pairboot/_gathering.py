@@ -7,7 +7,7 @@ from ._cohort.columns import plain
 from ._cohort.outcome import Outcome, Unobserved
 from ._report.content import TABLES, Content, Row, records
 from ._report.privacy import redacted
-from ._study import Study
+from ._studies.base import Study
 
 
 def outcome_kind(outcome: Outcome) -> str:

@@ -14,7 +14,7 @@ from ._report import html, json, markdown, text
 from ._report.blocks import Document
 from ._report.document import compose
 from ._report.plots.display import Display
-from ._study import Findings, Settings, Study
+from ._studies.base import Findings, Settings, Study
 
 Destination = str | PathLike[str] | None
 

@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from ._comparison import PairedBootstrapComparison
 from ._engine.refit.nested import is_pairwise, walk
-from ._inputs import record_features
 from ._metrics.scoring import expand_metrics, read_scoring
 from ._params import EstimatorCollection
 from ._predict.estimators import name_estimators, read_estimators
-from ._refit_plan import count_refits
 from ._resampling.folds import DEFAULT_FOLDS
-from ._running import fit_on_all_rows
-from ._winner import read_contest
+from ._studies.inputs import record_features
+from ._studies.refit_plan import count_refits
+from ._studies.running import fit_on_all_rows
+from ._studies.winner import read_contest
 
 
 def _models_have(method: str) -> Callable[[Any], bool]:

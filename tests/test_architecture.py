@@ -18,6 +18,7 @@ MAY_IMPORT = {
     "_engine": {"_cohort", "_predict", "_resampling", "_metrics"},
     "_inference": set(),
     "_report": set(),
+    "_studies": {"_cohort", "_predict", "_resampling", "_metrics", "_engine", "_inference"},
 }
 
 

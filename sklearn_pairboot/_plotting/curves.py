@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from .._counts import Array
-from .._frozen_study import FrozenStudy
 from .._inference.evidence import FEWEST_RESAMPLES
 from .._metrics import curves
 from .._metrics.calibration import ObservedExpected
@@ -15,6 +14,7 @@ from .._metrics.ranking import LorenzGini
 from .._predict.model import SCORE, Model
 from .._report.plots.curves import CurveDisplay
 from .._report.plots.display import Panel
+from .._studies.frozen import FrozenStudy
 from .request import Request
 
 _ALONG_THRESHOLDS = {"roc": curves.Roc, "precision_recall": curves.PrecisionRecall}

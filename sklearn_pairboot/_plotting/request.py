@@ -6,7 +6,7 @@ from typing import Any
 
 from .._cohort.columns import listing
 from .._report.content import Content
-from .._study import Findings, Settings, Study
+from .._studies.base import Findings, Settings, Study
 
 
 class NotApplicableError(ValueError):

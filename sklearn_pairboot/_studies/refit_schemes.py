@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ._cohort.cohort import Cohort
-from ._counts import Array
-from ._engine.panel import Cell
-from ._engine.refit.run import RefitRun
-from ._engine.refit.task import Result
-from ._inference.evidence import FEWEST_RESAMPLES
-from ._inference.layout import SIGN_OF_GAIN, Layout
-from ._inference.out_of_bag import Bagged, blend_632
-from ._inference.refit import FEWEST_REFITS, TwoSided, defined_mean
-from ._notice import Notice
-from ._resampling.schemes import Given
-from ._resampling.splits import GivenSplit, OutOfBag, Plan, Split
+from .._cohort.cohort import Cohort
+from .._counts import Array
+from .._engine.panel import Cell
+from .._engine.refit.run import RefitRun
+from .._engine.refit.task import Result
+from .._inference.evidence import FEWEST_RESAMPLES
+from .._inference.layout import SIGN_OF_GAIN, Layout
+from .._inference.out_of_bag import Bagged, blend_632
+from .._inference.refit import FEWEST_REFITS, TwoSided, defined_mean
+from .._notice import Notice
+from .._resampling.schemes import Given
+from .._resampling.splits import GivenSplit, OutOfBag, Plan, Split
 
 
 @dataclass

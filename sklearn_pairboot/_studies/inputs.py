@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._cohort.cohort import Cohort, read_cohort
-from ._cohort.columns import frame_columns, is_frame, listing
-from ._cohort.outcome import Outcome, Unobserved, read_outcome
-from ._cohort.pairing import check_pairing, count_rows
-from ._cohort.support import segment_labels
-from ._counts import Array
-from ._inference.layout import Layout, Measure
-from ._inference.options import read_aggregates
-from ._metrics.base import Metric
-from ._metrics.factories import PairedMetrics
-from ._predict.estimators import is_precomputed, read_estimators, require_fitted
-from ._predict.fitted import Fitted
-from ._predict.model import Model
-from ._predict.precomputed import Precomputed, read_precomputed, refuse_missing_predictions
+from .._cohort.cohort import Cohort, read_cohort
+from .._cohort.columns import frame_columns, is_frame, listing
+from .._cohort.outcome import Outcome, Unobserved, read_outcome
+from .._cohort.pairing import check_pairing, count_rows
+from .._cohort.support import segment_labels
+from .._counts import Array
+from .._inference.layout import Layout, Measure
+from .._inference.options import read_aggregates
+from .._metrics.base import Metric
+from .._metrics.factories import PairedMetrics
+from .._predict.estimators import is_precomputed, read_estimators, require_fitted
+from .._predict.fitted import Fitted
+from .._predict.model import Model
+from .._predict.precomputed import Precomputed, read_precomputed, refuse_missing_predictions
 
 MAX_REPLICATES = 100_000_000
 """The most resamples times segments times metrics times models: 800 MB of scores."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, RESAMPLING_METHODS
-from ._resampling.blocks import Blocks
-from ._study import Settings
+from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, RESAMPLING_METHODS
+from .._resampling.blocks import Blocks
+from .base import Settings
 
 _FROZEN_RESAMPLES = 2000
 

@@ -9,31 +9,31 @@ import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
-from ._cohort.cohort import Cohort
-from ._cohort.columns import frame_columns, is_frame
-from ._cohort.dates import instants
-from ._cohort.fingerprint import fingerprint
-from ._counts import Array
-from ._engine.refit.fitting import Recipe, find_shared_steps
-from ._engine.refit.gathering import gathered
-from ._engine.refit.leaks import check_inner_splits
-from ._engine.refit.metadata import route
-from ._engine.refit.run import RefitRun
-from ._engine.refit.scoring import Scorer
-from ._engine.refit.task import Job
-from ._inference.diagnostics import FEWEST_UNITS
-from ._inference.estimates import Estimates
-from ._inference.layout import Layout
-from ._inference.refit import FEWEST_REFITS, Refitted, TwoSided
-from ._inference.tables import Table
-from ._metrics.base import Metric
-from ._notice import Notice
-from ._refit_folds import cross_validated
-from ._refit_schemes import Collector, given_split, out_of_bag, require_defined
-from ._resampling.folds import Folds
-from ._resampling.splits import GivenSplit, OutOfBag, Plan
-from ._settings import check_tails
-from ._study import Settings, Study
+from .._cohort.cohort import Cohort
+from .._cohort.columns import frame_columns, is_frame
+from .._cohort.dates import instants
+from .._cohort.fingerprint import fingerprint
+from .._counts import Array
+from .._engine.refit.fitting import Recipe, find_shared_steps
+from .._engine.refit.gathering import gathered
+from .._engine.refit.leaks import check_inner_splits
+from .._engine.refit.metadata import route
+from .._engine.refit.run import RefitRun
+from .._engine.refit.scoring import Scorer
+from .._engine.refit.task import Job
+from .._inference.diagnostics import FEWEST_UNITS
+from .._inference.estimates import Estimates
+from .._inference.layout import Layout
+from .._inference.refit import FEWEST_REFITS, Refitted, TwoSided
+from .._inference.tables import Table
+from .._metrics.base import Metric
+from .._notice import Notice
+from .._resampling.folds import Folds
+from .._resampling.splits import GivenSplit, OutOfBag, Plan
+from .base import Settings, Study
+from .refit_folds import cross_validated
+from .refit_schemes import Collector, given_split, out_of_bag, require_defined
+from .settings import check_tails
 
 _QUESTION = "Which procedure is better when trained again on {}, and scored on new rows?"
 

@@ -6,24 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from ._cohort.cohort import Cohort
-from ._engine.refit.fitting import Fitter
-from ._engine.refit.nested import release, seeded_globally
-from ._engine.refit.run import RefitRun
-from ._engine.refit.store import read_memory
-from ._frozen_study import check_analytic, run_frozen
-from ._inference.evidence import ANALYTIC_METHODS
-from ._inference.options import read_margins
-from ._inputs import arrange_sides, assemble_cohort, indexable, lay_out, plain_array, read_models
-from ._metrics.scoring import expand_metrics, read_scoring
-from ._notice import Notice
-from ._predict.estimators import is_precomputed, name_estimators, read_estimators
-from ._predict.fitted import Fitted
-from ._refit_plan import check_metrics, count_refits, make_plan
-from ._refit_study import check_method, make_job, run_refit
-from ._resampling.blocks import Blocks
-from ._settings import count_resamples, read_settings
-from ._study import Settings, Study
+from .._cohort.cohort import Cohort
+from .._engine.refit.fitting import Fitter
+from .._engine.refit.nested import release, seeded_globally
+from .._engine.refit.run import RefitRun
+from .._engine.refit.store import read_memory
+from .._inference.evidence import ANALYTIC_METHODS
+from .._inference.options import read_margins
+from .._metrics.scoring import expand_metrics, read_scoring
+from .._notice import Notice
+from .._predict.estimators import is_precomputed, name_estimators, read_estimators
+from .._predict.fitted import Fitted
+from .._resampling.blocks import Blocks
+from .base import Settings, Study
+from .frozen import check_analytic, run_frozen
+from .inputs import arrange_sides, assemble_cohort, indexable, lay_out, plain_array, read_models
+from .refit import check_method, make_job, run_refit
+from .refit_plan import check_metrics, count_refits, make_plan
+from .settings import count_resamples, read_settings
 
 
 class Options(NamedTuple):

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._cohort.columns import listing
-from ._counts import Array, Batch
-from ._engine.panel import Panel
-from ._frozen_study import FrozenStudy
-from ._inference.refit import Refitted
-from ._inference.selection import Contest, cross_selected
-from ._notice import Notice
-from ._search import Candidates
-from ._study import Settings, Study
+from .._cohort.columns import listing
+from .._counts import Array, Batch
+from .._engine.panel import Panel
+from .._inference.refit import Refitted
+from .._inference.selection import Contest, cross_selected
+from .._notice import Notice
+from .._search import Candidates
+from .base import Settings, Study
+from .frozen import FrozenStudy
 
 
 class Winner(NamedTuple):

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._cohort.cohort import Cohort
-from ._cohort.fingerprint import fingerprint
-from ._cohort.support import strata_fix_outcome, support_columns
-from ._counts import Array
-from ._engine.panel import Cell
-from ._inference import diagnostics, tables
-from ._inference.estimates import Estimates, estimate, score_scale
-from ._inference.evidence import Evidence
-from ._inference.layout import Layout
-from ._inference.tables import Table
-from ._metrics.base import Metric
-from ._metrics.doubts import reversed_notice
-from ._notice import Notice
-from ._version import current_versions
+from .._cohort.cohort import Cohort
+from .._cohort.fingerprint import fingerprint
+from .._cohort.support import strata_fix_outcome, support_columns
+from .._counts import Array
+from .._engine.panel import Cell
+from .._inference import diagnostics, tables
+from .._inference.estimates import Estimates, estimate, score_scale
+from .._inference.evidence import Evidence
+from .._inference.layout import Layout
+from .._inference.tables import Table
+from .._metrics.base import Metric
+from .._metrics.doubts import reversed_notice
+from .._notice import Notice
+from .._version import current_versions
 
 
 class Settings(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ._cohort.cohort import Cohort
-from ._metrics.base import Metric
-from ._resampling.blocks import Blocks
-from ._resampling.folds import GivenFolds, RandomFolds, read_splits
-from ._resampling.schemes import Bootstrap, Given
-from ._resampling.splits import GivenSplit, OutOfBag, Plan
-from ._settings import count_resamples
+from .._cohort.cohort import Cohort
+from .._metrics.base import Metric
+from .._resampling.blocks import Blocks
+from .._resampling.folds import GivenFolds, RandomFolds, read_splits
+from .._resampling.schemes import Bootstrap, Given
+from .._resampling.splits import GivenSplit, OutOfBag, Plan
+from .settings import count_resamples
 
 _DEFAULT_REFITS = 200
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ._counts import LANES, Array
-from ._engine.refit.scoring import Scorer
-from ._inference.refit import CrossValidated, defined_mean
-from ._inference.tables import MOST_UNDEFINED
-from ._metrics.base import Metric
-from ._metrics.ranking import AlongRoc, AveragePrecision, LorenzGini
-from ._notice import Notice
-from ._refit_schemes import Collector, paired
-from ._resampling.folds import Folds
+from .._counts import LANES, Array
+from .._engine.refit.scoring import Scorer
+from .._inference.refit import CrossValidated, defined_mean
+from .._inference.tables import MOST_UNDEFINED
+from .._metrics.base import Metric
+from .._metrics.ranking import AlongRoc, AveragePrecision, LorenzGini
+from .._notice import Notice
+from .._resampling.folds import Folds
+from .refit_schemes import Collector, paired
 
 
 def _needs_pooling(metric: Metric) -> bool:

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ._cohort.cohort import Cohort, Sample
-from ._counts import Array, rows_from_counts
-from ._engine.frozen import FrozenRun
-from ._engine.panel import Panel, describe_failure, segment_predictions
-from ._inference.analytic import compress, delong_terms, t_terms
-from ._inference.diagnostics import FEWEST_BLOCKS, block_notices
-from ._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
-from ._inference.jackknife import event_freedom
-from ._inference.layout import Layout, pair_undefined
-from ._inference.rules import centred
-from ._metrics.base import Metric
-from ._notice import Notice
-from ._predict.model import Model
-from ._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
-from ._resampling.jackknife import Jackknife
-from ._resampling.schemes import Bootstrap, Given, Scheme
-from ._study import Study, count_cases
+from .._cohort.cohort import Cohort, Sample
+from .._counts import Array, rows_from_counts
+from .._engine.frozen import FrozenRun
+from .._engine.panel import Panel, describe_failure, segment_predictions
+from .._inference.analytic import compress, delong_terms, t_terms
+from .._inference.diagnostics import FEWEST_BLOCKS, block_notices
+from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
+from .._inference.jackknife import event_freedom
+from .._inference.layout import Layout, pair_undefined
+from .._inference.rules import centred
+from .._metrics.base import Metric
+from .._notice import Notice
+from .._predict.model import Model
+from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
+from .._resampling.jackknife import Jackknife
+from .._resampling.schemes import Bootstrap, Given, Scheme
+from .base import Study, count_cases
 
 _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
 

@@ -1,0 +1,1 @@
+"""The wiring of one run, frozen or refitted: from checked inputs to a finished study."""
