@@ -11,18 +11,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._inference.options import read_margins
 from ._inference.planning import units_table
-from ._notice import Notice, PairbootWarning
+from ._notice import PairbootWarning
 from ._params import EstimatorCollection
 from ._predict.estimators import is_precomputed
 from ._reporting import Reporting
 from ._resampling.schemes import read_seed
-from ._search import Candidates, search_options
 from ._studies.base import Settings, Study
 from ._studies.inputs import record_features
 from ._studies.refit_plan import read_refit
 from ._studies.running import Options, compare_frozen, compare_refitted
+from ._studies.search import Candidates, search_options
 from ._studies.settings import check_running, read_settings
 from ._studies.winner import Winner, find_winner, read_contest, search_notices
+
+_DIAGNOSTICS = pd.Index(["code", "segment", "metric", "message"])
 
 
 class PairedBootstrapComparison(Reporting, EstimatorCollection):
@@ -286,8 +288,10 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
         self.scores_ = pd.DataFrame(found.scores)
         self.differences_, self.replicates_ = found.differences, found.replicates
         self.support_ = pd.DataFrame(study.support)
-        notices = pd.DataFrame(found.notices, columns=list(Notice._fields))
-        self.diagnostics_ = notices[["code", "segment", "metric", "message"]]
+        rows = [(n.code, n.segment, n.metric, n.message) for n in found.notices]
+        self.diagnostics_ = pd.DataFrame(
+            np.array(rows, dtype=object).reshape(-1, 4), columns=_DIAGNOSTICS.copy()
+        )
         self.design_ = {
             "unit": study.cohort.unit_name,
             "n_strata": int(study.cohort.stratum.max()) + 1,

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 
 from .._cohort.cohort import Sample
 from .._cohort.columns import as_numbers, plain, refuse
@@ -92,7 +93,9 @@ class _Replay:
 
     def __call__(self, batch: Batch) -> Array:
         scores = np.full((len(self.predictions), batch.size), np.nan)
-        with _substitutions.raised():
+        # The call on the observed sample has checked the scorer's parameters already.
+        unchecked = config_context(skip_parameter_validation=batch.size > 1 or None)
+        with _substitutions.raised(), unchecked:
             for position in range(batch.size):
                 rows = batch.rows(position, self.unit)
                 if not rows.size:

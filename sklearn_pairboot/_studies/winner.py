@@ -11,9 +11,9 @@ from .._engine.panel import Panel
 from .._inference.refit import Refitted
 from .._inference.selection import Contest, cross_selected
 from .._notice import Notice
-from .._search import Candidates
 from .base import Settings, Study
 from .frozen import FrozenStudy
+from .search import Candidates
 
 
 class Winner(NamedTuple):

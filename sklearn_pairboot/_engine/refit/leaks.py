@@ -7,14 +7,8 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-import sklearn
+import sklearn  # loads ensemble and linear_model on first use, which frozen comparisons never make
 from sklearn.base import is_classifier
-from sklearn.ensemble import (
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-    StackingRegressor,
-)
-from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.multioutput import ClassifierChain, RegressorChain
 from sklearn.preprocessing import TargetEncoder
@@ -26,7 +20,6 @@ from .nested import intercept, is_intercepted, is_pairwise, walk
 from .remedies import Fit, cross_fit, fit_distinct, validate_apart
 from .tracing import Rows, Splits, Tracer, identical_rows
 
-_HISTOGRAM = HistGradientBoostingClassifier | HistGradientBoostingRegressor
 _STOPS_EARLY_ABOVE = 10_000  # rows, for early_stopping="auto"
 _SWITCHES = {"cv", "early_stopping", "n_iter_no_change", "probability"}
 _CHANGED = ("cv", "early_stopping", "scoring", "store_cv_results")  # for one fit only
@@ -57,8 +50,10 @@ def may_split(estimator: Any) -> bool:
 def guard(estimator: Any, trace: Callable[[], Tracer], has_ties: bool, seed: int) -> None:
     """Guard whatever may split its rows. `has_ties` says whether there are copies or groups."""
     for found, _ in walk(estimator) if has_ties else ():
-        if isinstance(found, StackingRegressor) and found.final_estimator is None:
-            found.final_estimator = RidgeCV()  # its default, which leaves one row out
+        if isinstance(found, sklearn.ensemble.StackingRegressor) and found.final_estimator is None:
+            found.final_estimator = (
+                sklearn.linear_model.RidgeCV()
+            )  # its default, which leaves one row out
     for found, params in list(walk(estimator)):
         if isinstance(found, TargetEncoder):
             # Even without ties: left alone, it may shuffle from NumPy's global state. Inside a
@@ -75,7 +70,8 @@ def _unguarded(estimator: Any, problem: str) -> None:
 
 def _hidden_split(estimator: Any, n_rows: int) -> str | None:
     """The option that makes `estimator` hold rows out by a splitter that cannot be replaced."""
-    if isinstance(estimator, RidgeCV | RidgeClassifierCV) and estimator.cv is None:
+    ridges = sklearn.linear_model.RidgeCV | sklearn.linear_model.RidgeClassifierCV
+    if isinstance(estimator, ridges) and estimator.cv is None:
         return "cv=None"
     if getattr(estimator, "probability", None) is True:
         return "probability=True"
@@ -125,7 +121,11 @@ class _Guard:
             return cross_fit(estimator, X, y, rows, params.get("groups"), self.seed)
         if hidden is None:
             return self._split(estimator, fit, X, y, rows, params)
-        if isinstance(estimator, _HISTOGRAM):
+        ensemble = sklearn.ensemble
+        if isinstance(
+            estimator,
+            ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor,
+        ):
             return validate_apart(estimator, fit, X, y, rows, params)
         if is_pairwise(estimator):
             _unguarded(

@@ -16,9 +16,9 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from ._inference.selection import cross_selected, other_folds
-from ._metrics.base import Metric
-from ._metrics.scoring import expand_metrics, read_scoring
+from .._inference.selection import cross_selected, other_folds
+from .._metrics.base import Metric
+from .._metrics.scoring import expand_metrics, read_scoring
 
 # These say nothing about the rows, so fresh folds can take their place.
 _PLAIN_SPLITTERS = (
