@@ -1,11 +1,12 @@
 """Models given as fitted estimators."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from .._cohort.columns import as_array, as_numbers, listing
@@ -25,10 +26,11 @@ class Fitted(Model):
 
     @property
     def is_classifier(self) -> bool:
-        kind = None
-        with suppress(AttributeError):  # a model from outside scikit-learn may have no tags
-            kind = get_tags(self.estimator).estimator_type
-        if kind is None:
+        model = self.estimator
+        if isinstance(model, FrozenEstimator):
+            model = model.estimator
+        kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
+        if kind is None:  # a model from outside scikit-learn may not say
             return any(hasattr(self.estimator, name) for name in ("classes_", "predict_proba"))
         return bool(kind == "classifier")
 
