@@ -56,16 +56,16 @@ def row(case, ours, peer, theirs, goal):
 
 def overhead(models, refit, n_resamples=30):
     splits = list(compare(models, refit, n_resamples).iter_resamples())
-    ours = harness.seconds(lambda: compare(models, refit, n_resamples), warm_up=False)
+    runs = [
+        lambda: compare(models, refit, n_resamples),
+        lambda: bare(models, splits),
+        lambda: each_cross_validated(models, splits),
+    ]
+    # In turn, since the machine's speed drifts by more than the few percent that are measured.
+    rounds = [[harness.seconds(run, repeats=1, warm_up=False) for run in runs] for _ in range(3)]
+    ours, fits, peer = np.min(rounds, axis=0)
     case = f"refit={refit!r}, 50 ms fits"
-    row(
-        case,
-        ours,
-        "bare fits",
-        harness.seconds(lambda: bare(models, splits), warm_up=False),
-        "0.95",
-    )
-    peer = harness.seconds(lambda: each_cross_validated(models, splits), warm_up=False)
+    row(case, ours, "bare fits", fits, "0.95")
     row(case, ours, "cross_validate", peer, "")
 
 
