@@ -215,7 +215,7 @@ def test_a_dask_cluster_gives_the_same_result_and_gets_the_data_once():
     cluster = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1"}
     options = OPTIONS | {"n_resamples": 16}
     with (
-        distributed.LocalCluster(dashboard_address=None, **cluster) as local,
+        distributed.LocalCluster(dashboard_address="127.0.0.1:0", **cluster) as local,
         distributed.Client(local),
         joblib.parallel_config("dask"),
     ):
