@@ -151,6 +151,11 @@ class Metric(Scoring):
             chance=None,
         )
 
+    def require_labels(self, outcome: Outcome) -> None:
+        """Raise unless the outcome is multilabel or has classes."""
+        if outcome.codes is None and not outcome.is_multilabel:
+            raise ValueError(f"{self.name!r} needs class labels, or indicators of 0 and 1, in y.")
+
     def positive(self, outcome: Outcome, *, is_symmetric: bool = False) -> int:
         """Position of the event among the classes of a binary outcome."""
         if not outcome.is_binary:

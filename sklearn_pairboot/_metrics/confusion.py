@@ -52,12 +52,6 @@ def _cells(sample: Sample, predicted: Array) -> CellSums:
     return CellSums(cell, sample.unit[rows], np.where(weight > 0, weight, 1.0), 4 * n_classes)
 
 
-def _read_labels(metric: Metric, model: Model, outcome: Outcome) -> Array:
-    if outcome.codes is None and not outcome.is_multilabel:
-        raise ValueError(f"{metric.name!r} needs class labels, or indicators of 0 and 1, in y.")
-    return model.labels(outcome)
-
-
 class Confusion(Metric):
     """A function of each class's hits, misses and false alarms."""
 
@@ -67,7 +61,8 @@ class Confusion(Metric):
     def predict(self, model: Model, outcome: Outcome) -> Array:
         if outcome.codes is None and not self.takes_multilabel:
             raise ValueError(f"{self.name!r} needs one column of class labels in y.")
-        return _read_labels(self, model, outcome)
+        self.require_labels(outcome)
+        return model.labels(outcome)
 
     def of(self, table: Table, outcome: Outcome) -> Array:
         raise NotImplementedError
@@ -213,7 +208,8 @@ class LabelMean(MeanLoss):
         self.direction = "lower" if is_loss else "higher"
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
-        predicted = _read_labels(self, model, outcome)
+        self.require_labels(outcome)
+        predicted = model.labels(outcome)
         actual = outcome.values.astype(bool) if outcome.codes is None else outcome.codes
         rows = self.of_row(actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1))
         return rows.astype(np.float64)

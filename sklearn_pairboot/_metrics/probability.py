@@ -22,8 +22,7 @@ class ProbabilityLoss(MeanLoss):
     def probabilities(self, model: Model, outcome: Outcome) -> tuple[Array, Array]:
         """Probabilities, and indicators of the same shape of what happened."""
         positive = self.positive(outcome, is_symmetric=True) if outcome.is_binary else None
-        if outcome.codes is None and not outcome.is_multilabel:
-            raise ValueError(f"{self.name!r} needs class labels, or indicators of 0 and 1, in y.")
+        self.require_labels(outcome)
         probabilities = model.scores(self.methods, outcome, positive)
         model.check_probabilities(probabilities)
         if outcome.codes is None:

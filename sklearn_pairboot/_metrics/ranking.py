@@ -36,8 +36,7 @@ class Ranking(Metric):
         if outcome.is_binary or self.average is None:
             positive = self.positive(outcome, is_symmetric=self.is_symmetric)
             return model.scores(self.methods, outcome, positive)
-        if outcome.codes is None and not outcome.is_multilabel:
-            raise ValueError(f"{self.name!r} needs class labels, or indicators of 0 and 1, in y.")
+        self.require_labels(outcome)
         return model.scores(self.methods, outcome, None)
 
     def is_event(self, outcome: Outcome) -> Array:
