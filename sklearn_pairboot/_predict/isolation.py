@@ -1,0 +1,79 @@
+"""Copies for users' code, which may change whatever it is given."""
+
+import copy
+import datetime
+from collections.abc import Iterable
+from decimal import Decimal
+from itertools import chain
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+_IMMUTABLE = (
+    *(str, bytes, Number, Decimal, np.bool_, np.datetime64, type(None), type(pd.NA)),
+    *(datetime.date, datetime.time, datetime.timedelta),
+)
+
+
+def private_copy(data: Any) -> Any:
+    """A copy of `data`, of the same type, that shares nothing changeable with it.
+
+    Lists and dicts inside cells are copied too, each on its own: repeats of a row must not be
+    changed once for every repeat. What refuses to be copied, such as an open file, is shared.
+    """
+    if isinstance(data, _IMMUTABLE):
+        return data
+    if isinstance(data, np.ndarray):
+        return _copy_array(data)
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return _copy_pandas(data)
+    if sparse.issparse(data):
+        return data.copy()
+    if type(data) in (list, tuple):
+        return type(data)(_copy_cells(data))
+    if type(data) is dict:
+        return dict(zip(data, _copy_cells(data.values()), strict=True))
+    try:
+        return copy.deepcopy(data)
+    except Exception:  # noqa: BLE001 - each library refuses in its own way
+        return data
+
+
+def _are_immutable(cells: Iterable[Any]) -> bool:
+    return all(issubclass(kind, _IMMUTABLE) for kind in set(map(type, cells)))
+
+
+def _copy_cells(cells: Any) -> list[Any]:
+    if _are_immutable(cells):
+        return list(cells)
+    # Flat records and lists of tokens are common, and a call for each would rival the fit.
+    if (kinds := set(map(type, cells))) in ({dict}, {list}):
+        [kind] = kinds
+        if _are_immutable(chain.from_iterable(map(dict.values, cells) if kind is dict else cells)):
+            return list(map(kind, cells))
+    return list(map(private_copy, cells))
+
+
+def _copy_array(array: np.ndarray) -> np.ndarray:
+    twin = array.copy(order="K")
+    if array.dtype == object and not _are_immutable(cells := array.ravel().tolist()):
+        twin[...] = np.fromiter(_copy_cells(cells), object, array.size).reshape(array.shape)
+    return twin
+
+
+def _copy_pandas(data: Any) -> Any:
+    # Even a deep copy by pandas shares its labels, and the objects in its cells.
+    twin = data.copy()
+    twin.index = data.index.copy(deep=True)
+    if isinstance(data, pd.Series):
+        if data.dtype == object:
+            twin.array[:] = _copy_array(data.to_numpy())
+        return twin
+    twin.columns = data.columns.copy(deep=True)
+    for place, dtype in enumerate(data.dtypes.tolist()):
+        if dtype == np.dtype(object) and not _are_immutable(data.iloc[:, place].tolist()):
+            twin.isetitem(place, _copy_pandas(data.iloc[:, place]))
+    return twin
