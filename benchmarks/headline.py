@@ -3,11 +3,10 @@
 import harness
 import numpy as np
 import stambo
-from scenarios import draw_cohort
+from scenarios import draw_cohort, logistic
 from scipy import optimize, stats
 from scipy.special import expit, logit
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
 
 from sklearn_pairboot import PairedBootstrapComparison, partial_auc, sensitivity_at_specificity
 
@@ -108,7 +107,7 @@ def lorenz_gini(y, p):
 
 
 def slope(y, p):
-    return LogisticRegression(C=1e12).fit(logit(p)[:, None], y).coef_
+    return logistic(1e-12).fit(logit(p)[:, None], y).coef_
 
 
 def intercept(y, p):

@@ -9,10 +9,10 @@ import tracemalloc
 
 import numpy as np
 from mlxtend.evaluate import bootstrap_point632_score
+from scenarios import logistic
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
@@ -89,7 +89,7 @@ def shared_steps(n_resamples=10):
         GaussianRandomProjection(15, random_state=0),
         QuantileTransformer(n_quantiles=500, output_distribution="normal", random_state=0),
     ]
-    models = [make_pipeline(*steps, LogisticRegression(C=C)) for C in np.logspace(-3, 1, 5)]
+    models = [make_pipeline(*steps, logistic(penalty)) for penalty in np.logspace(3, -1, 5)]
     splits = list(compare(models, "cv", n_resamples).iter_resamples())
     ours = harness.seconds(lambda: compare(models, "cv", n_resamples))
     peer = harness.seconds(lambda: each_cross_validated(models, splits))

@@ -26,10 +26,14 @@ def risks(rng, y, prevalence, strength, shift=0.0):
     return expit(logit(prevalence) + d * signal - d**2 / 2)
 
 
+def logistic(penalty, **options):
+    """scikit-learn 1.10 replaces C with its inverse, alpha."""
+    strength = {"alpha": penalty} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / penalty}
+    return LogisticRegression(**strength, **options)
+
+
 def slope(y, p):
-    return (
-        LogisticRegression(C=1e12, solver="newton-cholesky").fit(logit(p)[:, None], y).coef_.item()
-    )
+    return logistic(1e-12, solver="newton-cholesky").fit(logit(p)[:, None], y).coef_.item()
 
 
 ENTRIES = {"accuracy": at_threshold("accuracy", 0.5), "f1": at_threshold("f1", 0.3)}

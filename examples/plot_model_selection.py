@@ -25,7 +25,7 @@ from sklearn_pairboot import PairedBootstrapComparison, PairedBootstrapSelector
 
 X, y = load_breast_cancer(return_X_y=True)
 pipeline = make_pipeline(StandardScaler(), PCA(), LogisticRegression())
-grid = {"pca__n_components": [1, 2, 5, 20], "logisticregression__C": [0.03, 0.3, 3]}
+grid = {"pca__n_components": [1, 2, 3, 5, 10, 20], "pca__whiten": [False, True]}
 search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=3).fit(X, y)
 
 options = {"n_resamples": 30, "random_state": 0, "verbose": False}

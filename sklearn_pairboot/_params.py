@@ -9,7 +9,7 @@ from ._predict.estimators import name_estimators, with_estimators
 
 
 class EstimatorCollection(BaseEstimator):
-    """An estimator whose ``estimators`` are parameters by name, as in ``logit__C``."""
+    """An estimator whose ``estimators`` are parameters by name, as in ``tree__max_depth``."""
 
     estimators: Any
 

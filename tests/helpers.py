@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 from sklearn_pairboot import PairbootWarning, PairedBootstrapComparison
 
@@ -26,9 +27,15 @@ def codes(comparison):
     return set(comparison.diagnostics_.code)
 
 
+def logistic(penalty, **options):
+    """scikit-learn 1.10 replaces C with its inverse, alpha."""
+    strength = {"alpha": penalty} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / penalty}
+    return LogisticRegression(**strength, **options)
+
+
 def reference_file(name):
-    """A file of outside data, which is not part of the project; the test is skipped without it."""
-    if not (REFERENCE_DATA / name).exists():
+    """A file of outside data, which is not part of the project; skipped without its folder."""
+    if not REFERENCE_DATA.is_dir():
         pytest.skip(f"reference data not present: {name}")
     return REFERENCE_DATA / name
 

@@ -64,10 +64,14 @@ def test_parameters_reach_inside_without_changing_the_users_models(form):
     models = fitted_models()
     given = form(models)
     comparison = PairedBootstrapComparison(given)
-    assert comparison.get_params()["logit__C"] == 1
-    comparison.set_params(logit__C=5, n_resamples=500)
+    assert comparison.get_params()["logit__max_iter"] == 100
+    comparison.set_params(logit__max_iter=5, n_resamples=500)
     now = dict(comparison.estimators)
-    assert (now["logit"].C, models["logit"].C, comparison.n_resamples) == (5, 1, 500)
+    assert (now["logit"].max_iter, models["logit"].max_iter, comparison.n_resamples) == (
+        5,
+        100,
+        500,
+    )
     assert not hasattr(now["logit"], "coef_")
     assert now["tree"] is models["tree"]
     assert dict(given)["logit"] is models["logit"]
@@ -77,11 +81,11 @@ def test_parameters_reach_inside_without_changing_the_users_models(form):
 
 def test_unnamed_models_are_reached_by_their_given_names():
     comparison = PairedBootstrapComparison(list(fitted_models().values()))
-    assert comparison.set_params(logisticregression__C=5).estimators[0].C == 5
+    assert comparison.set_params(logisticregression__max_iter=5).estimators[0].max_iter == 5
     assert (
         PairedBootstrapComparison(LogisticRegression())
-        .set_params(logisticregression__C=5)
-        .estimators.C
+        .set_params(logisticregression__max_iter=5)
+        .estimators.max_iter
         == 5
     )
 

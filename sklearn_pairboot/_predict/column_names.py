@@ -1,6 +1,5 @@
 """Matching the columns of a model's predictions to classes or outputs, by name."""
 
-import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -15,10 +14,16 @@ def _key(label: Any) -> str:
     return re.sub(r"[\s_.()\[\]=:]|(?<=[^\W_])-", "", text)
 
 
+def _shared_length(keys: list[str]) -> int:
+    """The length of the prefix that all keys share."""
+    differs = [len(set(letters)) > 1 for letters in zip(*keys, strict=False)]
+    return [*differs, True].index(True)
+
+
 def _trimmings(keys: list[str]) -> list[list[str]]:
     """The keys as they are, then less more and more of a prefix and suffix that they share."""
-    prefix = len(os.path.commonprefix(keys))
-    suffix = len(os.path.commonprefix([key[::-1] for key in keys]))
+    prefix = _shared_length(keys)
+    suffix = _shared_length([key[::-1] for key in keys])
     return [
         [key[start : len(key) - cut] for key in keys]
         for start in range(prefix + 1)

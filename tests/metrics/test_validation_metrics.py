@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_pairboot import as_scorer, at_threshold, partial_auc, sensitivity_at_specificity
-from tests.helpers import binary_cohort, compare
+from tests.helpers import binary_cohort, compare, logistic
 
 
 def roc(y, p, w):
@@ -34,7 +34,7 @@ def intercept(y, p, w):
 
 
 def slope(y, p, w):
-    fit = LogisticRegression(C=1e300, solver="newton-cholesky", tol=1e-13)
+    fit = logistic(1e-300, solver="newton-cholesky", tol=1e-13)
     return fit.fit(logit(p)[:, None], y, sample_weight=w).coef_.item()
 
 
@@ -178,7 +178,9 @@ def test_as_scorer_agrees_with_the_definition(name):
     X, w = np.column_stack(list(predictions.values())), np.linspace(1, 2, 400)
     words = np.where(y, "bad", "ok")
     scorer = as_scorer(entry, pos_label="bad")
-    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, scoring=scorer, cv=2).fit(X, words)
+    search = GridSearchCV(LogisticRegression(), {"tol": [0.1, 1e-4]}, scoring=scorer, cv=2).fit(
+        X, words
+    )
     expected = define(y, search.predict_proba(X)[:, 0], w)
     assert scorer(search.best_estimator_, X, words, sample_weight=w) == approx(expected)
     again = compare(X, words, search.best_estimator_, scoring=scorer, sample_weight=w)

@@ -23,7 +23,7 @@ from sklearn.svm import LinearSVC
 
 from sklearn_pairboot import ScorerPair, at_threshold
 from sklearn_pairboot._metrics import sklearn_private
-from tests.helpers import binary_cohort, codes, compare
+from tests.helpers import binary_cohort, codes, compare, logistic
 
 X, Y = make_classification(200, 5, class_sep=0.7, random_state=0)
 LOGIT = LogisticRegression().fit(X, Y)
@@ -106,7 +106,7 @@ def test_a_callable_scores_precomputed_columns():
 
 
 def test_the_default_is_the_estimators_own_score():
-    search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring="neg_log_loss").fit(X, Y)
+    search = GridSearchCV(LogisticRegression(), {"tol": [1e-4]}, scoring="neg_log_loss").fit(X, Y)
     dummy = DummyClassifier().fit(X, Y)
     assert compare(X, Y, [dummy, LOGIT]).scores_.score[0] == dummy.score(X, Y)
     for model in (LOGIT, LinearRegression().fit(X, Y), make_pipeline(search), search):
@@ -145,7 +145,7 @@ def test_text_features():
 
 
 def test_models_are_named_and_compared_with_the_baseline():
-    weak = LogisticRegression(C=1e-3).fit(X, Y)
+    weak = logistic(1e3).fit(X, Y)
     names = compare(X, Y, [LOGIT, weak, LinearSVC().fit(X, Y)], baseline="linearsvc").results_
     assert names.challenger.tolist() == ["logisticregression-1", "logisticregression-2"]
     assert set(names.baseline) == {"linearsvc"}
@@ -243,7 +243,7 @@ def test_probabilities_of_class_0_are_not_scored_as_numbers():
 def test_searches_that_score_differently_are_not_compared_by_default():
     searches = {
         refit: GridSearchCV(
-            LogisticRegression(), {"C": [1]}, scoring=["f1", "roc_auc"], refit=refit
+            LogisticRegression(), {"tol": [1e-4]}, scoring=["f1", "roc_auc"], refit=refit
         ).fit(X, Y)
         for refit in ("f1", "roc_auc")
     }

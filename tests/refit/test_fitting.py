@@ -110,7 +110,7 @@ def test_steps_that_overwrite_their_input_do_not_affect_other_models():
 
 @pytest.mark.parametrize("container", [pd.DataFrame, sparse.coo_array, np.ndarray.tolist])
 def test_the_container_does_not_matter(container):
-    model = GridSearchCV(LogisticRegression(tol=1e-10), {"C": [1, 2]}, cv=2)
+    model = GridSearchCV(LogisticRegression(tol=1e-10), {"fit_intercept": [True, False]}, cv=2)
     options = QUICK | {"scoring": "log_loss"}
     found = compare(container(X[:, 1:]), np.array(["a", "b"])[y], model, pos_label="b", **options)
     np.testing.assert_allclose(

@@ -189,7 +189,7 @@ def test_target_encoding_of_noise_learns_nothing(n_classes):
 
 
 def test_guarded_target_encoding_equals_scikit_learns_on_the_same_folds():
-    if sklearn.__version__ < "1.9":
+    if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
         pytest.skip("TargetEncoder takes a splitter from scikit-learn 1.9")
     rng = np.random.default_rng(0)
     X, y = rng.integers(25, size=(120, 2)), rng.integers(3, size=120)

@@ -165,6 +165,7 @@ def test_curves_of_an_estimator_are_those_of_pos_label():
     options = {"pos_label": "bad", "n_resamples": 100}
     comparison = compare(X, labels, {"new": model}, scoring="log_loss", **options)
     x, height, *_ = curve(comparison, "calibration", strategy="uniform")
-    assert_allclose([height, x], calibration_curve(y, model.predict_proba(X)[:, 0], n_bins=10))
+    risk = model.predict_proba(X)[:, 0]
+    assert_allclose([height, x], calibration_curve(y, risk, n_bins=10, strategy="uniform"))
     with pytest.raises(ValueError, match="Add one that does, such as 'log_loss'"):
         curve(compare(X, labels, {"new": model}, scoring="roc_auc", **options), "calibration")

@@ -25,7 +25,7 @@ from sklearn_pairboot.survival import (
     Paths,
     State,
 )
-from tests.helpers import compare
+from tests.helpers import compare, logistic
 from tests.survival.cohorts import by_definition, relapsing_stays
 
 RNG = np.random.default_rng(0)
@@ -85,7 +85,7 @@ class Logistic(BaseEstimator):
             is_case = y.frame.groupby("id", sort=False).to.last() == "dead"
         else:
             is_case = y["event"] == 1
-        self.model_ = LogisticRegression(C=self.C).fit(X, is_case, sample_weight)
+        self.model_ = logistic(1 / self.C).fit(X, is_case, sample_weight)
         return self
 
     def predict_risk(self, X, horizons, *, target, landmark):
