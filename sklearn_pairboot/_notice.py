@@ -17,3 +17,5 @@ class Notice(NamedTuple):
     message: str
     segment: str = WHOLE_COHORT
     metric: str | None = None
+    misread: str | None = None
+    """A model whose predictions seem to mean something else, and so gets no verdict."""

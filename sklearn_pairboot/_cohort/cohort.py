@@ -1,7 +1,7 @@
 """The rows under study, with everything that travels with them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,19 +11,19 @@ import pandas as pd
 from .._counts import Array, Memo
 from .._notice import Notice
 from .columns import (
-    as_column,
     factorize,
-    named_columns,
     near_duplicates,
     refuse,
     refuse_near_duplicates,
+    refuse_rounded_ids,
 )
+from .containers import as_column, named_columns
 from .dates import Windows, read_dates
 from .outcome import Outcome
 from .pairing import check_pairing
 from .segments import Segment, read_segments, split_by
 from .strata import assign_strata, read_labels
-from .weights import per_exposure, read_weights
+from .weights import per_exposure, read_weights, refuse_rates_as_totals
 
 
 @dataclass(eq=False)
@@ -76,8 +76,13 @@ class Sample(Memo):
         return values if position is None else np.bincount(position, values)
 
     @cached_property
+    def has_weight(self) -> Array:
+        """Which of `distinct_units` take part in a score."""
+        return self.sum_by_unit(self.mass) > 0
+
+    @property
     def n_weighted_units(self) -> int:
-        return int(np.count_nonzero(self.sum_by_unit(self.mass)))
+        return int(np.count_nonzero(self.has_weight))
 
     def count_units(self, selected: Array) -> int:
         """How many units hold a `selected` row that has weight."""
@@ -157,11 +162,13 @@ def read_cohort(
     exposure = read_weights(exposure, "exposure")
     if exposure is not None:
         rates = per_exposure(outcome.numbers, exposure, "y")
-        unexposed = None if exposure.all() else exposure == 0
-        outcome = Outcome(rates, names=outcome.names, is_unexposed=unexposed)
+        refuse_rates_as_totals(outcome.numbers, exposure)
+        outcome = Outcome(rates, names=outcome.names)
         weight = read_weights(
             exposure if weight is None else exposure * weight, "sample_weight times exposure"
         )
+    if weight is not None and type(outcome) is Outcome and not weight.all():
+        outcome = replace(outcome, is_weightless=weight == 0)
     dates = None if dates is None else read_dates(dates)
     return Cohort(
         Sample(outcome, unit, weight, exposure),
@@ -190,7 +197,9 @@ def _check_ids(ids: Array) -> None:
 def _read_groups(groups: Any, n_rows: int) -> tuple[Array, list[Notice]]:
     if groups is None:
         return np.arange(n_rows, dtype=np.uint32), []
-    unit, distinct = factorize(as_column(groups, "groups"), "groups")
+    groups = as_column(groups, "groups")
+    unit, distinct = factorize(groups, "groups")
+    refuse_rounded_ids(groups, "groups")
     if distinct.size == 1:
         raise ValueError(
             "groups holds only one group, so every resample would be the same. Pass the units "

@@ -1,84 +1,19 @@
-"""Any container to plain arrays, refusing what is missing or ambiguous."""
+"""Columns as numbers or labels, refusing what is missing or ambiguous."""
 
-from collections.abc import Iterable, Mapping
+import re
+import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from .._counts import Array
+from .containers import as_array, as_column, frame_columns, is_frame
 
+__all__ = ["as_array", "as_column", "frame_columns", "is_frame"]
 
-def is_frame(data: Any) -> bool:
-    """Whether `data` is a pandas, polars or Arrow table."""
-    return hasattr(data, "columns") and len(getattr(data, "shape", ())) == 2
-
-
-def frame_columns(frame: Any) -> list[tuple[Any, Any]]:
-    """The (name, column) pairs of a table."""
-    if isinstance(frame, pd.DataFrame):
-        return list(frame.items())
-    return [(name, frame[name]) for name in getattr(frame, "column_names", frame.columns)]
-
-
-def as_array(data: Any, name: str) -> Array:
-    """`data` as a NumPy array whose values keep their types; nothing is checked."""
-    if sparse.issparse(data):
-        return np.asarray(data.toarray())
-    if is_frame(data):
-        columns = [as_array(column, name) for _, column in frame_columns(data)]
-        return np.column_stack(columns) if columns else np.empty(data.shape)
-    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        return np.where(np.ma.getmaskarray(data), None, data.data)  # type: ignore[call-overload]
-    if isinstance(data, str | bytes | set | Mapping) or not hasattr(data, "__len__"):
-        raise TypeError(
-            f"{name} must hold one value per row, got {type(data).__name__} {data!r:.60}. "
-            "Pass the column itself, such as frame['name'], not its name."
-        )
-    try:
-        values = np.asarray(data)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths.") from error
-    if values.dtype.kind in "US" and not isinstance(data, np.ndarray):
-        return np.asarray(data, dtype=object)  # NumPy would turn [1, nan, "a"] into text
-    return values
-
-
-def as_column(data: Any, name: str) -> Array:
-    """`data` as one dimension."""
-    values = as_array(data, name)
-    if values.ndim == 2 and values.shape[1] == 1:
-        return values[:, 0]
-    if values.ndim != 1:
-        raise ValueError(f"{name} must be one column, got an array of shape {values.shape}.")
-    return values
-
-
-def named_columns(data: Any, name: str, n_rows: int) -> list[tuple[str, Any]]:
-    """Split an argument that takes one or more columns."""
-    if isinstance(data, Mapping):
-        return [(str(key), column) for key, column in data.items()]
-    if is_frame(data):
-        return [(str(key), column) for key, column in frame_columns(data)]
-    if isinstance(data, list | tuple) and data and _is_list_of_columns(data, n_rows):
-        columns = list(data)
-    elif isinstance(data, list | tuple | np.ndarray) and (values := as_array(data, name)).ndim == 2:
-        columns = list(values.T)
-    else:
-        columns = [data]
-    default = [name] if len(columns) == 1 else [f"{name}_{i}" for i in range(len(columns))]
-    given = [getattr(column, "name", None) for column in columns]
-    names = [d if g is None or g == "" else str(g) for g, d in zip(given, default, strict=True)]
-    return list(zip(names, columns, strict=True))
-
-
-def _is_list_of_columns(items: Any, n_rows: int) -> bool:
-    if len(items) == n_rows and not hasattr(items[0], "dtype"):
-        return False
-    return all(hasattr(item, "__len__") and not isinstance(item, str) for item in items) and (
-        len(items) != n_rows or len(items[0]) == n_rows
-    )
+_INVISIBLE = re.compile(r"[\u200b\u2060\ufeff]|(?<=\d)\.0$")
 
 
 def plain(value: Any) -> Any:
@@ -128,7 +63,8 @@ def to_floats(values: Array, name: str) -> Array:
             values,
             name,
             "values that are not numbers",
-            "Convert them first; pandas.read_csv has decimal=, thousands= and na_values=.",
+            "Convert them first; pandas.read_csv has decimal=, thousands= and na_values=. Grades "
+            "can rank the rows if they are an ordered categorical.",
         )
     return numbers.reshape(values.shape)
 
@@ -142,22 +78,46 @@ def as_numbers(values: Array, name: str) -> Array:
     return numbers
 
 
+def canonical(label: Any) -> Any:
+    """Text with its accents composed: Unicode has two ways to write the same letter."""
+    is_plain = not isinstance(label, str) or label.isascii()
+    return label if is_plain else unicodedata.normalize("NFC", label)
+
+
 def factorize(values: Array, name: str, *, allow_missing: bool = False) -> tuple[Array, Array]:
     """Codes in order of first appearance (-1 where missing), and the distinct values."""
-    codes, distinct = pd.factorize(values.astype(object) if values.dtype.kind in "UST" else values)
-    distinct = np.asarray(distinct)
+    try:
+        codes, found = pd.factorize(values.astype(object) if values.dtype.kind in "UST" else values)
+    except TypeError as error:
+        raise TypeError(f"{name} must hold one label per row, but: {error}.") from error
+    distinct = np.asarray(found)
     if distinct.dtype == object:
         is_text = np.array([isinstance(value, str) for value in distinct], dtype=bool)
-        blank = np.zeros_like(is_text)
-        blank[is_text] = [not value.strip() for value in distinct[is_text]]
-        if blank.any():
-            codes = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes]
-            distinct, is_text = distinct[~blank], is_text[~blank]
+        texts, keys = distinct[is_text], distinct.copy()
+        keys[is_text] = np.array([canonical(t) if t.strip() else None for t in texts], dtype=object)
+        if (keys[is_text] != texts).any():
+            merged = pd.factorize(keys)[0]
+            codes = np.append(merged, -1)[codes]
+            first = np.unique(merged, return_index=True)[1][int(merged.min() < 0) :]
+            distinct, is_text = distinct[first], is_text[first]
         if not is_text.all():
-            distinct = np.asarray(pd.Series(distinct).infer_objects())
+            inferred = np.asarray(pd.Series(distinct).infer_objects())
+            distinct = inferred if pd.unique(inferred).size == distinct.size else distinct
     if not allow_missing:
         refuse_missing(codes < 0, values, name)
     return codes, distinct
+
+
+def refuse_rounded_ids(values: Array, name: str) -> None:
+    """Raise for ids in floats that are too coarse to tell neighbouring ids apart."""
+    if values.dtype.kind == "f":
+        refuse(
+            np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1),
+            values,
+            name,
+            f"ids too large for their type, {values.dtype}",
+            "Different ids may have been rounded to one. Read the column as integers or as text.",
+        )
 
 
 def near_duplicates(distinct: Array, *, ignore_case: bool = True) -> tuple[Any, Any] | None:
@@ -166,7 +126,7 @@ def near_duplicates(distinct: Array, *, ignore_case: bool = True) -> tuple[Any, 
         return None
     seen: dict[str, Any] = {}
     for value in distinct.tolist():
-        text = " ".join(str(value).split())
+        text = " ".join(_INVISIBLE.sub("", canonical(str(value))).split())
         key = text.casefold() if ignore_case else text
         if key in seen:
             return seen[key], value

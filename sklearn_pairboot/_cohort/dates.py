@@ -10,21 +10,30 @@ import numpy as np
 import pandas as pd
 
 from .._counts import Array
-from .columns import as_column, factorize, frame_columns, is_frame, plain, refuse, refuse_missing
+from .columns import factorize, plain, refuse, refuse_missing
+from .containers import as_column, as_datetimes
 
-_ISO = re.compile(r"\d{4}-\d{2}(-\d{2}([T ]\d{2}.*)?)?")
+_CLOCK = r"(?P<clock>[T ]\d{1,2}(:?\d{2}){0,2}(\.\d+)? ?([AP]M|Z|UTC|[+-]\d{2}(:?\d{2})?)?)?"
+# Only forms in which the day cannot be taken for the month.
+_YEAR_FIRST = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        r"(?P<year>\d{4})([-/.])(?P<month>\d{1,2})\2(?P<day>\d{1,2})" + _CLOCK,
+        r"(?P<year>(19|20|21)\d{2})(?P<month>\d{2})((?P<day>\d{2})" + _CLOCK + ")?",
+        r"(?P<year>\d{4})[-/M](?P<month>\d{2})",
+    )
+]
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_IN_WORDS = re.compile(
+    rf"((\d{{1,2}}[-/ ]?)?{_MONTH}[-/ ]?|{_MONTH} \d{{1,2}},? )\d{{4}}{_CLOCK}|\d{{4}}-?Q[1-4]",
+    re.IGNORECASE,
+)
 
 
 def read_dates(data: Any, name: str = "dates") -> pd.DatetimeIndex:
     """Datetimes, in their own time zone if they have one."""
-    if is_frame(data) and len(columns := frame_columns(data)) == 1:
-        data = columns[0][1]
-    # polars and Arrow give NumPy the instants in UTC.
-    of_polars = getattr(getattr(data, "dtype", None), "time_zone", None)
-    if zone := of_polars or getattr(getattr(data, "type", None), "tz", None):
-        return read_dates(np.asarray(data), name).tz_localize("UTC").tz_convert(zone)
-    if isinstance(getattr(data, "dtype", None), pd.DatetimeTZDtype):
-        dates = pd.DatetimeIndex(data)
+    if (typed := as_datetimes(data)) is not None:
+        dates = typed
     elif (values := as_column(data, name)).dtype.kind == "M":
         dates = pd.DatetimeIndex(values)
     else:
@@ -41,7 +50,8 @@ def _parse(distinct: Array, codes: Array, values: Array, name: str) -> pd.Dateti
         values,
         name,
         "values that are ambiguous or not dates",
-        "Only ISO text such as '2024-02-01' is read. Convert other forms yourself, such as with "
+        "A date is read if it starts with a year of four digits, as in '2024-02-01' or 20240201, "
+        "or names its month, as in '1 Feb 2024'. Convert other forms yourself, such as with "
         "pd.to_datetime(column, format='%d/%m/%Y').",
     )
     zones = {str(stamp.tz) if stamp.tz else None for stamp in stamps if stamp is not None}
@@ -55,12 +65,37 @@ def _parse(distinct: Array, codes: Array, values: Array, name: str) -> pd.Dateti
 def _timestamp(value: Any) -> pd.Timestamp | None:
     if isinstance(value, pd.Period):
         return value.start_time
-    if isinstance(value, str) and _ISO.fullmatch(value.strip()):
-        try:
-            return pd.Timestamp(str(value).strip())
-        except ValueError:
+    if isinstance(value, datetime.date | np.datetime64):
+        return pd.Timestamp(value)
+    text = str(value).strip().removesuffix(".0" if isinstance(value, float) else "")
+    if found := next(filter(None, (form.fullmatch(text) for form in _YEAR_FIRST)), None):
+        part = {"day": "1", "clock": ""} | {k: v for k, v in found.groupdict().items() if v}
+        if int(part["month"]) > 12:  # pandas would swap it with the day
             return None
-    return pd.Timestamp(value) if isinstance(value, datetime.date | np.datetime64) else None
+        text = "{year}-{month:0>2}-{day:0>2}{clock}".format(**part)
+    elif not _IN_WORDS.fullmatch(text):
+        return None
+    try:
+        return pd.Timestamp(text)
+    except ValueError:
+        return None
+
+
+def calendar_periods(dates: pd.DatetimeIndex, every: str, subject: str) -> tuple[Array, list[str]]:
+    """Each row's period on the dates' own wall clock, and the periods' labels in time order."""
+    try:
+        periods = dates.tz_localize(None).to_period(every)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{subject} is not a pandas period. Use 'h', 'D', 'W', 'M', 'Q' or 'Y'."
+        ) from error
+    if periods.freq is not None and (multiple := periods.freq.n) != 1:
+        raise ValueError(
+            f"{subject} does not say where each run of {multiple} periods starts. Pass the edges "
+            "to Windows, such as from pd.date_range; Blocks takes the number as its length."
+        )
+    codes, distinct = pd.factorize(periods, sort=True)
+    return codes, [str(period) for period in distinct]
 
 
 @dataclass(frozen=True)
@@ -86,20 +121,7 @@ class Windows:
     def cut(self, dates: pd.DatetimeIndex) -> tuple[Array, list[str]]:
         """Each row's window, and the windows' labels in time order."""
         if isinstance(self.every, str):
-            try:
-                periods = dates.tz_localize(None).to_period(self.every)
-            except ValueError as error:
-                raise ValueError(
-                    f"Windows({self.every!r}) is not a pandas period. Use 'D', 'W', 'M', 'Q' or "
-                    "'Y', or a list of dates as edges."
-                ) from error
-            if periods.freq is not None and (multiple := periods.freq.n) != 1:
-                raise ValueError(
-                    f"Windows({self.every!r}) does not say where each run of {multiple} periods "
-                    "starts. Pass the edges, such as from pd.date_range."
-                )
-            codes, distinct = pd.factorize(periods, sort=True)
-            return codes, [str(period) for period in distinct]
+            return calendar_periods(dates, self.every, f"Windows({self.every!r})")
         edges = read_dates(self.every, "The list of Windows edges")
         if edges.empty or not (edges.is_monotonic_increasing and edges.is_unique):
             raise ValueError(f"Windows needs increasing edges, got {plain(self.every)!r}.")

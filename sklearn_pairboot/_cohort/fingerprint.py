@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .cohort import Cohort
-from .columns import as_array
+from .containers import as_array
 from .dates import instants
 
 

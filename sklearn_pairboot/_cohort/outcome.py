@@ -11,12 +11,9 @@ import pandas as pd
 
 from .._counts import Array
 from .columns import (
-    as_array,
-    as_column,
     as_numbers,
+    canonical,
     factorize,
-    frame_columns,
-    is_frame,
     listing,
     plain,
     refuse,
@@ -24,6 +21,7 @@ from .columns import (
     refuse_near_duplicates,
     to_floats,
 )
+from .containers import as_array, as_column, column_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +40,8 @@ class Outcome:
         Position of ``pos_label`` in `classes`, where it is known.
     names : tuple or None
         Column names of a target with several outputs.
-    is_unexposed : ndarray or None
-        For rates, the rows without exposure, if there are any.
+    is_weightless : ndarray or None
+        The rows without weight or exposure, if there are any.
     """
 
     values: Array
@@ -51,12 +49,14 @@ class Outcome:
     codes: Array | None = None
     positive: int | None = None
     names: tuple[Any, ...] | None = None
-    is_unexposed: Array | None = field(default=None, kw_only=True)
+    is_weightless: Array | None = field(default=None, kw_only=True)
 
     def take(self, rows: Array) -> Self:
         """The outcome of some rows."""
-        codes, unexposed = (None if a is None else a[rows] for a in (self.codes, self.is_unexposed))
-        return replace(self, values=self.values[rows], codes=codes, is_unexposed=unexposed)
+        codes, weightless = (
+            None if a is None else a[rows] for a in (self.codes, self.is_weightless)
+        )
+        return replace(self, values=self.values[rows], codes=codes, is_weightless=weightless)
 
     @property
     def n_classes(self) -> int:
@@ -77,12 +77,12 @@ class Outcome:
 
     def position(self, label: Any, argument: str = "pos_label") -> int:
         """Where `label` stands among the classes."""
-        classes = [] if self.classes is None else self.classes.tolist()
-        if label not in classes:
+        classes = [] if self.classes is None else list(map(canonical, self.classes.tolist()))
+        if canonical(label) not in classes:
             raise ValueError(
                 f"{argument}={plain(label)!r} is not among the classes of y: {listing(classes)}."
             )
-        return classes.index(label)
+        return classes.index(canonical(label))
 
     def is_class(self, position: int) -> Array:
         """Which rows hold the class at `position`."""
@@ -151,7 +151,7 @@ def read_outcome(
     """
     values = as_array(y, "y").copy()  # the result must not change when the user's array does
     if values.ndim == 2 and values.shape[1] > 1:
-        names = tuple(name for name, _ in frame_columns(y)) if is_frame(y) else None
+        names = tuple(column_names(y) or ()) or None
         refuse_missing(pd.isna(values), values, "y")
         return Outcome(as_numbers(values, "y") if values.dtype == object else values, names=names)
     values = as_column(values, "y")
@@ -185,6 +185,12 @@ def read_outcome(
     return outcome if pos_label is None else outcome.with_positive(pos_label)
 
 
+def spelled_like(labels: Iterable[Any], classes: Array) -> list[Any]:
+    """`labels`, with their accents written as they are in `classes`."""
+    spelling = {canonical(label): label for label in classes.tolist() if isinstance(label, str)}
+    return [spelling.get(canonical(label), label) for label in labels]
+
+
 def has_default_positive(classes: Array) -> bool:
     """Whether the classes leave no doubt about which is the event."""
     return classes.size == 2 and set(classes.tolist()) in ({0, 1}, {-1, 1})
@@ -195,7 +201,7 @@ def _all_classes(
 ) -> Array:
     classes = set(seen.tolist())
     if labels is not None:
-        given = as_column(labels, "labels").tolist()
+        given = spelled_like(as_column(labels, "labels").tolist(), seen)
         if len(set(given)) != len(given):
             raise ValueError(f"labels repeats a class: {listing(given)}.")
         if unlisted := classes.difference(given):

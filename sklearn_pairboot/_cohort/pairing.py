@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import listing
+from .containers import not_a_column
 
 
 class RowIds:
@@ -47,10 +48,7 @@ def count_rows(data: Any, name: str) -> int:
     if isinstance(data, str) or shape is not None or not hasattr(data, "__len__"):
         if hasattr(data, "__array__") and np.asarray(data).ndim:
             return len(np.asarray(data))
-        raise TypeError(
-            f"{name} must hold one value per row, got {type(data).__name__} {data!r:.60}. "
-            "Pass the column itself, such as frame['name'], not its name."
-        )
+        raise not_a_column(data, name)
     return len(data)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .._counts import Array
-from .columns import as_column, factorize, named_columns, plain, refuse_near_duplicates
+from .columns import canonical, factorize, plain, refuse_near_duplicates
+from .containers import as_column, declared_order, named_columns
 from .dates import Windows, show_date
 
 MAX_SEGMENTS = 2000
@@ -45,13 +46,16 @@ def read_segments(
             raise ValueError("by=Windows(...) cuts dates, so fit needs dates as well.")
         else:
             codes, labels = column.cut(dates)
-        _refuse_too_many(len(segments) + len(labels), name)
-        order = np.argsort(codes.astype(np.int16), kind="stable")
-        parts = np.split(order, np.cumsum(np.bincount(codes, minlength=len(labels)))[:-1])
+        sizes = np.bincount(codes, minlength=len(labels))
+        filled = np.flatnonzero(sizes)
+        _refuse_too_many(len(segments) + filled.size, name)
+        # NumPy sorts 16-bit keys in linear time.
+        order = np.argsort(np.cumsum(sizes > 0).astype(np.int16)[codes], kind="stable")
         segments += [
-            Segment(f"{name}={label}", rows, isinstance(column, Windows))
-            for label, rows in zip(labels, parts, strict=True)
-            if rows.size
+            Segment(f"{name}={labels[code]}", rows, isinstance(column, Windows))
+            for code, rows in zip(
+                filled, np.split(order, np.cumsum(sizes[filled])[:-1]), strict=True
+            )
         ]
     if len({segment.label for segment in segments}) < len(segments):
         raise ValueError("by gives two segments the same label. Give each column its own name.")
@@ -75,21 +79,28 @@ def _levels(column: Any, name: str) -> tuple[Array, list[str]]:
             "for non-integers is 50. Bin it, such as with pd.qcut(column, 10)."
         )
     refuse_near_duplicates(distinct, name)
-    if isinstance(dtype := getattr(column, "dtype", None), pd.CategoricalDtype):
-        order = np.argsort(dtype.categories.get_indexer(pd.Index(distinct)))
-    else:
-        try:
-            order = np.argsort(distinct)
-        except TypeError:
-            order = np.argsort(distinct.astype(str))
-    rank = np.append(np.argsort(order), order.size)  # a missing value, coded -1, comes last
+    order = _natural_order(distinct, declared_order(column) or [])
+    rank = np.append(np.argsort(order), len(order))  # a missing value, coded -1, comes last
     return rank[codes], [*map(_show, distinct[order]), "<missing>"]
+
+
+def _natural_order(distinct: Array, declared: list[str]) -> list[int]:
+    place = {label: i for i, label in enumerate(declared)}
+    keys = [place.get(str(value)) for value in distinct]
+    if None in keys:
+        keys = [canonical(value) for value in distinct]
+    try:
+        return sorted(range(len(keys)), key=keys.__getitem__)  # type: ignore[arg-type]
+    except TypeError:
+        return sorted(range(len(keys)), key=lambda i: str(keys[i]))
 
 
 def _show(value: Any) -> str:
     if isinstance(value, np.datetime64 | pd.Timestamp):
         return show_date(pd.Timestamp(value))
+    if isinstance(value, np.timedelta64):
+        return str(pd.Timedelta(value))
     # One missing value turns whole numbers into floats; the labels should not change with it.
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return str(value if isinstance(value, np.floating) else plain(value))
+    return str(value if isinstance(value, np.floating) else canonical(plain(value)))

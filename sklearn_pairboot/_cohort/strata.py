@@ -8,7 +8,8 @@ import pandas as pd
 
 from .._counts import Array
 from .._notice import Notice
-from .columns import as_column, factorize, refuse_near_duplicates
+from .columns import factorize, refuse_near_duplicates
+from .containers import as_column
 
 _MANY_STRATA = 20
 _SMALL_STRATUM = 10

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._counts import Array
-from .columns import as_column, as_numbers, refuse
+from .columns import as_numbers, refuse
+from .containers import as_column
 
 
 def read_weights(data: Any, name: str) -> Array | None:
@@ -32,3 +33,19 @@ def per_exposure(totals: Array, exposure: Array, name: str) -> Array:
         "A total needs exposure to have a rate: correct the exposure, or remove those rows.",
     )
     return np.divide(totals, exposure, out=np.zeros(totals.shape), where=exposure > 0)
+
+
+def refuse_rates_as_totals(totals: Array, exposure: Array) -> None:
+    """Raise where counts were divided by the exposure already, as scikit-learn would have them."""
+    if totals.ndim == 2:
+        return
+    totals, exposure = totals[totals != 0], exposure[totals != 0]
+    counts = totals * exposure
+    are_whole = (np.abs(counts - np.round(counts)) < 1e-6) & (counts > 0.5) & (counts < 1e6)
+    # Amounts in cents times a round exposure are whole too.
+    if are_whole.all() and np.count_nonzero(np.abs(totals - totals.round(4)) > 1e-7) >= 5:
+        raise ValueError(
+            "y times exposure is a whole number in every row, and y is not, so y seems to hold "
+            "rates. With exposure, y holds the totals: pass those, or pass the exposure as "
+            "sample_weight instead."
+        )

@@ -122,6 +122,19 @@ def spread_notices(layout: Layout, found: Estimates, is_reliable: Array) -> Iter
         yield _at(layout, found, j, "monte_carlo_error", message)
 
 
+def outside_notices(layout: Layout, found: Estimates) -> Iterator[Notice]:
+    """Estimates that their own interval does not hold."""
+    quantity = "score" if found.columns.reference is None else "difference"
+    for j in np.flatnonzero(found.is_outside):
+        message = (
+            f"The {quantity} of {layout.models[found.columns.model[j]]!r}, {found.value[j]:.3g}, "
+            f"lies outside its own interval, {found.low[j]:.3g} to {found.high[j]:.3g}, so it "
+            "carries no verdict. Resampling shifts this metric, as it does one that is biased in "
+            "small samples, or that reacts to repeated rows. Use a mean over rows or groups."
+        )
+        yield _at(layout, found, j, "estimate_outside_interval", message)
+
+
 def verdict_notices(results: Table, alpha: float) -> Iterator[Notice]:
     """Verdicts that adjustment overturns, and segments that contradict the whole."""
     segment, metric, challenger = results["segment"], results["metric"], results["challenger"]

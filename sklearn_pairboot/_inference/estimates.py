@@ -27,6 +27,8 @@ class Estimates:
     is_flat: Array
     """Where every replicate is the same."""
     is_persistent: Array
+    is_outside: Array
+    """Where the estimate lies outside its own interval, which no sound resampling gives."""
 
 
 def score_scale(evidence: Evidence, layout: Layout, columns: Columns) -> Array:
@@ -83,6 +85,7 @@ def estimate(
         limited(np.minimum(np.maximum(end, columns.low), columns.high), rule.estimate)
         for end in rule.interval(level)
     )
+    slack = ROUNDING * scale + 1e-9 * (high - low)
     return Estimates(
         columns,
         replicates,
@@ -96,4 +99,5 @@ def estimate(
         np.count_nonzero(np.isnan(replicates), axis=0),
         is_flat & ~is_blank,
         evidence.is_persistent(columns),
+        (rule.estimate < low - slack) | (rule.estimate > high + slack),
     )

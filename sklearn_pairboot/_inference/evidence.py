@@ -79,9 +79,9 @@ class Resampled(Evidence):
 
     def _shape(self, columns: Columns) -> JackknifeShape:
         shape = jackknife_shape(columns.of(self.jackknife), self.n_parts, self.stratum_sizes)
-        # A segment rests on its own units, however many the cohort has.
+        # A segment rests on its own units with weight, however many the cohort has.
         units = np.maximum(self.segment_units[columns.segment], 2)
-        is_part = columns.segment > 0
+        is_part = (columns.segment > 0) | (units < self.stratum_sizes.sum())
         freedom = np.minimum(shape.freedom, units - 1)
         inflation = np.maximum(shape.inflation, is_part * np.sqrt(units / (units - 1)))
         if columns.reference is not None:

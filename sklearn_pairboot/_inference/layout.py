@@ -117,11 +117,3 @@ class Layout:
 
 def _flat(values: Array) -> Array:
     return values.reshape(*values.shape[:-3], int(np.prod(values.shape[-3:])))
-
-
-def pair_undefined(replicates: Array, baseline: int) -> None:
-    """Leave a resample out for both models of a pair where it is undefined for one, in place."""
-    undefined = np.isnan(replicates)
-    if replicates.shape[-1] > 1 and undefined.any():
-        replicates[undefined[..., baseline]] = np.nan
-        replicates[np.delete(undefined, baseline, axis=-1).all(axis=-1)] = np.nan

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._counts import Array
 from .estimates import Estimates
@@ -39,9 +38,13 @@ def _interval(found: Estimates) -> Table:
 
 
 def is_reliable(found: Estimates, is_supported: Array) -> Array:
-    """Where the data can carry a statement. `is_supported` is by segment and measure."""
+    """Where the data can carry a statement. `is_supported` is by segment, measure and model."""
+    columns = found.columns
+    reference = columns.model if columns.reference is None else columns.reference
     return (
-        is_supported[found.columns.segment, found.columns.measure]
+        is_supported[columns.segment, columns.measure, columns.model]
+        & is_supported[columns.segment, columns.measure, reference]
+        & ~found.is_outside
         & (found.n_undefined <= MOST_UNDEFINED * len(found.replicates))
         & ~found.is_flat
         & ~found.is_persistent
@@ -92,13 +95,13 @@ def results_table(
     }
     if margins is not None:
         margin = margins[columns.measure]
-        unknown = ~is_judged | np.isnan(margin)
         claims = {
             "non_inferior": least > -margin,
             "equivalent": (least > -margin) & (most < margin),
             "beats_margin": least > margin,
         }
-        table |= {name: pd.arrays.BooleanArray(c, unknown.copy()) for name, c in claims.items()}
+        # Plain booleans: pandas' all() skips NA, and would pass a row without a verdict.
+        table |= {name: is_shown & is_judged for name, is_shown in claims.items()}
     return table
 
 

@@ -84,6 +84,10 @@ class Metric(Scoring):
     def check_cohort(self, sample: Sample) -> None:
         """Raise if the metric cannot apply to the whole cohort, before anything is predicted."""
 
+    def bounds_on(self, sample: Sample) -> tuple[float, float]:
+        """The range of the metric on resamples of `sample`."""
+        return self.bounds
+
     @abstractmethod
     def predict(self, model: Model, outcome: Outcome) -> Any:
         """One model's checked predictions, which can be indexed by rows."""
@@ -118,7 +122,8 @@ class Metric(Scoring):
         if is_of_amounts and outcome.classes is None and outcome.values.ndim == 1:
             # Claims and other mostly-zero amounts carry their information in few rows.
             is_case = outcome.values != 0
-            if 2 * np.count_nonzero(is_case) < is_case.size:
+            counted = is_case if sample.weight is None else is_case[sample.weight > 0]
+            if 2 * np.count_nonzero(counted) < counted.size:
                 return sample.count_units(is_case), sample.count_units(~is_case)
         return None
 

@@ -60,12 +60,16 @@ class ObservedExpected(Expectation):
     bounds = (0.0, math.inf)
     undefined_reason = "nothing is expected"
 
+    def bounds_on(self, sample: Sample) -> tuple[float, float]:
+        is_signed = self.observed(sample.outcome).min() < 0
+        return (-math.inf, math.inf) if is_signed else self.bounds
+
     def predict(self, model: Model, outcome: Outcome) -> Array:
         observed = self.observed(outcome)
         expected = self.expected(model, outcome, must_be_probability=True)
-        advice = "A ratio of totals needs probabilities, counts or amounts of zero or more."
-        refuse(observed < 0, observed, "y", "negative values", advice)
-        refuse(expected < 0, expected, model.subject, "negative values", advice)
+        if observed.min() >= 0:  # where y holds recoveries, they may be expected too
+            advice = "y has none. If these are logarithms or log-odds, turn them back first."
+            refuse(expected < 0, expected, model.subject, "negative values", advice)
         # Counts of 0 and 1 can have expectations above 1; labels cannot, nor does a count's mean
         # expectation lie far above every count, as percentages do.
         are_labels = outcome.values.dtype.kind not in "iuf"
@@ -78,7 +82,7 @@ class ObservedExpected(Expectation):
 
         def evaluate(batch: Batch) -> Array:
             found = means(batch)
-            return found[0] / found[1:]
+            return found[0] / np.where(found[1:] > 0, found[1:], np.nan)
 
         return evaluate
 

@@ -1,30 +1,40 @@
-"""Signs that a column of scores is not what the metric takes it for."""
+"""Signs that a model's predictions are not what the metrics take them for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.special import gammaln, ndtr, stdtrit
 
+from .._cohort.cohort import Sample
+from .._cohort.columns import listing
 from .._cohort.outcome import Outcome
 from .._counts import Array
 from .._notice import Notice
 from .._predict.model import Model
+from .._predict.precomputed import Precomputed
 from .base import Metric
 
-_CLEARLY = 3.0  # standard errors
+CLEARLY = 3.0
+"""Standard errors beyond which a sign is not put down to chance."""
+_FEWEST_ROWS = 5  # of a class, for its mean scores to say anything
 
 
-def reversed_notice(model: str, metric: str, evidence: str) -> Notice:
+def reversed_notice(model: str, evidence: str, metric: str | None = None) -> Notice:
     """Say that a model seems to score the other class."""
     return Notice(
         "reversed_scores",
-        f"Model {model!r} {evidence}. Scores are never flipped: check that higher means more "
-        "likely to be the event, and that pos_label names the event.",
+        f"Model {model!r} {evidence}, so it gets no verdict. Scores are never flipped: higher must "
+        "mean more likely to be the event. Negate points or grades for which high is good, and "
+        "check that pos_label names the event.",
         metric=metric,
+        misread=model,
     )
 
 
-def score_notices(metric: Metric, outcome: Outcome, models: Sequence[Model]) -> list[Notice]:
-    """Notices of hard labels and, where the metric has no chance level to show it, reversal."""
+def label_notices(metric: Metric, outcome: Outcome, models: Sequence[Model]) -> list[Notice]:
+    """Columns that hold predicted labels where scores are meant."""
     if not outcome.is_binary:
         return []
     positive = metric.positive(outcome, is_symmetric=True)
@@ -37,9 +47,6 @@ def score_notices(metric: Metric, outcome: Outcome, models: Sequence[Model]) -> 
                 f"{metric.name!r} is meant for probabilities or scores: pass those instead."
             )
             notices.append(Notice("hard_labels", message, metric=metric.name))
-        if metric.chance is None and _falls_with(scores, outcome.is_class(positive)):
-            evidence = "gives events clearly lower scores than other rows"
-            notices.append(reversed_notice(model.name, metric.name, evidence))
     return notices
 
 
@@ -47,8 +54,119 @@ def _are_labels(scores: Array) -> bool:
     return bool(((scores == 0) | (np.abs(scores) == 1)).all())
 
 
-def _falls_with(scores: Array, is_event: Array) -> bool:
-    with np.errstate(all="ignore"):
-        product = (scores - scores.mean(dtype=np.float64)) * (is_event - is_event.mean())
-        total = product.sum()
-        return bool(total < 0 and total < -_CLEARLY * product.std() * np.sqrt(product.size))
+@np.errstate(all="ignore")
+def misreadings(sample: Sample, models: Sequence[Model]) -> list[Notice]:
+    """Models whose predictions the outcome itself shows to mean something else."""
+    if sample.exposure is not None:
+        return list(_totals_for_rates(sample, models))
+    outcome = sample.outcome
+    if type(outcome) is not Outcome or outcome.classes is None:
+        return []
+    notices: list[Notice] = []
+    flipped: list[Notice] = []
+    for model in models:
+        read = model.readings
+        if read.scores is not None:
+            sign = -1 if read.scored_class == 0 else 1
+            notices += _swapped_classes(sample, model.name, sign * read.scores)
+        elif outcome.is_binary and read.values is not None and outcome.positive is not None:
+            sign = -1 if outcome.positive == 0 and isinstance(model, Precomputed) else 1
+            notices += _swapped_classes(sample, model.name, sign * read.values)
+        elif outcome.is_binary and read.labels is not None:
+            flipped += _swapped_classes(sample, model.name, read.labels)
+    # One model may well fail every item; if all do, y is coded the other way.
+    return notices + flipped * (len(flipped) == len(models))
+
+
+def _threshold(sample: Sample, z: float) -> float:
+    """`z` standard errors, allowing for few units."""
+    return float(-stdtrit(max(sample.n_weighted_units - 1, 1), ndtr(-z)))
+
+
+def _clustered_error(sample: Sample, influence: Array) -> float:
+    return float(np.sqrt(np.square(sample.sum_by_unit(influence)).sum()))
+
+
+def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notice]:
+    """Whether each class clearly scores higher in another's column than in its own.
+
+    The mean scores of each class do not depend on how common it is, so neither a poor model nor
+    one that was trained on other shares looks swapped.
+    """
+    outcome, mass = sample.outcome, sample.mass
+    codes, n_classes = outcome.codes, outcome.n_classes
+    assert codes is not None
+    assert outcome.classes is not None
+    weight = np.bincount(codes, mass, n_classes)
+    if scores.ndim == 1:
+        of_first, of_second = np.bincount(codes, mass * scores, 2) / weight
+        if not of_first > of_second:
+            return
+        scores = np.column_stack([np.zeros(scores.size), scores])
+    share = mass / weight[codes]
+    rows = np.arange(codes.size)
+    means = sparse.csr_array((share, (codes, rows)), (n_classes, codes.size)) @ scores
+    judged = np.flatnonzero(np.bincount(codes, mass > 0, n_classes) >= _FEWEST_ROWS)
+    if not np.isfinite(means[judged]).all():
+        return
+    best = judged[linear_sum_assignment(means[np.ix_(judged, judged)], maximize=True)[1]]
+    moved = judged[best != judged]
+    gain = by_chance = 0.0
+    influence, overall = np.zeros(codes.size), mass / mass.sum()
+    for own, other in zip(moved, best[best != judged], strict=True):
+        gap = scores[:, other] - scores[:, own].astype(np.float64)
+        gap -= overall @ gap
+        of_class = np.where(codes == own, share, 0)
+        gain += of_class @ gap
+        influence += (of_class - overall) * gap
+        # Skewed scores can leave a small class with too little spread of its own.
+        by_chance += (overall @ gap**2) * np.square(of_class - overall).sum()
+    error = max(np.sqrt(by_chance), _clustered_error(sample, influence))
+    # The best of all orders gains something by chance.
+    z = max(CLEARLY, np.sqrt(2 * gammaln(judged.size + 1)) + CLEARLY / 2)
+    if not gain > _threshold(sample, z) * error:
+        return
+    if outcome.is_binary:
+        yield reversed_notice(name, "gives events clearly lower scores than other rows")
+        return
+    message = (
+        f"Model {name!r} has columns that fit other classes clearly better than those they are "
+        f"read as ({listing(outcome.classes[moved])}), so it gets no verdict. Name each column "
+        "after its class, or give their order in labels; check that y is coded as in training."
+    )
+    yield Notice("swapped_classes", message, misread=name)
+
+
+def _totals_for_rates(sample: Sample, models: Sequence[Model]) -> Iterator[Notice]:
+    """Predictions that grow in step with the exposure, where the observed rates do not."""
+    for model in models:
+        predicted = model.readings.values
+        if predicted is None or predicted.ndim > 1:
+            continue
+        rows = np.flatnonzero((predicted > 0) & (sample.mass > 0))
+        if rows.size > _FEWEST_ROWS and _follows_exposure(sample.take(rows), predicted[rows]):
+            message = (
+                f"Model {model.name!r} has predictions that grow in step with the exposure, like "
+                "expected totals, so it gets no verdict. With exposure they must be rates: divide "
+                "them by it."
+            )
+            yield Notice("totals_for_rates", message, misread=model.name)
+
+
+def _follows_exposure(sample: Sample, predicted: Array) -> bool:
+    exposure = sample.exposure
+    assert exposure is not None
+    x, z = (np.log(values) - np.log(values).mean() for values in (exposure, predicted))
+    slope = (x @ z) / (x @ x)
+    error = _clustered_error(sample, x * (z - slope * x)) / (x @ x)
+    # A rate gives a slope near 0, and a total one near 1.
+    if np.ptp(exposure) == 0 or not slope - _threshold(sample, CLEARLY) * error > 0.5:
+        return False
+    # Rates may truly rise with exposure. The outcomes then lie among the large exposures too.
+    observed = np.abs(sample.outcome.numbers) * sample.mass
+    as_rates = predicted * sample.mass
+    found, if_rates, if_totals = (
+        (amounts @ x) / amounts.sum() for amounts in (observed, as_rates, as_rates / exposure)
+    )
+    noise = _clustered_error(sample, observed * (x - found)) / observed.sum()
+    return not found > max((if_rates + if_totals) / 2, if_totals + 2 * noise)

@@ -12,6 +12,7 @@ from .._cohort.columns import as_numbers, listing
 from .._cohort.outcome import Outcome
 from .._cohort.weights import per_exposure
 from .._counts import Array, Batch
+from .._notice import Notice
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .base import Direction, Evaluator, Metric
@@ -57,8 +58,17 @@ class Derived(Metric):
         self.needs, self.methods, self.pos_label = loss.needs, loss.methods, loss.pos_label
         self.scores_counts = loss.scores_counts
 
+    def _own_loss(self) -> MeanLoss:
+        return self.loss.updated(name=self.name, pos_label=self.pos_label)
+
     def predict(self, model: Model, outcome: Outcome) -> Any:
-        return self.loss.updated(name=self.name, pos_label=self.pos_label).predict(model, outcome)
+        return self._own_loss().predict(model, outcome)
+
+    def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Any]:
+        return self._own_loss().predict_all(models, outcome)
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        return self._own_loss().notices(sample, models)
 
 
 class RootMean(Derived):

@@ -11,7 +11,7 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._notice import Notice
 from .._predict.model import PROBABILITY, SCORE, Model
-from .doubts import score_notices
+from .doubts import label_notices
 from .means import MeanLoss, Skill
 from .sums import Means, class_totals
 
@@ -36,7 +36,7 @@ class ProbabilityLoss(MeanLoss):
         raise NotImplementedError
 
     def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
-        return score_notices(self, sample.outcome, models)
+        return label_notices(self, sample.outcome, models)
 
 
 class BrierLoss(ProbabilityLoss):
@@ -63,19 +63,42 @@ class BrierLoss(ProbabilityLoss):
 
 
 class LogLoss(ProbabilityLoss):
-    """Probabilities are held off 0 and 1 by the epsilon of their own type, as in scikit-learn."""
+    """Probabilities are held off 0 by the epsilon of their type, as in scikit-learn.
+
+    All models get that of the coarsest type among them, or the type would decide the winner.
+    """
+
+    def _of_outcome(self, model: Model, outcome: Outcome) -> Array:
+        """The probability that the model gave to what happened; 1 for a label that did not."""
+        probabilities, happened = self.probabilities(model, outcome)
+        if probabilities.ndim == 1:
+            return np.where(happened, probabilities, 1 - probabilities)
+        if outcome.codes is not None:
+            return probabilities[happened]
+        return np.where(happened, probabilities, 1)
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
-        probabilities, happened = self.probabilities(model, outcome)
-        epsilon = float(np.finfo(probabilities.dtype).eps)
-        if probabilities.ndim == 1:
-            of_outcome = np.where(happened, probabilities, 1 - probabilities)
-        elif outcome.codes is not None:
-            of_outcome = probabilities[happened]
-        else:
-            clipped = np.clip(probabilities.astype(np.float64), epsilon, 1 - epsilon)
-            return -(happened * np.log(clipped)).sum(axis=1)
-        return -np.log(np.clip(of_outcome.astype(np.float64), epsilon, 1 - epsilon))
+        return self.predict_all([model], outcome)[0]
+
+    def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Array]:
+        given = [self._of_outcome(model, outcome) for model in models]
+        floor = max(float(np.finfo(each.dtype).eps) for each in given)
+        losses = [0.0 - np.log(np.maximum(each, floor, dtype=np.float64)) for each in given]
+        return [each if each.ndim == 1 else each.sum(axis=1) for each in losses]
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        notices = super().notices(sample, models)
+        for model in models:
+            is_ruled_out = self._of_outcome(model, sample.outcome).T == 0
+            if n_errors := np.count_nonzero(is_ruled_out & (sample.mass > 0)):
+                message = (
+                    f"Model {model.name!r} is certain and wrong in {n_errors} row(s): it gives "
+                    "what happened a probability of 0. Its log loss is then infinite, and the "
+                    "figure shown depends on where probabilities are clipped. Use 'brier_score', "
+                    "or clip them to limits that you can defend."
+                )
+                notices.append(Notice("certain_errors", message, metric=self.name))
+        return notices
 
     def of_shares(self, shares: Array) -> Array:
         return -xlogy(shares, shares).sum(axis=0)

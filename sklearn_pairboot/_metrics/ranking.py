@@ -14,7 +14,7 @@ from .._predict.model import SCORE, Model
 from . import steps
 from .base import Evaluator, Metric
 from .calibration import Expectation
-from .doubts import score_notices
+from .doubts import label_notices
 from .pairs import PairShares, pair_entries, placements
 from .steps import Steps
 from .sums import CellSums
@@ -33,6 +33,7 @@ class Ranking(Metric):
     average: str | None = None
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
+        model = model.for_ranking()
         if outcome.is_binary or self.average is None:
             positive = self.positive(outcome, is_symmetric=self.is_symmetric)
             return model.scores(self.methods, outcome, positive)
@@ -66,7 +67,7 @@ class Ranking(Metric):
         return values.mean(axis=0)
 
     def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
-        return score_notices(self, sample.outcome, models)
+        return label_notices(self, sample.outcome, [model.for_ranking() for model in models])
 
 
 class RocAuc(Ranking):
@@ -158,7 +159,7 @@ class LorenzGini(Expectation):
         observed = self.observed(outcome)
         advice = "A Lorenz curve needs amounts of zero or more."
         refuse(observed < 0, observed, "y", "negative values", advice)
-        return self.expected(model, outcome, must_be_probability=False)
+        return self.expected(model.for_ranking(), outcome, must_be_probability=False)
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         amount = sample.mass * self.observed(sample.outcome)

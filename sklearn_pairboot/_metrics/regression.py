@@ -32,9 +32,9 @@ class RegressionLoss(MeanLoss):
                     f"{self.name!r} reads y as numbers, but pos_label says that the columns are "
                     "probabilities of a class other than 1. Use 'brier_score', or recode y."
                 )
-        if outcome.is_unexposed is not None:
-            # These rows have no rate and no weight, so any value inside the domain will do.
-            y, predicted = (np.where(outcome.is_unexposed, 1.0, a.T).T for a in (y, predicted))
+        if outcome.is_weightless is not None:
+            # These rows take no part, so any value inside the domain will do.
+            y, predicted = (np.where(outcome.is_weightless, 1.0, a.T).T for a in (y, predicted))
         self.check(y, predicted, model.subject)
         return self.of(y, predicted)
 
@@ -114,9 +114,12 @@ class Deviance(RegressionLoss):
 def _spread(sample: Sample, columns: Array, deviance: Deviance) -> Callable[[Batch], Array]:
     """The mean deviance of each of `columns` from its own mean in the resample."""
     # The mean deviance from a fixed centre exceeds it by the deviance of the mean from that centre.
+    # A median lies near the mean of every resample, also of those that leave an outlier out.
     with np.errstate(all="ignore"):
         columns = np.where(sample.mass > 0, columns, columns[:, [sample.mass.argmax()]])
-        centre = (columns * sample.mass).sum(axis=1, keepdims=True) / sample.mass.sum()
+        usable = (sample.mass > 0) & ((columns > 0) | (deviance.power == 0))
+        parts = (column[rows] for column, rows in zip(columns, usable, strict=True))
+        centre = np.array([[np.median(part) if part.size else 1.0] for part in parts])
         means = Means(sample, [*deviance.of(columns, centre), *(columns - centre)])
 
     def evaluate(batch: Batch) -> Array:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from .._cohort.columns import listing
+from .._cohort.columns import canonical, listing
 
 
 def _key(label: Any) -> str:
     """A name without its case and separators; booleans and whole floats as integers."""
-    text = re.sub(r"(?<=\d)\.0$", "", str(label).casefold())
+    text = re.sub(r"(?<=\d)\.0$", "", canonical(str(label)).casefold())
     text = re.sub(r"(?<![a-z])true(?![a-z])", "1", re.sub(r"(?<![a-z])false(?![a-z])", "0", text))
     return re.sub(r"[\s_.()\[\]=:]|(?<=[^\W_])-", "", text)
 
@@ -36,8 +36,6 @@ def match_names(
 ) -> tuple[list[int], list[str]] | None:
     """The column of each of `wanted`, and what is left of every name, if the names cover them."""
     names = [str(column) for column in columns]
-    if names == [f"column_{i}" for i in range(len(names))]:  # polars numbers unnamed columns so
-        return None
     for spell in (str, _key):
         targets = [spell(label) for label in wanted]
         # Outputs named "true_height" and "true_width" share an affix of their own.
@@ -50,17 +48,32 @@ def match_names(
     return None
 
 
-def named_order(columns: Sequence[Any], wanted: Sequence[Any], subject: str) -> list[int] | None:
-    """The column of each of `wanted`; None where the names say nothing of them."""
-    if found := match_names(columns, wanted):
-        return found[0]
+def counts_positions(columns: Sequence[Any]) -> bool:
+    """Whether names only number the columns, as ``V1, V2, V3`` do."""
+    numberings = [[str(i + first) for i in range(len(columns))] for first in (0, 1)]
+    return any(cores in numberings for cores in _trimmings([_key(column) for column in columns]))
+
+
+def refuse_contradiction(columns: Sequence[Any], labels: Sequence[Any], subject: str) -> None:
+    """Raise if a column is named after another class than `labels` gives it."""
+    keys = [_key(label) for label in labels]
     cores = _trimmings([_key(column) for column in columns])[-1]
-    if cores in ([str(i + first) for i in range(len(cores))] for first in (0, 1)):
-        return None  # they count positions
-    words = {_key(word) for column in columns for word in re.split(r"[\W_]+", str(column))}
-    if {_key(label) for label in wanted} & (words | set(cores)):
-        raise ValueError(
-            f"{subject} has the columns {listing(columns)}, which match only partly those that y "
-            f"calls for: {listing(wanted)}. Name each column exactly after one."
-        )
-    return None
+    for column, core, key in zip(columns, cores, keys, strict=True):
+        words = {core, *map(_key, re.split(r"[\W_]+", str(column)))}
+        if key not in words and words.intersection(keys):
+            raise ValueError(
+                f"{subject} has the columns {listing(columns)}, which are not in the order of "
+                f"labels: {listing(labels)}. Name each column exactly after its class."
+            )
+
+
+def unmatched(
+    columns: Sequence[Any], wanted: Sequence[Any], subject: str, advice: str
+) -> ValueError:
+    """The error for names that say something, but not which of `wanted` each column is."""
+    return ValueError(
+        f"{subject} has the columns {listing(columns)}, which match only partly, or not at all, "
+        f"those that y calls for: {listing(wanted)}. Name each column exactly after one, or "
+        f"{advice}. If one is an id, join the tables on it first, as in a.merge(b, on='id'), and "
+        "leave it out."
+    )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._cohort.columns import (
 )
 from .._cohort.outcome import Outcome
 from .._counts import Array, Memo
+from .mistaken import refuse_other_coding
 
 PREDICT = ("predict",)
 PROBABILITY = ("predict_proba",)
@@ -23,17 +25,37 @@ SCORE = ("decision_function", "predict_proba")
 _ROW_SUM_TOLERANCE = 1e-3  # probabilities saved with four decimals pass
 
 
+@dataclass
+class Readings:
+    """What the metrics took a model's predictions for, to be held against the outcome."""
+
+    scores: Array | None = None
+    scored_class: int | None = None
+    """Whose score `scores` is, where it is one column."""
+    labels: Array | None = None
+    values: Array | None = None
+
+
 class Model(Memo, ABC):
     """The predictions of one model on one set of rows."""
+
+    rounding = 0.0
+    """By how much each class probability may be off."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.subject = f"Model {name!r}"
+        self.readings = Readings()
 
     @property
     def is_classifier(self) -> bool:
         """Whether the model is known to predict classes."""
         return False
+
+    @property
+    def is_coded_like_y(self) -> bool:
+        """Whether the model's own classes are known, and so have been held against those of y."""
+        return self.is_classifier
 
     def usable(self, methods: Sequence[str]) -> Sequence[str]:
         """Those of `methods` that the model can answer, in the same order."""
@@ -66,7 +88,12 @@ class Model(Memo, ABC):
         scores, are_probabilities = self._respond(methods, outcome, positive)
         if are_probabilities and tuple(methods) == PROBABILITY:
             self.check_probabilities(scores, must_sum_to_one=not outcome.is_multilabel)
+        self.readings.scores, self.readings.scored_class = scores, positive
         return scores
+
+    def for_ranking(self) -> "Model":
+        """The model as a metric reads it that needs only the order of the rows."""
+        return self
 
     def check_probabilities(self, values: Array, *, must_sum_to_one: bool = False) -> None:
         """Raise unless `values` are probabilities."""
@@ -82,7 +109,7 @@ class Model(Memo, ABC):
         if must_sum_to_one and values.ndim == 2:
             sums = values.sum(axis=1, dtype=np.float64)
             refuse(
-                np.abs(sums - 1) > _ROW_SUM_TOLERANCE,
+                np.abs(sums - 1) > max(_ROW_SUM_TOLERANCE, self.rounding * values.shape[1]),
                 sums,
                 self.subject,
                 "rows of probabilities that do not sum to 1",
@@ -91,15 +118,17 @@ class Model(Memo, ABC):
 
     def values(self, outcome: Outcome) -> Array:
         """Predicted numbers, shaped like the outcome."""
-        values = as_numbers(self._shaped_like(outcome), self.subject)
-        return values.astype(np.float64, copy=False)
+        values = as_numbers(self._shaped_like(outcome), self.subject).astype(np.float64, copy=False)
+        self.readings.values = values
+        return values
 
     def labels(self, outcome: Outcome) -> Array:
         """Predicted class codes, or indicators for a multilabel outcome.
 
         A class that y never holds gets a code past the outcome's own.
         """
-        return self.shared("labels", lambda: self._encode_labels(outcome))
+        self.readings.labels = self.shared("labels", lambda: self._encode_labels(outcome))
+        return self.readings.labels
 
     def _encode_labels(self, outcome: Outcome) -> Array:
         predicted = self._shaped_like(outcome)
@@ -120,6 +149,8 @@ class Model(Memo, ABC):
             if outcome.is_binary or is_fractional or unknown.all():
                 self._refuse_as_labels(unknown[codes], predicted, outcome.classes)
             lookup[unknown] = outcome.n_classes + np.arange(extra.size)
+        if outcome.n_classes > 2 and not self.is_coded_like_y:
+            refuse_other_coding(predicted, outcome, self.subject)
         return lookup[codes]
 
     def _refuse_as_labels(self, bad: Array, predicted: Array, classes: Iterable[Any]) -> None:

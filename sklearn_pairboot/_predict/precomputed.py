@@ -2,23 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._cohort.columns import (
+from .._cohort.columns import as_numbers, factorize, listing, refuse_missing
+from .._cohort.containers import (
     as_array,
-    as_numbers,
+    as_column,
+    column_names,
+    declared_order,
     frame_columns,
     is_frame,
-    listing,
-    refuse_missing,
 )
-from .._cohort.outcome import Outcome
+from .._cohort.outcome import Outcome, spelled_like
 from .._counts import Array
-from .column_names import match_names, named_order
+from .column_names import counts_positions, match_names, refuse_contradiction, unmatched
+from .mistaken import ROUNDED, refuse_ids, refuse_unopposed
 from .model import PROBABILITY, Model
 
 _MOST_MODELS = 20  # with more than this, and fewer rows than models, an array is on its side
@@ -32,15 +36,18 @@ class Precomputed(Model):
     data
         As the user passed it.
     labels_order : sequence or None
-        The order of unnamed class columns.
+        The order of class columns that are not named after the classes.
+    peers : list of list
+        The column names of the models beside this one.
     parts : dict or None
         Where `data` is a dict, such as of risks by target, each entry as a model of its own.
     """
 
-    def __init__(self, name: str, data: Any, labels_order: Any = None) -> None:
+    def __init__(self, name: str, data: Any, labels_order: list[Any] | None = None) -> None:
         super().__init__(name)
         self.data = data
-        self.labels_order = None if labels_order is None else list(labels_order)
+        self.labels_order = labels_order
+        self.peers: Sequence[list[Any]] = ()
         self.parts: dict[Any, Precomputed] | None = None
         if isinstance(data, Mapping):
             self.parts = {key: Precomputed(name, part) for key, part in data.items()}
@@ -56,14 +63,37 @@ class Precomputed(Model):
 
     @cached_property
     def column_names(self) -> list[Any] | None:
-        if not is_frame(self.data) or _is_unnamed(self.data):
-            return None
-        return [name for name, _ in frame_columns(self.data)]
+        return column_names(self.data)
+
+    @cached_property
+    def grades(self) -> list[str] | None:
+        """The levels of an ordered categorical column, from the lowest up."""
+        return declared_order(self.data, must_be_ordered=True)
+
+    @property
+    def is_coded_like_y(self) -> bool:
+        return self.labels_order is not None or self.array.ndim == 2
+
+    def for_ranking(self) -> "Precomputed":
+        return self.shared("for ranking", self._for_ranking)
+
+    def _for_ranking(self) -> "Precomputed":
+        ranked = self.snapshot()
+        ranked.rounding, ranked.readings = ROUNDED, self.readings
+        if self.array.dtype == object and self.grades is not None:
+            with suppress(TypeError, ValueError):  # levels that are numbers speak for themselves
+                as_numbers(self.array, self.subject)
+                return ranked
+            codes, distinct = factorize(self.array, self.subject)
+            ranks = np.array([self.grades.index(str(grade)) for grade in distinct])
+            ranked.array = ranks[codes] / len(self.grades)  # which passes for a probability too
+        return ranked
 
     def snapshot(self) -> "Precomputed":
         kept = Precomputed(self.name, None, self.labels_order)
         if self.parts is None:
             kept.array, kept.column_names = self.array, self.column_names
+            kept.grades, kept.peers = self.grades, self.peers
         else:
             kept.parts = {key: part.snapshot() for key, part in self.parts.items()}
         return kept
@@ -80,8 +110,18 @@ class Precomputed(Model):
         if found is None:
             return ()
         others = [name for i, name in enumerate(found[1]) if i not in found[0]]
+        if others and self.labels_order is None and not self._sums_to_one():
+            raise ValueError(
+                f"{self.subject} has the columns {listing(self.column_names)}, which are more than "
+                f"the classes of y: {listing(seen)}. Leave out those that are not predictions, or "
+                "list every class in labels."
+            )
         is_numeric = not isinstance(seen[0], str)
         return [*seen, *(int(n) if is_numeric and n.lstrip("-").isdigit() else n for n in others)]
+
+    def _sums_to_one(self) -> bool:
+        sums = as_numbers(self.array, self.subject).sum(axis=1)
+        return bool((np.abs(sums - 1) <= ROUNDED * self.array.shape[1]).all())
 
     def predicted(self, outcome: Outcome) -> Array:
         if self.array.ndim == 2 and outcome.values.ndim == 2:
@@ -94,7 +134,10 @@ class Precomputed(Model):
                     f"{self.subject} holds probabilities, and this metric needs predicted labels. "
                     "Say where to cut with at_threshold, such as at_threshold('f1', 0.5)."
                 )
+            self.readings.scores = scores
             return outcome.classes[scores.argmax(axis=1)]
+        if outcome.classes is not None and not all(str(c).isascii() for c in outcome.classes):
+            return np.array(spelled_like(self.array.tolist(), outcome.classes), dtype=object)
         return self.array
 
     def _respond(
@@ -125,10 +168,23 @@ class Precomputed(Model):
                 f"class(es): {listing(classes)}. Pass X as a dict with, for each model, a frame "
                 "that has one column per class. List classes that y lacks in labels."
             )
-        order = self._named_order(classes)
-        if order is None and self.labels_order is not None:
-            order = [self.labels_order.index(label) for label in classes]
-        return scores if order is None else scores[:, order]
+        names, labels = self.column_names, self.labels_order
+        if names is not None and (found := match_names(names, classes)):
+            order = found[0]
+        elif labels is not None:
+            if len(labels) != len(classes):
+                raise ValueError(f"labels must list every class: {listing(classes)}.")
+            if names is not None and not counts_positions(names):
+                refuse_contradiction(names, labels, self.subject)
+                self._refuse_reordered()
+            order = list(map(spelled_like(labels, outcome.classes).index, classes))
+        elif names is None or counts_positions(names):
+            order = list(range(len(classes)))
+        else:
+            raise unmatched(names, classes, self.subject, "give the columns' classes in labels")
+        if outcome.is_binary:
+            refuse_unopposed(scores, self.subject)
+        return scores[:, order]
 
     def _by_output(self, values: Array, outcome: Outcome) -> Array:
         if values.shape != outcome.values.shape:
@@ -136,18 +192,27 @@ class Precomputed(Model):
                 f"{self.subject} has shape {values.shape}, but y has shape "
                 f"{outcome.values.shape}. Pass X as a dict with one such array per model."
             )
-        order = None if outcome.names is None else self._named_order(outcome.names)
-        return values if order is None else values[:, order]
+        names, wanted = self.column_names, outcome.names
+        if names is None:
+            return values
+        if wanted is not None and (found := match_names(names, wanted)):
+            return values[:, found[0]]
+        if not (wanted is None or counts_positions(names) or counts_positions(wanted)):
+            advice = "pass .to_numpy() if the positions are right"
+            raise unmatched(names, wanted, self.subject, advice)
+        self._refuse_reordered()
+        return values
 
-    def _named_order(self, wanted: Sequence[Any]) -> list[int] | None:
-        names = self.column_names
-        return None if names is None else named_order(names, wanted, self.subject)
-
-
-def _is_unnamed(frame: Any) -> bool:
-    # pandas also stores evenly spaced names, such as 1, 0 or 12, 24, as a range.
-    columns = frame.columns
-    return isinstance(columns, pd.RangeIndex) and columns.equals(pd.RangeIndex(len(columns)))
+    def _refuse_reordered(self) -> None:
+        """Raise where columns are read by position, though another model has them elsewhere."""
+        names = self.column_names or []
+        for other in self.peers:
+            found = match_names(other, names) if len(other) == len(names) else None
+            if found and found[0] != list(range(len(names))):
+                raise ValueError(
+                    f"{self.subject} has the columns {listing(names)} and another model "
+                    f"{listing(other)}, but they can only be read by position. Give all one order."
+                )
 
 
 def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
@@ -156,7 +221,8 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
         columns = list(X.items())
     elif is_frame(X):
         columns = frame_columns(X)
-        if _is_unnamed(X):
+        refuse_ids(columns, "X")
+        if [name for name, _ in columns] == list(range(len(columns))):
             columns = [(f"model_{name}", column) for name, column in columns]
     elif (values := as_array(X, "X")).ndim == 1:
         columns = [(getattr(X, "name", None) or "model_0", X)]
@@ -170,7 +236,29 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
     else:
         raise ValueError(f"X has shape {values.shape}. Pass a dict with one array per model.")
     check_model_names([str(name) for name, _ in columns], "X")
-    return [Precomputed(str(name), data, labels) for name, data in columns]
+    order = None if labels is None else as_column(labels, "labels").tolist()
+    models = [Precomputed(str(name), data, order) for name, data in columns]
+    peers = [model.column_names for model in models if model.column_names is not None]
+    for model in models:
+        model.peers = peers
+        if is_frame(model.data):
+            refuse_ids(frame_columns(model.data), model.subject)
+    _restore_precision([model for model in models if model.parts is None])
+    return models
+
+
+def _restore_precision(models: Sequence[Precomputed]) -> None:
+    """Predictions that are another model's in a narrower type are the same predictions.
+
+    Left alone, the rounding of a few distinct values would pass for a steady difference.
+    """
+    floats = [model for model in models if model.array.dtype.kind == "f"]
+    if len({model.array.dtype for model in floats}) > 1:
+        for narrow, wide in permutations(floats, 2):
+            if narrow.array.itemsize < wide.array.itemsize:
+                with np.errstate(over="ignore"):
+                    if np.array_equal(wide.array.astype(narrow.array.dtype), narrow.array):
+                        narrow.array = wide.array
 
 
 def check_model_names(names: list[str], argument: str) -> None:

@@ -28,7 +28,7 @@ _MARGIN_CLAIMS = {
 
 def margin_claim(row: Row, margin: float | None) -> str | None:
     """The strongest statement about the margin that a row of `results` supports."""
-    if margin is None or row["non_inferior"] is None:
+    if margin is None or row["verdict"] == "none":
         return None
     if row["non_inferior"]:
         stronger = "equivalent" if row["equivalent"] else "non-inferior"

@@ -8,25 +8,31 @@ import numpy as np
 import pandas as pd
 
 from .._cohort.cohort import Cohort, Sample
+from .._cohort.dates import calendar_periods, instants
 from .._counts import LANES, Array, Batch, empty_blocks
 from .._jit import kernel
 from .schemes import Scheme, stream
 
 _FEWEST_BLOCKS = 5
+_MOST = 0.8  # a series may pause for nights and weekends
 
 
 @dataclass(frozen=True)
 class Blocks:
     """Resample circular blocks of consecutive dates, for data that depend on each other over time.
 
-    All rows of one date are drawn together. Without ``dates``, the rows are the periods, in the
+    All rows of one period are drawn together. Without ``dates``, the rows are the periods, in the
     order given.
 
     Parameters
     ----------
     length : int, default=None
-        Distinct dates per block. By default the larger of ``sqrt(n)`` and twice the Politis-White
+        Periods per block. By default the larger of ``sqrt(n)`` and twice the Politis-White
         length of the first comparison, and at most ``n / 5``.
+    period : str, default=None
+        A pandas period such as ``"h"``, ``"D"``, ``"W"`` or ``"M"``; only those that hold rows
+        count. By default the day; but timestamps on a regular grid, such as an hourly series, are
+        the periods themselves, unless `length` is 1.
 
     Examples
     --------
@@ -35,6 +41,7 @@ class Blocks:
     """
 
     length: int | None = None
+    period: str | None = None
 
     def by_period(self, cohort: Cohort) -> Cohort:
         """The cohort with its periods, in time order, as the units."""
@@ -44,9 +51,12 @@ class Blocks:
                 "rows its dates have. Leave stratify out."
             )
         sample = cohort.sample
-        period = np.arange(sample.n_rows)
         if cohort.dates is not None:
-            period = pd.factorize(cohort.dates, sort=True)[0]
+            period = self._periods(cohort.dates)
+        elif self.period is None:
+            period = np.arange(sample.n_rows)
+        else:
+            raise ValueError(f"Blocks(period={self.period!r}) cuts dates, so fit needs dates too.")
         n_periods = int(period.max()) + 1
         if cohort.unit_name == "group":
             period_of_group = np.empty(cohort.n_units, dtype=period.dtype)
@@ -65,24 +75,48 @@ class Blocks:
             stratum=np.zeros(n_periods, dtype=np.uint8),
         )
 
+    def _periods(self, dates: pd.DatetimeIndex) -> Array:
+        if self.period is not None:
+            return calendar_periods(dates, self.period, f"Blocks(period={self.period!r})")[0]
+        codes, distinct = pd.factorize(dates, sort=True)
+        stamps = pd.DatetimeIndex(distinct)
+        if self.length != 1 and _is_regular(instants(stamps), np.bincount(codes)):
+            return codes
+        return calendar_periods(stamps, "D", "Blocks")[0][codes]
+
     def _check_length(self, n_periods: int) -> None:
+        advice = "For periods shorter than a day, name them, as in Blocks(period='h')."
         if self.length is None:
             if n_periods < _FEWEST_BLOCKS:
                 raise ValueError(
-                    f"Blocks needs at least {_FEWEST_BLOCKS} distinct dates, got {n_periods}."
+                    f"Blocks needs at least {_FEWEST_BLOCKS} periods, got {n_periods}. {advice}"
                 )
         elif not isinstance(self.length, Integral) or not 1 <= self.length <= n_periods // 2:
             raise ValueError(
                 f"The length of Blocks must be a whole number from 1 to {n_periods // 2}, half of "
-                f"the {n_periods} periods; got {self.length!r}."
+                f"the {n_periods} periods; got {self.length!r}. {advice}"
             )
+
+
+def _is_regular(stamps: Array, n_rows: Array) -> bool:
+    """Whether increasing `stamps`, which hold `n_rows` each, are a series and not a log."""
+    gaps = np.diff(stamps)
+    if not gaps.size or np.mean(gaps == gaps.min()) < _MOST:
+        return False
+    # A busy log fills every second or minute too, but with a varying number of rows.
+    return bool(
+        gaps.min() >= np.timedelta64(1, "h") or np.bincount(n_rows).max() >= _MOST * gaps.size
+    )
 
 
 def blocks_spanned(periods: Array, length: int, n_periods: int) -> float:
     """How many blocks it takes to hold `periods`: every Monday of a year spans all of them."""
     distinct = np.unique(periods).astype(np.int64)
     gaps = np.minimum(np.diff(distinct), length)
-    return min((gaps.sum() + (np.median(gaps) if gaps.size else 1)) / length, n_periods / length)
+    return min(
+        (gaps.sum() + (np.median(gaps) if gaps.size else distinct.size)) / length,
+        n_periods / length,
+    )
 
 
 def automatic_length(contributions: Array, n_periods: int) -> int:

@@ -20,7 +20,7 @@ from .._inference.evidence import Evidence
 from .._inference.layout import Layout
 from .._inference.tables import Table
 from .._metrics.base import Metric
-from .._metrics.doubts import reversed_notice
+from .._metrics.doubts import CLEARLY, reversed_notice
 from .._notice import Notice
 from .._version import current_versions
 
@@ -111,6 +111,21 @@ class Study(ABC):
         lacking |= (self.weighted_units < diagnostics.FEWEST_UNITS)[:, None]
         return self.layout.least_of_parts(~lacking)
 
+    @cached_property
+    def doubts(self) -> list[Notice]:
+        """What the run itself found, and the scores that lie clearly below chance."""
+        known = {notice.misread for notice in self.notices}
+        return [*self.notices, *(n for n in self._reversals() if n.misread not in known)]
+
+    @cached_property
+    def can_judge(self) -> Array:
+        """Whether a verdict can rest on each segment, measure and model."""
+        misread = {notice.misread for notice in self.doubts}
+        # Two scorers of one model are named after themselves, and share what it predicts.
+        is_shared = not misread <= {None, *self.layout.models}
+        is_trusted = [not is_shared and model not in misread for model in self.layout.models]
+        return self.is_supported[:, :, None] & is_trusted
+
     def results(self, settings: Settings) -> tuple[Estimates, Table]:
         """The differences, and the columns of ``results_``."""
         method, alpha, simultaneous = settings
@@ -120,7 +135,7 @@ class Study(ABC):
             evidence, columns, scale, method, alpha, tested=True, simultaneous=simultaneous
         )
         scores = self.layout.with_aggregates(evidence.estimates)
-        table = tables.results_table(self.layout, scores, found, self.is_supported, self.margins)
+        table = tables.results_table(self.layout, scores, found, self.can_judge, self.margins)
         return found, table
 
     def findings(self, settings: Settings) -> Findings:
@@ -130,13 +145,12 @@ class Study(ABC):
         differences, results = self.results(settings)
         columns = layout.levels()
         levels = estimate(evidence, columns, score_scale(evidence, layout, columns), method, alpha)
-        calibration = tables.calibration_table(layout, levels, self.is_supported)
+        calibration = tables.calibration_table(layout, levels, self.can_judge)
         undefined = self._undefined()
         judged = differences if layout.challengers else levels
         notices = [
             *self.cohort.notices,
-            *self.notices,
-            *self._reversals(levels),
+            *self.doubts,
             *self._design_notices(),
             *diagnostics.support_notices(
                 layout,
@@ -145,9 +159,9 @@ class Study(ABC):
                 self.cohort.unit_name,
             ),
             *diagnostics.undefined_notices(undefined, len(evidence.replicates)),
-            *diagnostics.spread_notices(
-                layout, judged, tables.is_reliable(judged, self.is_supported)
-            ),
+            *diagnostics.spread_notices(layout, judged, tables.is_reliable(judged, self.can_judge)),
+            *diagnostics.outside_notices(layout, differences),
+            *diagnostics.outside_notices(layout, levels),
             *diagnostics.verdict_notices(results, alpha),
             *diagnostics.calibration_notices(results, calibration),
         ]
@@ -195,19 +209,25 @@ class Study(ABC):
         keys = ("segment", "metric", "reason", "count")
         return {key: [row[i] for row in rows] for i, key in enumerate(keys)}
 
-    def _reversals(self, levels: Estimates) -> Iterator[Notice]:
+    def _reversals(self) -> Iterator[Notice]:
+        levels, layout, evidence = None, self.layout, self.evidence
         for m, metric in enumerate(self.metrics):
-            if metric.chance is None:
+            scores = evidence.estimates[0, m]
+            if metric.chance is None or not (scores < metric.chance).any():
                 continue
-            far_below = metric.chance - (metric.chance - metric.bounds[0]) / 2
-            is_reversed = (levels.high < metric.chance) | (levels.value <= far_below)
-            is_overall = (levels.columns.segment == 0) & (levels.columns.measure == m)
-            for j in np.flatnonzero(is_reversed & is_overall):
-                evidence = (
-                    f"scores {levels.value[j]:.3f}, well below the {metric.chance:g} of chance"
-                )
-                model = self.layout.models[levels.columns.model[j]]
-                yield reversed_notice(model, metric.name, evidence)
+            if levels is None:
+                columns = layout.levels()
+                scale = score_scale(evidence, layout, columns)
+                levels = estimate(evidence, columns, scale, "auto", 0.05)
+            own = slice(m * scores.size, (m + 1) * scores.size)
+            # One useless model in 40 has its interval below chance, so that alone is too little.
+            is_below = levels.high[own] < metric.chance
+            is_clear = scores + CLEARLY * levels.std_error[own] < metric.chance
+            is_far = scores <= (metric.chance + metric.bounds[0]) / 2
+            is_reversed = is_far | (is_below & (is_clear | (scores < metric.chance).all()))
+            for model in np.flatnonzero(is_reversed):
+                found = f"scores {scores[model]:.3f}, well below the {metric.chance:g} of chance"
+                yield reversed_notice(layout.models[model], found, metric.name)
 
     def _design_notices(self) -> Iterator[Notice]:
         sample = self.cohort.sample

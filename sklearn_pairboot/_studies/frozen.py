@@ -15,9 +15,10 @@ from .._inference.analytic import compress, delong_terms, t_terms
 from .._inference.diagnostics import FEWEST_BLOCKS, block_notices
 from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
 from .._inference.jackknife import event_freedom
-from .._inference.layout import Layout, pair_undefined
+from .._inference.layout import Layout
 from .._inference.rules import centred
 from .._metrics.base import Metric
+from .._metrics.doubts import misreadings
 from .._notice import Notice
 from .._predict.model import Model
 from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
@@ -71,7 +72,7 @@ class FrozenStudy(Study):
             pairs = zip(self.metrics, predictions, strict=True)
             shares = np.hstack([metric.sign * metric.influence(sample, p) for metric, p in pairs])
             if method == "t":
-                stratum = cohort.stratum[sample.distinct_units[0]]
+                stratum = cohort.stratum[sample.distinct_units[0][sample.has_weight]]
                 terms, degrees = t_terms(_by_unit(sample, shares), stratum, sizes)
             else:
                 is_case = sample.outcome.is_class(1)
@@ -85,7 +86,7 @@ class FrozenStudy(Study):
 
 
 def _by_unit(sample: Sample, values: Array) -> Array:
-    return np.column_stack([sample.sum_by_unit(column) for column in values.T])
+    return np.column_stack([sample.sum_by_unit(column) for column in values.T])[sample.has_weight]
 
 
 def check_analytic(method: str, cohort: Cohort, metrics: Sequence[Metric], in_blocks: bool) -> None:
@@ -139,6 +140,7 @@ def run_frozen(
     shape = (len(layout.segments), len(metrics), len(models))
     run = FrozenRun(panel, metrics, shape, cohort.n_units)
     _require_defined(run, metrics, layout)
+    notices += misreadings(sample, list(dict.fromkeys(models)))
 
     design: dict[str, Any] = {"resampling": "given" if given else "bootstrap"}
     units = np.array([part.n_weighted_units for part in cohort.samples])
@@ -151,7 +153,8 @@ def run_frozen(
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
             series = (without_run, length * runs.size / cohort.n_units)
         design = {"resampling": "blocks", "block_length": int(length)}
-        units = np.array([blocks_spanned(s.unit, length, cohort.n_units) for s in cohort.samples])
+        periods = (part.unit[part.mass > 0] for part in cohort.samples)
+        units = np.array([blocks_spanned(own, length, cohort.n_units) for own in periods])
         notices += block_notices(layout, units, length)
         scheme: Scheme = CircularBlocks(cohort.n_units, length, n_resamples, seed)
         jackknife = Jackknife.contiguous(cohort.n_units, cohort.n_units // length)
@@ -166,7 +169,6 @@ def run_frozen(
         notices.append(Notice("few_resamples", message))
 
     drawn, deleted = run.replicate([scheme, jackknife], n_jobs, verbose)
-    pair_undefined(drawn.values, layout.baseline)
     feels_rarity = [m.depends_on_prevalence and m.direction != "target" for m in metrics]
     freedom = np.where(feels_rarity, event_freedom(count_cases(cohort, metrics)), np.nan)
     evidence = Resampled(

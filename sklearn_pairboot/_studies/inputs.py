@@ -212,7 +212,8 @@ def lay_out(
 ) -> Layout:
     """The axes of the results, once it is clear that they fit in memory."""
     measures = [
-        Measure(m.name, m.direction, m.bounds, m.target, m.is_loss, m.has_winner) for m in metrics
+        Measure(m.name, m.direction, m.bounds_on(cohort.sample), m.target, m.is_loss, m.has_winner)
+        for m in metrics
     ]
     measures += read_aggregates(aggregate, measures)
     shape = (n_resamples, len(cohort.segments) + 1, len(measures), len(sides))

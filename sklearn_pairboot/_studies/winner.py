@@ -52,7 +52,11 @@ def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:
         )
     method, alpha, _ = settings
     evidence = study.evidence_for(method)
-    return Contest(evidence, study.layout, position, study.is_supported, method, alpha)
+    can_judge = study.can_judge
+    if not isinstance(study, FrozenStudy):
+        # A procedure that learns the reverse of y is not misread but bad, and must not be chosen.
+        can_judge = np.broadcast_to(study.is_supported[:, :, None], can_judge.shape)
+    return Contest(evidence, study.layout, position, can_judge, method, alpha)
 
 
 def _left_out(study: FrozenStudy) -> Array:

@@ -95,7 +95,8 @@ def reversal_notices(metric: str, risks: Mapping[str, Array], status: Status) ->
         error = np.sqrt(cases.var() / cases.size + controls.var() / controls.size)
         if controls.mean() - cases.mean() > _CLEARLY * error + 1e-12:
             message = (
-                f"Model {name!r} gives cases clearly lower risks than controls. Risks are never "
-                "flipped: if these are survival probabilities, pass 1 - survival."
+                f"Model {name!r} gives cases clearly lower risks than controls, so it gets no "
+                "verdict. Risks are never flipped: if these are survival probabilities, pass "
+                "1 - survival."
             )
-            yield Notice("reversed_scores", message, metric=metric)
+            yield Notice("reversed_scores", message, metric=metric, misread=name)

@@ -144,7 +144,7 @@ def test_windows_at_edges_lose_no_row():
     ("dates", "every", "message"),
     [
         (["01/02/2024"] * 4, "M", r"ambiguous .*'01/02/2024' in row 0"),
-        ([20240101] * 4, "M", "ambiguous or not dates"),
+        ([20241301] * 4, "M", "ambiguous or not dates"),
         (["2024-13-01"] * 4, "M", "ambiguous or not dates"),
         (["2024-01-01T00:00Z", "2024-01-01"] * 2, "M", "with and without a time zone"),
         (None, "M", "needs dates"),

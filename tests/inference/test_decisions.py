@@ -40,7 +40,8 @@ def test_margins_are_read_from_the_interval(scoring, gain, margin, verdict, clai
 
 def test_a_metric_without_a_margin_makes_no_claim():
     results = compare(*binary_cohort(), scoring=["roc_auc", "ks"], margin={"ks": 0.01}).results_
-    assert results[CLAIMS].isna().all(axis=1).tolist() == [True, False]
+    assert results.non_inferior.tolist() == [False, True]
+    assert (results[CLAIMS].dtypes == "bool").all()
 
 
 def test_units_needed_follows_the_normal_formula():
@@ -174,13 +175,14 @@ def test_log_loss_stays_defined_when_a_class_is_absent():
     assert "vanishing_class" in codes(comparison)
 
 
-def test_a_resample_is_left_out_for_both_models_of_a_pair_only():
+def test_a_resample_is_left_out_of_the_pairs_that_it_touches_only():
     y = np.arange(40) % 2
     X = {"base": np.arange(40) % 3 == 0, "timid": np.arange(40) == 1, "bold": np.arange(40) > 5}
     assert (compare(X, y, scoring="precision").results_.n_undefined > 0).tolist() == [True, False]
     del X["bold"]
     first, second = compare(X, y, scoring="precision").scores_.n_undefined
-    assert first == second > 600
+    assert first == 0
+    assert second > 600
 
 
 def test_outcome_strata_are_flagged_where_prevalence_matters():

@@ -104,7 +104,7 @@ def test_a_model_does_not_differ_from_itself(method):
         1,
     ]
     assert row.verdict == "none"
-    assert comparison.results_.equivalent.isna().all()
+    assert not comparison.results_.equivalent.any()
     assert "zero_spread" in codes(comparison)
 
 
