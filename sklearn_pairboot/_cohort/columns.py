@@ -50,6 +50,8 @@ def to_floats(values: Array, name: str) -> Array:
         return values
     if values.dtype.kind in "biu":
         return values.astype(np.float64)
+    if values.dtype.kind == "M":
+        values = np.asarray(pd.DatetimeIndex(values.ravel()), dtype=object).reshape(values.shape)
     if values.dtype.kind not in "OUST":
         raise TypeError(f"{name} must hold real numbers, got values of type {values.dtype}.")
     flat = values.astype(object).ravel()
@@ -57,7 +59,7 @@ def to_floats(values: Array, name: str) -> Array:
     try:
         numbers = np.where(missing, np.nan, flat).astype(np.float64)
     except (TypeError, ValueError):
-        numbers = pd.to_numeric(pd.Series(flat), errors="coerce").to_numpy(float, na_value=np.nan)
+        numbers = np.asarray(pd.to_numeric(flat, errors="coerce"), dtype=np.float64)
         refuse(
             (np.isnan(numbers) & ~missing).reshape(values.shape),
             values,

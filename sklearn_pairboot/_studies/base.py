@@ -112,15 +112,15 @@ class Study(ABC):
         return self.layout.least_of_parts(~lacking)
 
     @cached_property
-    def doubts(self) -> list[Notice]:
-        """What the run itself found, and the scores that lie clearly below chance."""
+    def below_chance(self) -> list[Notice]:
+        """Scores that lie clearly below chance, of models that raised no doubt before."""
         known = {notice.misread for notice in self.notices}
-        return [*self.notices, *(n for n in self._reversals() if n.misread not in known)]
+        return [notice for notice in self._reversals() if notice.misread not in known]
 
     @cached_property
     def can_judge(self) -> Array:
         """Whether a verdict can rest on each segment, measure and model."""
-        misread = {notice.misread for notice in self.doubts}
+        misread = {notice.misread for notice in (*self.notices, *self.below_chance)}
         # Two scorers of one model are named after themselves, and share what it predicts.
         is_shared = not misread <= {None, *self.layout.models}
         is_trusted = [not is_shared and model not in misread for model in self.layout.models]
@@ -150,7 +150,8 @@ class Study(ABC):
         judged = differences if layout.challengers else levels
         notices = [
             *self.cohort.notices,
-            *self.doubts,
+            *self.notices,
+            *self.below_chance,
             *self._design_notices(),
             *diagnostics.support_notices(
                 layout,

@@ -81,6 +81,7 @@ def outcome(table, role):
 @example(role="by", kind="ordered", n_nulls=1, seed=0)
 @example(role="by", kind="zoned", n_nulls=1, seed=0)
 @example(role="by", kind="large", n_nulls=1, seed=0)
+@example(role="sample_weight", kind="zoned", n_nulls=0, seed=0)
 @example(role="dates", kind="zoned", n_nulls=0, seed=0)
 def test_containers_agree(role, kind, n_nulls, seed):
     rng = np.random.default_rng(seed)
@@ -91,7 +92,8 @@ def test_containers_agree(role, kind, n_nulls, seed):
     table = pa.table(X | columns)
     found = {name: outcome(convert(table), role) for name, convert in CONTAINERS.items()}
     assert found == dict.fromkeys(found, found["pandas"])
-    if n_nulls and role != "by":
+    is_date = kind in ("zoned", "naive", "date")
+    if (n_nulls and role != "by") or (is_date and role == "sample_weight"):
         assert found["pandas"][0] in (TypeError, ValueError)
 
 
