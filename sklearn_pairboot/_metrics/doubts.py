@@ -66,12 +66,14 @@ def misreadings(sample: Sample, models: Sequence[Model]) -> list[Notice]:
     flipped: list[Notice] = []
     for model in models:
         read = model.readings
-        if read.scores is not None:
-            sign = -1 if read.scored_class == 0 else 1
-            notices += _swapped_classes(sample, model.name, sign * read.scores)
-        elif outcome.is_binary and read.values is not None and outcome.positive is not None:
-            sign = -1 if outcome.positive == 0 and isinstance(model, Precomputed) else 1
-            notices += _swapped_classes(sample, model.name, sign * read.values)
+        scores, is_of_first = read.scores, read.scored_class == 0
+        if scores is None and outcome.is_binary and outcome.positive is not None:
+            scores, is_of_first = (
+                read.values,
+                outcome.positive == 0 and isinstance(model, Precomputed),
+            )
+        if scores is not None:
+            notices += _swapped_classes(sample, model.name, 1 - scores if is_of_first else scores)
         elif outcome.is_binary and read.labels is not None:
             flipped += _swapped_classes(sample, model.name, read.labels)
     # One model may well fail every item; if all do, y is coded the other way.
@@ -101,6 +103,9 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
     if scores.ndim == 1:
         of_first, of_second = np.bincount(codes, mass * scores, 2) / weight
         if not of_first > of_second:
+            return
+        if _mirrors_the_rate(scores, mass, weight[1] / weight.sum()):
+            yield reversed_notice(name, "has risks that average about 1 less the rate of events")
             return
         scores = np.column_stack([np.zeros(scores.size), scores])
     share = mass / weight[codes]
@@ -135,6 +140,13 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
         "after its class, or give their order in labels; check that y is coded as in training."
     )
     yield Notice("swapped_classes", message, misread=name)
+
+
+def _mirrors_the_rate(scores: Array, mass: Array, rate: float) -> bool:
+    """With few events, the level of reversed probabilities shows what their order cannot."""
+    gap = abs(1 - 2 * rate)
+    is_near = abs(np.average(scores, weights=mass) - (1 - rate)) < gap / 8
+    return bool(gap > 0.5 and is_near and 0 <= scores.min() < scores.max() <= 1)
 
 
 def _totals_for_rates(sample: Sample, models: Sequence[Model]) -> Iterator[Notice]:

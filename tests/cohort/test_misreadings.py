@@ -144,6 +144,15 @@ def test_reversed_scores_get_no_verdict(scoring):
         assert set(found.confidence_interval(0.5).verdict) == {"none"}
 
 
+def test_the_level_gives_reversal_away_where_events_are_few():
+    X, y = binary_cohort(150, prevalence=0.05)
+    found = compare(
+        {"flat": np.full(150, 0.05), "good": 0.96 - X["old"] / 5}, y, scoring="brier_score"
+    )
+    assert verdicts(found) == {"none"}
+    assert "1 less the rate" in found.diagnostics_.query("code == 'reversed_scores'").message.item()
+
+
 def test_only_the_reversed_model_loses_its_verdict():
     X, y = binary_cohort()
     found = compare(X | {"points": 600 - 20 * logit(X["new"])}, y, scoring="gini")
