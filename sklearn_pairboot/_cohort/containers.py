@@ -60,6 +60,12 @@ def _series(data: Any) -> Any:
     return nw.from_native(data, series_only=True) if dependencies.is_into_series(data) else None
 
 
+def is_categorical(data: Any) -> bool:
+    """Whether a column is declared to hold categories, even if they are numbers."""
+    series = _series(data)
+    return series is not None and series.dtype in (nw.Categorical, nw.Enum)
+
+
 def declared_order(data: Any, *, must_be_ordered: bool = False) -> list[str] | None:
     """The categories of a categorical column, as text, where their order is the user's own.
 

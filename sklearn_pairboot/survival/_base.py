@@ -15,17 +15,17 @@ from .._predict.model import Model
 from ._censoring import Censoring
 from ._checks import check_censoring, check_horizons, check_target
 from ._doubts import outcome_notices, reversal_notices, weight_notices
-from ._events import read_event_times
 from ._follow_up import FollowUp, Status, follow_up, histories_of, status_at
 from ._histories import Histories
-from ._paths import Paths, Stays
+from ._paths import read_histories
 from ._risks import read_risks, risk_notices
 from ._targets import FirstExit, Question, time_text
+from ._unread import refuse_unread_columns
 from ._weighting import Weighting
 
 
 def _without_weights(n_models: int, batch: Batch) -> Array:
-    reason = "follow-up ends in censoring by the horizon, so there are no censoring weights"
+    reason = "follow-up ends in censoring before the horizon, so there are no censoring weights"
     batch.failures.update(dict.fromkeys(range(batch.size), reason))
     return np.full((n_models, batch.size), np.nan)
 
@@ -53,13 +53,15 @@ class CensoredMetric(Metric):
         return f"@{time_text(self.horizon)}" if np.isfinite(self.horizon) else ""
 
     def read_outcome(self, y: Any) -> Histories:
-        return Stays.behind(y) if isinstance(y, Paths) else read_event_times(y)
+        return read_histories(y)
 
     def check_cohort(self, sample: Sample) -> None:
-        check_target(histories_of(sample), self.question)
+        histories, used = histories_of(sample), self.censoring._columns
+        refuse_unread_columns(histories, used, is_weighted=sample.weight is not None)
+        check_target(histories, self.question)
         followed = self.followed(sample)
         check_horizons(self.question, followed, needs_survivors=not self.is_cause_specific)
-        check_censoring(histories_of(sample), self.question, followed, self.censoring)
+        check_censoring(histories, self.question, followed, self.censoring)
 
     def risks(self, model: Model, histories: Outcome) -> Array:
         """A column for each of the horizons."""
@@ -74,7 +76,9 @@ class CensoredMetric(Metric):
 
     def followed(self, sample: Sample) -> FollowUp:
         """The subjects that are scored."""
-        return follow_up(sample, self.question, is_cause_specific=self.is_cause_specific)
+        return follow_up(
+            sample, self.question, self.censoring, is_cause_specific=self.is_cause_specific
+        )
 
     def status(self, sample: Sample, position: int | None = None) -> Status:
         """Who is a case and who a control, by default at the metric's own horizon."""
@@ -92,27 +96,13 @@ class CensoredMetric(Metric):
             ),
         )
 
-    def strata(self, sample: Sample) -> Array:
-        """Each followed subject's stratum in the censoring model."""
-        return sample.shared(
-            ("strata", self.censoring, self.followed(sample)),
-            lambda: self.censoring._strata(histories_of(sample))[self.followed(sample).rows],
-        )
-
     def evaluator(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        """Undefined for a segment or test fold that ends in censoring by the horizon.
+        """Undefined for a segment or test fold that ends in censoring before the horizon.
 
         Its score would lack those still at risk. A resample that merely fails to draw them
         keeps its score, so that the interval shows how much hangs on them.
         """
-        if self.is_cause_specific:
-            return super().evaluator(sample, predictions)
-        followed = self.followed(sample)
-        limit = sample.shared(
-            ("limit", self.censoring, followed),
-            lambda: followed.lost_at(self.strata(sample)).min(initial=np.inf),
-        )
-        if self.horizon < limit:
+        if self.is_cause_specific or self.horizon <= self.followed(sample).limit:
             return super().evaluator(sample, predictions)
         return partial(_without_weights, len(predictions))
 
@@ -145,9 +135,9 @@ class CensoredMetric(Metric):
         return np.where(is_case | is_control, inverse, 0.0)
 
     def details(self, sample: Sample) -> dict[str, Any]:
-        followed = follow_up(sample, self.question, is_cause_specific=False)
+        followed = follow_up(sample, self.question, self.censoring, is_cause_specific=False)
         is_case, is_control = status_at(sample, self.question, followed, self.horizon)
-        has_ended = followed.time <= self.horizon
+        has_ended = followed.until <= self.horizon
         n_competing = int(np.count_nonzero(is_control & has_ended))
         landmark = self.question.landmark
         return {
@@ -178,9 +168,9 @@ class CensoredMetric(Metric):
         histories, followed = histories_of(sample), self.followed(sample)
         found = sample.shared("outcome notices", lambda: outcome_notices(histories))
         notices, found[:] = found[:], []  # once for all metrics
-        weights, strata = self.observed_weights(sample), self.strata(sample)
+        weights = self.observed_weights(sample)
         notices += weight_notices(
-            self.name, followed, strata, self.horizon, weights, self.is_cause_specific
+            self.name, followed, self.horizon, weights, self.is_cause_specific
         )
         if not self.is_ranked:
             risks = {m.name: self.risks(m, histories)[followed.rows, self.position] for m in models}

@@ -60,13 +60,17 @@ class KaplanMeier:
         if len(names := _names(self.strata)) != 1 or names[0] is not self.strata:
             object.__setattr__(self, "strata", names or None)  # hashable, to share a fit
 
+    @property
+    def _columns(self) -> tuple[Any, ...]:
+        return _names(self.strata)
+
     def __str__(self) -> str:
-        within = ", ".join(map(str, _names(self.strata)))
+        within = ", ".join(map(str, self._columns))
         return f"Kaplan-Meier within {within}" if within else "Kaplan-Meier"
 
     def _strata(self, histories: Histories) -> Array:
         stratum = np.zeros(histories.end.size, np.intp)
-        for name in _names(self.strata):
+        for name in self._columns:
             codes, levels = _levels(histories, name)
             if levels.dtype.kind == "f" and levels.size > _MOST_LEVELS:
                 raise ValueError(
@@ -77,7 +81,7 @@ class KaplanMeier:
         return stratum
 
     def _describe_stratum(self, histories: Histories, row: int) -> str:
-        return ", ".join(f"{n}={plain(histories.covariate(n)[row])!r}" for n in _names(self.strata))
+        return ", ".join(f"{n}={plain(histories.covariate(n)[row])!r}" for n in self._columns)
 
     def _weights(
         self, histories: Histories, followed: FollowUp, horizons: Sequence[float]
@@ -115,6 +119,10 @@ class Cox:
             raise ValueError("Cox needs at least one column of y. Without any, use KaplanMeier().")
         if self.ties not in ("efron", "breslow"):
             raise ValueError(f"ties must be 'efron' or 'breslow', got {self.ties!r}.")
+
+    @property
+    def _columns(self) -> tuple[Any, ...]:
+        return tuple(self.covariates)
 
     def __str__(self) -> str:
         ties = "" if self.ties == "efron" else " (Breslow ties)"

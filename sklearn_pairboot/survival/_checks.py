@@ -47,11 +47,9 @@ def check_horizons(question: Question, followed: FollowUp, *, needs_survivors: b
             "and still followed, at the landmark or the start. Choose another landmark or state."
         )
     last, horizon = followed.time.max(), question.horizons[-1]
-    is_lost = needs_survivors and followed.is_censored[followed.time == last].any()
-    if horizon < last or (not is_lost and horizon in (last, math.inf)):
+    if horizon <= last or horizon == math.inf:
         return
-    usable = f"above {time_text(max(question.start, 0))} and "
-    usable += f"{'below' if is_lost else 'up to'} {time_text(last)}"
+    usable = f"above {time_text(max(question.start, 0))} and up to {time_text(last)}"
     usable += "" if needs_survivors else ", or None"
     raise ValueError(
         f"The horizon {time_text(horizon)} is beyond follow-up for [{question}]: nobody is "
@@ -65,12 +63,11 @@ def check_censoring(
     """Raise unless the model has its columns, and weights up to the last horizon."""
     if isinstance(censoring, Cox):
         censoring._design(histories)
-    elif censoring.strata is not None:
-        lost_at = followed.lost_at(censoring._strata(histories)[followed.rows])
-        if (limit := lost_at.min()) <= question.horizons[-1]:
-            where = censoring._describe_stratum(histories, followed.rows[lost_at.argmin()])
-            raise ValueError(
-                f"The horizon {time_text(question.horizons[-1])} is beyond follow-up in the "
-                f"censoring stratum {where}, whose last subject is censored at {time_text(limit)}. "
-                f"Usable horizons are below {time_text(limit)}; or merge strata."
-            )
+    elif censoring.strata is not None and (limit := followed.limit) < question.horizons[-1]:
+        row = followed.rows[followed.is_last & (followed.time == limit)][0]
+        raise ValueError(
+            f"The horizon {time_text(question.horizons[-1])} is beyond follow-up in the censoring "
+            f"stratum {censoring._describe_stratum(histories, row)}, whose last subject is "
+            f"censored at {time_text(limit)}. Usable horizons are up to {time_text(limit)}; or "
+            "merge strata."
+        )

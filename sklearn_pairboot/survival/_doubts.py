@@ -7,7 +7,6 @@ import numpy as np
 from .._cohort.columns import listing
 from .._counts import Array
 from .._notice import Notice
-from ._events import EventTimes
 from ._follow_up import FollowUp, Status
 from ._histories import Histories
 from ._paths import Stays
@@ -22,14 +21,7 @@ _CLEARLY = 3.0  # standard errors
 
 def outcome_notices(histories: Histories) -> list[Notice]:
     """Signs that y is not coded as it is read."""
-    if isinstance(histories, EventTimes) and histories.labels == (0, 1, 2):
-        if histories.is_absorbed.all():
-            message = (
-                "event holds 1 and 2 but no 0, so it is read as two causes and no censoring. If 1 "
-                "means censored, as it may in R, subtract 1."
-            )
-            return [Notice("no_censoring", message)]
-    elif isinstance(histories, Stays):
+    if isinstance(histories, Stays):
         moves = histories.moves
         ends_on_moving = moves.count(moves.time == histories.end[moves.subject]) > 0
         is_cut = ends_on_moving & ~histories.is_absorbed
@@ -46,20 +38,19 @@ def outcome_notices(histories: Histories) -> list[Notice]:
 def weight_notices(
     metric: str,
     followed: FollowUp,
-    stratum: Array,
     horizon: float,
     weights: Array,
     is_of_pairs: bool,
 ) -> Iterator[Notice]:
     """Censoring weights that are large, rest on few subjects, or do not restore the cohort."""
-    largest = weights.max()
+    largest, stratum = weights.max(), followed.stratum
     if largest > _EXTREME_WEIGHT ** (2 if is_of_pairs else 1):
         message = (
             f"The largest censoring weight is {largest:.3g}, so a few subjects stand for many and "
             "the interval may be too narrow. Try an earlier horizon or a simpler censoring model."
         )
         yield Notice("extreme_weights", message, metric=metric)
-    at_risk = np.count_nonzero(followed.time > horizon)
+    at_risk = np.count_nonzero(followed.until > horizon)
     if at_risk < _FEW_AT_RISK and largest > 1 and np.isfinite(horizon):
         message = (
             f"Only {at_risk} subject(s) are followed past {time_text(horizon)}, so the censoring "
@@ -67,7 +58,7 @@ def weight_notices(
         )
         yield Notice("unstable_weights", message, metric=metric)
     elif stratum.any():
-        is_late = followed.time > horizon
+        is_late = followed.until > horizon
         n_late = np.bincount(stratum, is_late)[np.unique(stratum[followed.is_censored & ~is_late])]
         if n_thin := np.count_nonzero(n_late < _FEW_IN_STRATUM):
             message = (

@@ -1,7 +1,6 @@
 """Risks from fitted estimators: scikit-survival's, hazardous's, and any with ``predict_risk``."""
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,12 @@ from .._cohort.columns import listing
 from .._cohort.pairing import count_rows
 from .._counts import Array
 from .._predict.fitted import Fitted
+from .._predict.isolation import private_copy
 from .._predict.stand_in import take_rows
 from ._targets import Question, time_text
 
 INCIDENCE, SURVIVAL = "predict_cumulative_incidence", "predict_survival_function"
+OWN = "predict_risk"
 _CHUNK = 1024  # rows whose whole survival curves are held at once
 
 
@@ -32,6 +33,8 @@ def library_of(estimator: Any) -> str | None:
 
 def _steps(estimator: Any) -> list[Any]:
     """The fitted steps inside any pipelines and searches, which pass on few methods."""
+    if hasattr(type(estimator), OWN):
+        return [estimator]  # a user's subclass or wrapper, whatever it holds
     if isinstance(estimator, FrozenEstimator):
         return _steps(estimator.estimator)
     if isinstance(estimator, Pipeline):
@@ -45,8 +48,7 @@ def _steps(estimator: Any) -> list[Any]:
 
 def _features(model: Fitted) -> Any:
     """What the final step is given."""
-    # A step with copy=False would overwrite the rows that the other models read.
-    X = model.X.copy() if hasattr(model.X, "tocsr") else copy.copy(model.X)
+    X = private_copy(model.X)
     for step in _steps(model.estimator)[:-1]:
         X = step.transform(X)
     return X
@@ -64,16 +66,16 @@ def curve_method(model: Fitted) -> str | None:
     return next((name for name in (INCIDENCE, SURVIVAL) if hasattr(estimator, name)), None)
 
 
+def has_own_risks(model: Fitted) -> bool:
+    """Whether the model answers each question itself."""
+    return hasattr(_steps(model.estimator)[-1], OWN)
+
+
 def own_risks(model: Fitted, question: Question) -> Any:
-    """What ``predict_risk`` gives; None if the estimator has no such method."""
+    """What ``predict_risk`` gives."""
     estimator, (target, landmark, horizons) = _steps(model.estimator)[-1], question
-    if not hasattr(estimator, "predict_risk"):
-        return None
-    return model.derived(
-        ("predict_risk", *question),
-        lambda model: estimator.predict_risk(
-            _features(model), np.array(horizons), target=target, landmark=landmark
-        ),
+    return estimator.predict_risk(
+        _features(model), np.array(horizons), target=target, landmark=landmark
     )
 
 
@@ -91,7 +93,9 @@ def risk_scores(model: Fitted) -> Array:
     return scores if getattr(estimator, "_predict_risk_score", True) else -scores
 
 
-def curve_risks(model: Fitted, question: Question, eligible: Array) -> Array:
+def curve_risks(
+    model: Fitted, question: Question, labels: Sequence[Hashable], eligible: Array
+) -> Array:
     """The target's probability at each horizon, given no event by any landmark.
 
     Boosted curves need not be monotone, so conditional risks may leave the unit interval.
@@ -99,7 +103,7 @@ def curve_risks(model: Fitted, question: Question, eligible: Array) -> Array:
     landmark, state = question.landmark, question.state
     times = question.horizons if landmark is None else (landmark.time, *question.horizons)
     if curve_method(model) == INCIDENCE:
-        survival, risks = _incidence(model, times, state)
+        survival, risks = _incidence(model, times, state, labels)
     else:
         survival = model.derived(
             (SURVIVAL, times), lambda model: np.array(list(_survival(model, np.array(times))))
@@ -118,19 +122,25 @@ def curve_risks(model: Fitted, question: Question, eligible: Array) -> Array:
     return (risks[:, 1:] if state == 0 else risks[:, 1:] - risks[:, :1]) / remaining
 
 
-def _incidence(model: Fitted, times: tuple[float, ...], cause: Any) -> tuple[Array, Array]:
+def _incidence(
+    model: Fitted, times: tuple[float, ...], cause: Any, labels: Sequence[Any]
+) -> tuple[Array, Array]:
     """Survival, and the cumulative incidence of `cause`."""
     estimator = _steps(model.estimator)[-1]
     curves = model.derived(
         (INCIDENCE, times),
-        lambda model: np.asarray(getattr(estimator, INCIDENCE)(_features(model), np.array(times))),
+        lambda model: np.array(getattr(estimator, INCIDENCE)(_features(model), np.array(times))),
     )
-    if curves.ndim != 3:
+    # Without event_ids_, a cause is a position, and a model that omits survival would shift them.
+    known = np.asarray(getattr(estimator, "event_ids_", [])).tolist()
+    n_curves = len(known) or max(labels) + 1
+    if curves.ndim != 3 or curves.shape[1] < n_curves or curves.shape[2] != len(times):
         raise ValueError(
             f"{model.subject} gives a {INCIDENCE} of shape {curves.shape}, where "
-            "(n_subjects, 1 + n_causes, n_times) is needed, with survival first."
+            f"(n_subjects, 1 + n_causes, n_times) is needed, with survival first: here, "
+            f"{n_curves} curves at {len(times)} time(s)."
         )
-    known = np.asarray(getattr(estimator, "event_ids_", range(curves.shape[1]))).tolist()
+    known = known or list(range(curves.shape[1]))
     if cause not in known:
         raise ValueError(
             f"{model.subject} knows the causes {listing(known[1:])}, but the target is {cause!r}. "

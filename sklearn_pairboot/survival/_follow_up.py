@@ -1,7 +1,8 @@
 """Who is scored, for how long they were followed, and what they are at a horizon."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from .._cohort.cohort import Sample
 from .._counts import Array
 from ._histories import Histories
 from ._targets import FirstExit, Question, State, Transition
+
+if TYPE_CHECKING:
+    from ._censoring import Censoring
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +24,31 @@ class FollowUp:
     is_censored: Array
     unit: Array
     mass: Array
+    stratum: Array
+    """In the censoring model."""
 
-    def lost_at(self, stratum: Array) -> Array:
-        """For the censored whom nobody in their stratum outlasts, their time; else infinity.
+    @cached_property
+    def is_last(self) -> Array:
+        """The censored whom nobody in their stratum outlasts, as where follow-up is capped."""
+        last = np.zeros(self.stratum.max(initial=0) + 1)
+        np.maximum.at(last, self.stratum, self.time)
+        return self.is_censored & (self.time == last[self.stratum])
 
-        From then on, nobody is left to stand for those who were censored.
+    @cached_property
+    def until(self) -> Array:
+        """A subject is at risk at the horizons below this.
+
+        Events leave before a tied censoring, so the censored are free of events at their own time.
+        Those followed longer stand for them there; the last have to stand for themselves.
         """
-        last = np.zeros(stratum.max(initial=0) + 1)
-        np.maximum.at(last, stratum, self.time)
-        return np.where(self.is_censored & (self.time == last[stratum]), self.time, np.inf)
+        until = self.time.copy()
+        until[self.is_last] = np.nextafter(until[self.is_last], np.inf)
+        return until
+
+    @property
+    def limit(self) -> float:
+        """Past this horizon, nobody is left to stand for those who were censored."""
+        return float(self.time[self.is_last].min(initial=np.inf))
 
 
 class Status(NamedTuple):
@@ -56,7 +76,8 @@ def is_eligible(histories: Histories, question: Question) -> Array:
     return eligible
 
 
-def _has_happened(histories: Histories, question: Question, horizon: float) -> Array:
+def has_happened(histories: Histories, question: Question, horizon: float) -> Array:
+    """Who is known to have the target by the horizon."""
     target = question.target
     if isinstance(target, State):
         return histories.state_at(horizon) == histories.code(target.state)
@@ -71,7 +92,9 @@ def _has_happened(histories: Histories, question: Question, horizon: float) -> A
     return (state == histories.code(target.destination)) & (time <= horizon)
 
 
-def follow_up(sample: Sample, question: Question, *, is_cause_specific: bool) -> FollowUp:
+def follow_up(
+    sample: Sample, question: Question, censoring: "Censoring", *, is_cause_specific: bool
+) -> FollowUp:
     """One object for all targets with the same follow-up, so that they share a censoring model.
 
     If it `is_cause_specific`, the other causes count as censoring.
@@ -84,12 +107,13 @@ def follow_up(sample: Sample, question: Question, *, is_cause_specific: bool) ->
             left = histories.moves.first_after(question.start)[0]
             time, has_ended = np.minimum(left, time), np.isfinite(left)
         if is_cause_specific:
-            has_ended = has_ended & _has_happened(histories, question, np.inf)
+            has_ended = has_ended & has_happened(histories, question, np.inf)
         rows = np.flatnonzero(is_eligible(histories, question) & (sample.mass > 0))
-        return FollowUp(rows, time[rows], ~has_ended[rows], sample.unit[rows], sample.mass[rows])
+        columns = (time, ~has_ended, sample.unit, sample.mass, censoring._strata(histories))
+        return FollowUp(rows, *(column[rows] for column in columns))
 
     leaves = (target.source,) if isinstance(target, FirstExit) else None
-    key = ("follow-up", question.landmark, leaves, target if is_cause_specific else None)
+    key = ("follow-up", censoring, question.landmark, leaves, target if is_cause_specific else None)
     return sample.shared(key, follow)
 
 
@@ -97,8 +121,8 @@ def status_at(sample: Sample, question: Question, followed: FollowUp, horizon: f
     """Those censored by the horizon are neither cases nor controls."""
 
     def classify() -> Status:
-        is_known = (followed.time > horizon) | ~followed.is_censored
-        happened = _has_happened(histories_of(sample), question, horizon)[followed.rows]
+        is_known = (followed.until > horizon) | ~followed.is_censored
+        happened = has_happened(histories_of(sample), question, horizon)[followed.rows]
         return Status(is_known & happened, is_known & ~happened)
 
     return sample.shared(("status", followed, question.target, horizon), classify)

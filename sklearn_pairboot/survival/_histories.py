@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._cohort.columns import as_column, listing
+from .._cohort.containers import is_categorical
 from .._cohort.outcome import Outcome
 from .._counts import Array
 from ._moves import Moves
@@ -100,9 +101,8 @@ class Histories(Outcome):
 
 def read_covariate(column: Any, name: Any) -> Any:
     """A copy that can be indexed by rows. Categories stay categories, even if they are numbers."""
-    if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
-        return pd.Categorical(column).copy()
-    return as_column(column, f"Column {name!r} of y").copy()
+    values = as_column(column, f"Column {name!r} of y").copy()
+    return pd.Categorical(values) if is_categorical(column) else values
 
 
 def value_codes(column: Any) -> Array:

@@ -52,7 +52,7 @@ class KaplanMeierWeights:
 
     def __init__(self, followed: FollowUp, stratum: Array, horizons: Sequence[float]) -> None:
         n_strata, n_periods = int(stratum.max(initial=0)) + 1, len(horizons) + 1
-        self.stratum, self.period = stratum, np.searchsorted(horizons, followed.time)
+        self.stratum, self.period = stratum, np.searchsorted(horizons, followed.until)
         # What happens after the last horizon is of no account.
         is_late = self.period == len(horizons)
         is_censored = followed.is_censored & ~is_late

@@ -145,7 +145,7 @@ class UnoConcordance(AucAt):
         )
 
     def note(self, sample: Sample) -> str:
-        followed = follow_up(sample, self.question, is_cause_specific=False)
+        followed = follow_up(sample, self.question, self.censoring, is_cause_specific=False)
         has_other_cause = status_at(sample, self.question, followed, np.inf).is_control.any()
         own = "Cause-specific: other causes count as censoring." if has_other_cause else ""
         return f"{own} {super().note(sample)}".strip()

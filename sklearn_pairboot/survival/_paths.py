@@ -10,6 +10,7 @@ import pandas as pd
 from .._cohort.columns import listing
 from .._cohort.pairing import RowIds
 from .._counts import Array
+from ._events import read_event_times
 from ._histories import Histories
 from ._stays import COLUMNS, read_stays
 
@@ -94,6 +95,11 @@ class Paths:
         )
 
 
+def read_histories(y: Any, *, are_causes: bool = False) -> Histories:
+    """Any censored outcome."""
+    return y._histories if isinstance(y, Paths) else read_event_times(y, are_causes=are_causes)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stays(Histories):
     """The outcome behind `Paths`."""
@@ -102,10 +108,6 @@ class Stays(Histories):
     origin: float
     varying: Mapping[Any, Any]
     """The columns that change within a subject, each with the first such id."""
-
-    @staticmethod
-    def behind(paths: Paths) -> "Stays":
-        return paths._histories
 
     def take(self, rows: Array) -> Self:
         return replace(super().take(rows), ids=self.ids[rows])

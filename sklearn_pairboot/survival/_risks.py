@@ -1,9 +1,7 @@
 """One model's checked risks, with a column for each horizon."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,14 +11,20 @@ from .._notice import Notice
 from .._predict.fitted import Fitted
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
-from ._estimators import INCIDENCE, curve_method, curve_risks, own_risks, risk_scores
+from ._estimators import (
+    INCIDENCE,
+    OWN,
+    curve_method,
+    curve_risks,
+    has_own_risks,
+    own_risks,
+    risk_scores,
+)
 from ._events import EventTimes
 from ._follow_up import is_eligible
 from ._histories import Histories
-from ._targets import Move, Question, State, time_text
-
-_MOSTLY = 0.75  # of the subjects: models fitted horizon by horizon may fall for some
-_ROUNDING = 1e-12
+from ._tables import ROUNDING, claim, falls, given_risks, table_for
+from ._targets import Question, State
 
 
 def read_risks(model: Model, histories: Histories, question: Question, *, is_ranked: bool) -> Array:
@@ -29,12 +33,13 @@ def read_risks(model: Model, histories: Histories, question: Question, *, is_ran
     If they are only ranked, any scores will do, and one column may serve every horizon.
     """
     if isinstance(model, Precomputed):
-        values, is_by_hand = _given(model, question, is_ranked), True
+        values, is_by_hand = given_risks(model, histories, question, is_ranked=is_ranked), True
     else:
         assert isinstance(model, Fitted)
-        own = own_risks(model, question)
-        is_by_hand = own is not None
-        values = own if is_by_hand else _predicted(model, histories, question, is_ranked)
+        if is_by_hand := has_own_risks(model):
+            values = _own(model, histories, question, is_ranked)
+        else:
+            values = _predicted(model, histories, question, is_ranked)
     values = to_floats(as_array(values, model.subject), model.subject).astype(np.float64)
     values = values[:, None] if values.ndim == 1 else values
     shape = (histories.end.size, len(question.horizons))
@@ -47,7 +52,7 @@ def read_risks(model: Model, histories: Histories, question: Question, *, is_ran
     eligible = is_eligible(histories, question)
     values[~eligible] = 0.0
     as_numbers(values, model.subject)
-    are_probabilities = values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING
+    are_probabilities = values.min() >= -ROUNDING and values.max() <= 1 + ROUNDING
     is_conditioned = not is_by_hand and question.landmark is not None
     if not (is_ranked or are_probabilities or is_conditioned):
         model.check_probabilities(values)
@@ -58,7 +63,7 @@ def read_risks(model: Model, histories: Histories, question: Question, *, is_ran
 
 def risk_notices(metric: str, model: Model, question: Question, risks: Array) -> Iterator[Notice]:
     """Doubts that `risks` are probabilities given the landmark."""
-    if n_outside := np.count_nonzero((risks < -_ROUNDING) | (risks > 1 + _ROUNDING)):
+    if n_outside := np.count_nonzero((risks < -ROUNDING) | (risks > 1 + ROUNDING)):
         message = (
             f"{model.subject} has curves that are not monotone, so {n_outside} of its risks from "
             f"the landmark lie outside [0, 1] (range {risks.min():.3g} to {risks.max():.3g}). They "
@@ -66,7 +71,7 @@ def risk_notices(metric: str, model: Model, question: Question, risks: Array) ->
         )
         yield Notice("risks_out_of_range", message, metric=metric)
     if isinstance(model, Precomputed):
-        first = _table(model, question).shared("landmark", lambda: question)
+        first = table_for(model, question).shared("landmark", lambda: question)
         if first.start != question.start:
             message = (
                 f"{model.subject} has one set of risks for both [{first}] and [{question}], though "
@@ -77,27 +82,12 @@ def risk_notices(metric: str, model: Model, question: Question, risks: Array) ->
 
 
 def _refuse_falling(model: Model, change: Array) -> None:
-    n_falling = np.count_nonzero(change < -_ROUNDING)
-    if n_falling > _MOSTLY * np.count_nonzero(np.abs(change) > _ROUNDING):
+    if falls(change):
+        n_falling = np.count_nonzero(change < -ROUNDING)
         raise ValueError(
             f"{model.subject} has values that fall with the horizon for {n_falling} subjects, like "
             "survival probabilities. Risks rise: pass 1 - survival, with the columns in the order "
             "of the horizons."
-        )
-
-
-def _claim(model: Model, question: Question, advice: str) -> None:
-    """Raise if predictions that name no target were already read as those of another."""
-
-    def event(question: Question) -> Any:
-        # The same move is one event, however it is scored.
-        target = question.target
-        move = (target.source, target.destination) if isinstance(target, Move) else None
-        return move or target
-
-    if event(first := model.shared("question", lambda: question)) != event(question):
-        raise ValueError(
-            f"{model.subject} has one set of risks for both [{first}] and [{question}]. {advice}"
         )
 
 
@@ -121,57 +111,19 @@ def _predicted(model: Fitted, histories: Histories, question: Question, is_ranke
                 f"{model.subject} predicts survival from one event, but y has competing causes, "
                 f"and one minus survival is then not the risk of a cause. {advice}"
             )
-        _claim(model, question, advice)
+        claim(model, question, advice)
     if method is None:
         return risk_scores(model)
-    return curve_risks(model, question, is_eligible(histories, question))
+    return curve_risks(model, question, histories.labels, is_eligible(histories, question))
 
 
-def _table(model: Precomputed, question: Question) -> Precomputed:
-    """The part of the predictions that answers the question."""
-    target, landmark, _ = question
-    if model.parts is None:
-        return model
-    for key in ((target, landmark), target):
-        if key in model.parts:
-            return model.parts[key]
-    raise ValueError(
-        f"{model.subject} has risks for {listing(model.parts)}, but none for the target "
-        f"{target!r}. Key its dict by target, or by (target, landmark)."
-    )
+def _own(model: Fitted, histories: Histories, question: Question, is_ranked: bool) -> Array:
+    """What ``predict_risk`` gives, whose columns may have names too."""
 
+    def predict(model: Fitted) -> Array:
+        table = Precomputed(model.name, own_risks(model, question))
+        if table.column_names is None:
+            return table.array
+        return given_risks(table, histories, question, is_ranked=is_ranked)
 
-def _given(model: Precomputed, question: Question, is_ranked: bool) -> Array:
-    table, horizons = _table(model, question), question.horizons
-    _claim(table, question, "Pass a dict for each model, by target.")
-    if (named := _named_columns(table, horizons)) is not None:
-        return table.array.reshape(len(table.array), -1)[:, named]
-    is_one_score = is_ranked and table.array.shape[1:] in ((), (1,))
-    if not is_one_score and (first := table.shared("horizons", lambda: horizons)) != horizons:
-        raise ValueError(
-            f"{model.subject} has one array of risks for both the horizons {listing(first)} and "
-            f"{listing(horizons)}. Pass a frame whose columns are named by horizon."
-        )
-    return table.array
-
-
-def _named_columns(table: Precomputed, horizons: Sequence[float]) -> list[int] | None:
-    """Which column belongs to each horizon, if names such as 12 or "risk_12" say."""
-    names: list[Any] = table.column_names or []
-    endings = [re.search(r"\d+(\.\d+)?$", str(name)) for name in names]
-    times = [time_text(float(ending[0])) if ending else None for ending in endings]
-    wanted = [time_text(horizon) for horizon in horizons]
-    counts_positions = times == [str(i) for i in range(len(times))]
-    if counts_positions or not math.isfinite(horizons[-1]):
-        return None
-    if all(times.count(time) == 1 for time in wanted):
-        return [times.index(time) for time in wanted]
-    # Other endings may count columns from 1, or be in another unit; a partial match is a mistake.
-    counts_from_one = times == [str(i + 1) for i in range(len(times))]
-    if (set(times) & set(wanted) and not counts_from_one) or not isinstance(names[0], str):
-        raise ValueError(
-            f"{table.subject} has the columns {listing(names)}, which are not the horizons "
-            f"{listing(horizons)}. Name each after its horizon; or, if the positions are right, "
-            "pass .to_numpy()."
-        )
-    return None
+    return model.derived((OWN, *question), predict)

@@ -19,14 +19,17 @@ from .._predict.fitted import Fitted
 from .._predict.model import Model
 from ._base import CensoredMetric
 from ._censoring import Censoring, KaplanMeier, read_censoring
+from ._estimators import library_of
 from ._metrics import AucAt, BrierAt, BrierOverTime, HarrellConcordance, IpaAt, UnoConcordance
+from ._paths import read_histories
 from ._targets import FirstExit, Landmark, Question, Target, read_horizons, read_question
 
 _PARAMETERS = """\
     Parameters
     ----------
     horizons : float or array-like of shape (n_horizons,)
-        Increasing times, in the unit of ``y``. Precomputed risks have a column for each.
+        Increasing times, in the unit of ``y``. Precomputed risks have a column for each,
+        matched by the number in its name if it has one.
     target : int, State, Transition or FirstExit, default=1
         A cause or, for `Paths`, what is predicted.
     landmark : Landmark, default=None
@@ -105,7 +108,8 @@ class CensoredScoring(Scoring, BaseEstimator):
         scikit-learn takes as several metrics.
         """
         metrics = self._metrics()
-        outcome = metrics[0].read_outcome(y)
+        # hazardous takes no column named "cause", and has itself read the codes as causes.
+        outcome = read_histories(y, are_causes=library_of(estimator) == "hazardous")
         inputs = {"X": X, "y": outcome.paired_by(y), "sample_weight": sample_weight}
         n_rows = count_rows(X, "X")
         check_pairing({name: data for name, data in inputs.items() if data is not None}, n_rows)

@@ -4,15 +4,18 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._cohort.columns import as_column, factorize, listing, plain, refuse_near_duplicates
 from .._counts import Array
 from ._events import read_times, table_columns
 from ._histories import read_covariate, value_codes
 from ._moves import Moves
+from ._names import FLAGS, key
 from ._targets import time_text
 
 COLUMNS = ("id", "from", "to", "start", "stop")
+_CENSORING = {"cens", "censor", "censored", "censoring", "lost", "ltfu", "losttofollowup"}
 
 
 def _read_states(source: Any, destination: Any) -> tuple[Array, Array, tuple[Hashable, ...]]:
@@ -78,6 +81,12 @@ def read_stays(frame: Any, absorbing: Iterable[Hashable] | None) -> dict[str, An
     for name in (name for name in columns if name not in COLUMNS):
         column = read_covariate(columns[name], name)[order]
         codes = value_codes(column)
+        if key(name) in FLAGS and is_move.all() and pd.Series(column).eq(0).any():
+            raise ValueError(
+                f"Column {name!r} of Paths may say which stays are censored, but every stay ends "
+                "in a move. For a censored stay, set 'to' equal to 'from'. If the column means "
+                "something else, drop or rename it."
+            )
         if (changes := codes != codes[first][subject]).any():
             varying[name] = plain(ids[subject[changes.argmax()]])
         else:
@@ -158,6 +167,13 @@ def _read_absorbing(
             )
         return np.array([state in named for state in labels])
     has_stays = np.isin(codes, source)
+    for state in (labels[code] for code in codes[~has_stays]):
+        if key(state) in _CENSORING or (state in (0, "0") and is_move.all()):
+            raise ValueError(
+                f"Paths has moves to the state {state!r}, which may mean censoring. For a censored "
+                "stay, set 'to' equal to 'from'. If it is a state, list it in "
+                "Paths(frame, absorbing=[...])."
+            )
     is_unclear = has_stays & ~np.isin(codes, source[is_move]) & np.isin(codes, ended_in)
     if is_unclear.any():
         raise ValueError(

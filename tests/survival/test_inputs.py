@@ -94,7 +94,7 @@ def test_one_score_serves_every_horizon_of_a_ranking_metric():
         ({"scoring": Concordance([4, 8, 1000])}, "beyond follow-up.*or None"),
         ({"scoring": Brier(HORIZONS, censoring="cox")}, "censoring must be"),
         ({"scoring": Brier(HORIZONS, censoring=Cox("sex"))}, "names the column 'sex'"),
-        ({"scoring": Brier(HORIZONS, censoring=KaplanMeier("age"))}, r"stratum age=\d+.*below"),
+        ({"scoring": Brier(HORIZONS, censoring=KaplanMeier("age"))}, r"stratum age=\d+.*up to"),
         (
             {"scoring": Brier(HORIZONS, censoring=Cox("age")), "y": Y.assign(age=Y.age.shift())},
             "'age' of y has 1 missing",
@@ -116,9 +116,9 @@ def test_bad_input_is_refused(arguments, message):
         replicates(**arguments)
 
 
-@pytest.mark.parametrize("horizon", [5, 6])
+@pytest.mark.parametrize("horizon", [5.001, 6])
 def test_a_horizon_beyond_follow_up_is_refused_with_the_usable_range(horizon):
-    with pytest.raises(ValueError, match="Usable horizons are above 0 and below 5"):
+    with pytest.raises(ValueError, match="Usable horizons are above 0 and up to 5"):
         replicates(np.full(4, 0.5), outcome([1, 2, 5, 5], [1, 1, 0, 0]), Brier(horizon))
 
 

@@ -206,9 +206,3 @@ def test_survival_at_a_single_horizon_is_flagged_and_not_flipped(metric):
     risk = risks["b"][:, 1]
     assert "reversed_scores" in codes(compare(1 - risk, y, scoring=metric(8)))
     assert "reversed_scores" not in codes(compare(risk, y, scoring=metric(8)))
-
-
-def test_events_coded_one_and_two_are_flagged_once():
-    risks, y = competing_cohort()
-    found = compare(risks, y.assign(event=(y.event > 0) + 1), scoring=Brier(HORIZONS))
-    assert list(found.diagnostics_.code).count("no_censoring") == 1

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import sklearn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -111,7 +112,10 @@ class Fitter:
         self.has_ties = bool(np.bincount(sample.unit[train]).max() > 1)
 
     def _y(self) -> Any:
-        return self.sample.outcome.for_fitting(self.train, self.estimator)
+        y, X = self.sample.outcome.for_fitting(self.train, self.estimator), self.start.train
+        if isinstance(y, pd.DataFrame) and isinstance(X, pd.DataFrame | pd.Series):
+            y.index = X.index.copy(deep=True)  # estimators and scorers may pair them by label
+        return y
 
     def _prepare(self, estimator: Any, *key: int) -> None:
         generator = stream(self.seed, 4, self.number, *key)
