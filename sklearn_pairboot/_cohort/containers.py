@@ -76,6 +76,8 @@ def declared_order(data: Any, *, must_be_ordered: bool = False) -> list[str] | N
         return None
     if isinstance(series.dtype, nw.Enum):
         return [str(category) for category in series.dtype.categories]
+    if series.implementation.is_polars():  # early Narwhals asks it for an order that it has dropped
+        return None
     is_own = series.implementation.is_pandas_like() and not must_be_ordered
     if is_own or nw.is_ordered_categorical(series):
         return [str(category) for category in series.cat.get_categories().to_list()]
