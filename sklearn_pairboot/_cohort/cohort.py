@@ -39,12 +39,15 @@ class Sample(Memo):
     weight : ndarray or None
         ``sample_weight`` times `exposure`.
     exposure : ndarray or None
+    origin : ndarray or None
+        For a subset, each row's position in the cohort.
     """
 
     outcome: Outcome
     unit: Array
     weight: Array | None = None
     exposure: Array | None = None
+    origin: Array | None = None
 
     @property
     def n_rows(self) -> int:
@@ -53,7 +56,8 @@ class Sample(Memo):
     def take(self, rows: Array) -> "Sample":
         """Some of the rows."""
         weight, exposure = (None if a is None else a[rows] for a in (self.weight, self.exposure))
-        return Sample(self.outcome.take(rows), self.unit[rows], weight, exposure)
+        origin = rows if self.origin is None else self.origin[rows]
+        return Sample(self.outcome.take(rows), self.unit[rows], weight, exposure, origin)
 
     @cached_property
     def mass(self) -> Array:

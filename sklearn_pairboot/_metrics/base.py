@@ -4,7 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,19 @@ Evaluator = Callable[[Batch], Array]
 
 Direction = Literal["higher", "lower", "target"]
 Needs = Literal["classes", "numbers", "any", "nothing"]
+
+
+class Setting(NamedTuple):
+    """What a user's scorer is going to be asked to do."""
+
+    n_rows: int
+    """Of the whole cohort."""
+    inputs: dict[str, Any]
+    """The arguments of ``fit`` as they were given, by name."""
+    is_frozen: bool = True
+    in_blocks: bool = False
+    shuffles: bool = False
+    """Whether outcomes will also be paired with other rows' predictions."""
 
 
 class Scoring(ABC):
@@ -67,6 +80,8 @@ class Metric(Scoring):
     """Whether a difference also makes sense as a percentage."""
     has_winner = True
     is_replayed = False
+    is_users = False
+    """Whether it runs code of the user's, which may take rows of any kind."""
     depends_on_prevalence = True
     averages_classes = False
     scores_counts = False
@@ -94,6 +109,10 @@ class Metric(Scoring):
 
     def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Any]:
         return [self.predict(model, outcome) for model in models]
+
+    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+        """The metric, set up for what trials on these predictions show of a user's scorer."""
+        return self
 
     @abstractmethod
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:

@@ -13,7 +13,7 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._predict.model import PREDICT, SCORE, Model
 from .._predict.precomputed import Precomputed
-from .base import Evaluator, Metric, Scoring
+from .base import Evaluator, Metric, Scoring, Setting
 from .ranking import PartialAuc, SensitivityAtSpecificity
 from .scoring import read_metric
 
@@ -61,6 +61,12 @@ class _Thresholded(Metric):
     def predict(self, model: Model, outcome: Outcome) -> Any:
         key = ("cut", self.threshold, self.event)
         return self.inner.predict(model.shared(key, lambda: self._cut(model, outcome)), outcome)
+
+    def check_cohort(self, sample: Sample) -> None:
+        self.inner.check_cohort(sample)
+
+    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+        return self.updated(inner=self.inner.examined(sample, predictions, setting))
 
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:
         return self.inner.evaluator(sample, predictions)
@@ -209,6 +215,7 @@ class PairedMetrics(Metric):
         self.takes_exposure = first.takes_exposure and second.takes_exposure
         self.is_loss = self.has_winner and first.is_loss
         self.is_replayed = first.is_replayed or second.is_replayed
+        self.is_users = first.is_users and second.is_users
         self.depends_on_prevalence = first.depends_on_prevalence or second.depends_on_prevalence
         self.undefined_reason = "; or ".join(dict.fromkeys(s.undefined_reason for s in self.sides))
         if first.analytic_method == second.analytic_method:
@@ -239,6 +246,10 @@ class PairedMetrics(Metric):
 
     def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Any]:
         return [side.predict(m, outcome) for side, m in zip(self.sides, models, strict=True)]
+
+    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+        pairs = zip(self.sides, predictions, strict=True)
+        return self.updated(sides=tuple(side.examined(sample, [p], setting) for side, p in pairs))
 
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:
         sides = [s.evaluator(sample, [p]) for s, p in zip(self.sides, predictions, strict=True)]

@@ -1,216 +1,277 @@
 """Any other scorer: predict once, then call it on the rows of each resample."""
 
-import inspect
-import threading
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn import config_context
 
 from .._cohort.cohort import Sample
-from .._cohort.columns import as_numbers, plain, refuse
+from .._cohort.containers import as_array, frame_columns, is_frame
 from .._cohort.outcome import Outcome, Unobserved
+from .._cohort.pairing import check_pairing
 from .._counts import Array, Batch
-from .._predict.model import PREDICT, Model
-from .._predict.precomputed import Precomputed
-from .._predict.stand_in import StoredCalls, stored_calls
-from .base import Evaluator, Metric, Needs
-from .sklearn_private import ScorerParts
-
-# How scikit-learn says that it returns a made-up number for the metric as a whole. What it
-# substitutes for one class within an average ("in labels with no ...") stands.
-_SUBSTITUTED = (
-    r"(?s).*(due to no|Only one class|No positive class found|No (negative|positive) samples"
-    r"|not well-defined|_likelihood_ratio`)"
-)
-
-
-class _Substitutions:
-    """Warning filters are global, so all threads share one set, which the last to leave undoes."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.stack = ExitStack()
-
-    @contextmanager
-    def raised(self) -> Iterator[None]:
-        with self.lock:
-            if not self.users:
-                self.stack.enter_context(warnings.catch_warnings())
-                # These come of the draws, and would be repeated for thousands of them.
-                warnings.filterwarnings("ignore", module=r"sklearn\.|numpy\.")
-                warnings.filterwarnings("error", message=_SUBSTITUTED)
-            self.users += 1
-        try:
-            yield
-        finally:
-            with self.lock:
-                self.users -= 1
-                if not self.users:
-                    self.stack.close()
-
-
-_substitutions = _Substitutions()
-
-
-def parameters_of(function: Callable[..., Any]) -> Mapping[str, Any]:
-    """The parameters of `function`, or none if it will not say."""
-    try:
-        return inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return {}
+from .._predict.isolation import private_copy
+from .._predict.stand_in import Rows, state_of
+from .arguments import Key, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
+from .base import Evaluator, Metric, Needs, Setting
+from .merged import Subsampled, UnitValues
+from .probes import Merging, Probe, is_defined
+from .substitutions import substitutions
 
 
 class Replayed(Metric):
-    """A metric that is called once per resample and model."""
+    """A user's function, called once per resample and model with the `arguments` fixed in it."""
 
     needs: Needs = "any"
     is_replayed = True
     undefined_reason = "the scorer returned NaN or infinity"
 
-    def options(self, outcome: Outcome) -> dict[str, Any]:
-        """Keyword arguments of every call."""
+    requests: Mapping[str, str] = {}
+    """Parameters, and the metadata that the scorer has requested for them."""
+    per_row: tuple[Key, ...] = ()
+    """The arguments that are cut along with the rows."""
+    changes_arguments = True
+    keeps_substitutions = False
+    """Whether what scikit-learn makes up for an undefined score is part of this scorer."""
+    merging: Merging | None = None
+    scores_units = False
+    """Whether there are enough resamples of each prediction to repay a call for every unit."""
+
+    def __init__(self, function: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
+        self.parameters = dict(parameters_of(function))
+        self.function, self.arguments = unbind(function, keywords)
+        self.is_users = not is_of_sklearn(self.function)
+        self.takes_weights = "sample_weight" in self.parameters
+
+    def pinned(self, outcome: Outcome) -> dict[Key, Any]:
+        """Arguments that come of the whole cohort."""
         return {}
 
-    def call(self, prediction: Any, rows: Array, y: Any, options: dict[str, Any]) -> Any:
+    def rows_of(self, prediction: Any) -> Any:
+        """`prediction` in the form that `call` takes."""
+        return prediction
+
+    def call(self, score: Callable[..., Any], prediction: Any, rows: Array, y: Rows | None) -> Any:
+        """`score`, which is the function with its arguments, on some `rows`."""
         raise NotImplementedError
 
+    def visible(self, prediction: Any, rows: Array) -> Any:
+        """The features that the function sees, if any."""
+        return None
+
+    def check_cohort(self, sample: Sample) -> None:
+        if sample.weight is not None and self.arguments.get("sample_weight") is not None:
+            raise ValueError(
+                f"The scorer {self.name!r} has a sample_weight of its own, and fit was given "
+                "weights too. Give their product to fit, and none to the scorer."
+            )
+
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:
-        return _Replay(self, sample, predictions)
+        replay = _Replay(self, sample, predictions)
+        if self.merging is None:
+            return _Called(replay, replay.resamples)
+        is_total = self.merging == "total"
+        if self.scores_units and self.merging != "other":
+            with substitutions("ignore all"):  # such as of a mean of nothing, if a unit is skipped
+                if values := UnitValues.of(replay.score, sample.unit, is_total):
+                    return values
+        with replay.calling():
+            return _Called(replay, Subsampled(replay.score, sample.unit, is_total))
+
+    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+        """Find the arguments that follow the rows, and what the scorer makes of copies."""
+        with substitutions("ignore all"), np.errstate(all="ignore"):
+            metric = self._with_columns(sample, predictions, setting)
+            if not self.is_users:
+                return metric.updated(changes_arguments=False)
+            replay = _Replay(metric, sample, predictions)
+            rows = np.arange(sample.n_rows)
+            observed = replay.tried(rows)
+            metric = metric.updated(
+                changes_arguments=replay.changes_arguments(),
+                keeps_substitutions=isinstance(replay.strictly(rows)[1], Warning),
+            )
+            probe = Probe(replay.tried, sample.unit, setting.in_blocks)
+            if sample.n_rows > 2 and probe.reads_by_position(setting.n_rows):
+                raise ValueError(
+                    f"The scorer {self.name!r} works on exactly {setting.n_rows} rows, so it reads "
+                    "a value per row from a variable, which cannot follow the rows into a "
+                    "resample. Make that array a parameter of the function, and pass it as in "
+                    "make_scorer(function, sex=array) or partial(scorer, sex=array)."
+                )
+            if not is_defined(observed):
+                return metric  # scoring will say why
+            if probe.merging in (None, "other") and (
+                column := probe.merged_column(partial(replay.columns, predictions[0]))
+            ):
+                raise ValueError(
+                    f"The scorer {self.name!r} scores the rows of each value of {column} together, "
+                    "but resamples would take those groups apart. Pass that column to fit as "
+                    "groups."
+                )
+        if probe.merging and setting.shuffles:
+            raise ValueError(
+                f"refit='.632+' pairs every outcome with every prediction, which {self.name!r} "
+                "cannot score, since it scores each group on its own. Use refit='cv'."
+            )
+        return metric.updated(merging=probe.merging, scores_units=setting.is_frozen)
+
+    def _with_columns(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+        defaults: dict[Key, Any] = {
+            name: parameter.default for name, parameter in self.parameters.items()
+        }
+        requested: dict[Key, Any] = {
+            name: setting.inputs[alias]
+            for name, alias in self.requests.items()
+            if setting.inputs.get(alias) is not None
+        }
+        candidates = {
+            key: value
+            for key, value in (defaults | self.arguments | requested).items()
+            if could_be_column(value, setting.n_rows)
+        }
+        if sample.weight is not None:
+            candidates.pop("sample_weight", None)
+        metric = self.updated(arguments=private_copy(self.arguments | requested | candidates))
+        replays: dict[tuple[Key, ...], _Replay] = {}
+
+        def score(keys: tuple[Key, ...], rows: Array) -> Array:
+            if keys not in replays:
+                replays[keys] = _Replay(metric.updated(per_row=keys), sample, predictions)
+            return replays[keys].tried(rows)
+
+        per_row = find_columns(candidates, score, sample.n_rows, self.name)
+        named = {f"The argument {key!r} of {self.name!r}": candidates[key] for key in per_row}
+        indexed = {
+            name: data
+            for name, data in (setting.inputs | named).items()
+            if isinstance(data, pd.Series | pd.DataFrame) and len(data) == setting.n_rows
+        }
+        if named:
+            check_pairing(indexed, setting.n_rows)
+        return metric.updated(per_row=per_row)
+
+
+def _is_data(value: Any) -> bool:
+    kinds = (np.ndarray, list, dict, set, pd.Series, pd.DataFrame)
+    return isinstance(value, kinds) or sparse.issparse(value)
 
 
 class _Replay:
-    def __init__(self, metric: Replayed, sample: Sample, predictions: Sequence[Any]) -> None:
-        self.metric, self.predictions = metric, predictions
-        self.unit, self.weight = sample.unit, sample.weight
-        self.y = None if isinstance(sample.outcome, Unobserved) else sample.outcome.values
-        self.options = metric.options(sample.outcome)
+    """Calls a scorer on rows of one sample. Whatever it is given is its own to change."""
 
-    def __call__(self, batch: Batch) -> Array:
-        scores = np.full((len(self.predictions), batch.size), np.nan)
-        # The call on the observed sample has checked the scorer's parameters already.
-        unchecked = config_context(skip_parameter_validation=batch.size > 1 or None)
-        with _substitutions.raised(), unchecked:
-            for position in range(batch.size):
-                rows = batch.rows(position, self.unit)
-                if not rows.size:
-                    batch.failures[position] = "no rows"
-                    continue
-                for model, prediction in enumerate(self.predictions):
-                    try:
-                        scores[model, position] = self._score(prediction, rows)
-                    except Exception as error:  # noqa: BLE001 - kept as the replicate's reason
-                        batch.failures[position] = error
+    def __init__(self, metric: Replayed, sample: Sample, predictions: Sequence[Any]) -> None:
+        self.metric, self.unit = metric, sample.unit
+        self.predictions = [metric.rows_of(prediction) for prediction in predictions]
+        self.y = None if isinstance(sample.outcome, Unobserved) else Rows(sample.outcome.values)
+        arguments = metric.arguments | metric.pinned(sample.outcome)
+        self.per_row = {key: Rows(arguments[key], sample.origin) for key in metric.per_row}
+        if sample.weight is not None:
+            self.per_row["sample_weight"] = Rows(sample.weight)
+        self.fixed = {key: value for key, value in arguments.items() if key not in self.per_row}
+        self.changeable = [key for key, value in self.fixed.items() if _is_data(value)]
+        self.n_leading = sum(isinstance(key, int) for key in arguments)
+
+    @contextmanager
+    def calling(self, is_checked: bool = False) -> Iterator[None]:
+        """`is_checked`: whether a call on the observed sample has checked the parameters."""
+        with (
+            substitutions("keep" if self.metric.keeps_substitutions else "raise"),
+            config_context(skip_parameter_validation=is_checked or None),
+        ):
+            yield
+
+    def score(self, rows: Array) -> tuple[Array, Exception | str | None]:
+        """Each model's score, and why any is NaN."""
+        scores = np.full(len(self.predictions), np.nan)
+        failure: Exception | str | None = None if rows.size else "no rows"
+        for model, prediction in enumerate(self.predictions if rows.size else ()):
+            try:
+                score = partial(self._call, rows, self.metric.changes_arguments)
+                scores[model] = _one_number(self.metric.call(score, prediction, rows, self.y))
+            except Exception as error:  # noqa: BLE001 - kept as the replicate's reason
+                failure = error
+        return scores, failure
+
+    def _call(self, rows: Array, copies: bool, *data: Any) -> Any:
+        options: dict[Any, Any] = self.fixed
+        if self.per_row or self.n_leading or (copies and self.changeable):
+            options = options | {key: column[rows] for key, column in self.per_row.items()}
+            options |= {key: private_copy(options[key]) for key in self.changeable if copies}
+            data = (*map(options.pop, range(self.n_leading)), *data)
+        return self.metric.function(*data, **options)
+
+    def resamples(self, batch: Batch) -> Array:
+        scores = np.empty((len(self.predictions), batch.size))
+        for position in range(batch.size):
+            scores[:, position], failure = self.score(batch.rows(position, self.unit))
+            if failure is not None:
+                batch.failures[position] = failure
         return scores
 
-    def _score(self, prediction: Any, rows: Array) -> float:
-        options = self.options
-        if self.weight is not None:
-            options = options | {"sample_weight": self.weight[rows]}
-        score = self.metric.call(
-            prediction, rows, None if self.y is None else self.y[rows], options
-        )
-        if not isinstance(score, Real) and np.asarray(score).shape != ():
-            raise TypeError(f"the scorer must return one number, got {score!r:.80}")
-        if isinstance(score, Mapping):
-            raise TypeError("the scorer returned a dict; pass a dict of scorers instead")
-        return float(score)  # type: ignore[arg-type]
+    def tried(self, rows: Array) -> Array:
+        """The scores, with NaN for any that is not finite."""
+        scores = self.score(rows)[0]
+        return np.where(np.isfinite(scores), scores, np.nan)
+
+    def strictly(self, rows: Array) -> tuple[Array, Exception | str | None]:
+        with substitutions("raise"):
+            return self.score(rows)
+
+    def changes_arguments(self) -> bool:
+        """Whether a call leaves any array, list or dict among the fixed arguments changed."""
+        if not self.changeable:
+            return False
+        kept = self.fixed, self.metric
+        given = {key: private_copy(self.fixed[key]) for key in self.changeable}
+        before = state_of(given)
+        self.fixed, self.metric = kept[0] | given, kept[1].updated(changes_arguments=False)
+        self.score(np.arange(self.unit.size))
+        self.fixed, self.metric = kept
+        return state_of(given) != before
+
+    def columns(self, prediction: Any) -> dict[str, Array]:
+        """Every column by which the scorer could group its rows, under the user's name for it."""
+        rows = np.arange(self.unit.size)
+        tables = {f"its argument {key!r}": column[rows] for key, column in self.per_row.items()}
+        tables |= {"X": self.metric.visible(prediction, rows), "y": self.y and self.y[rows]}
+        found = {}
+        for name, table in tables.items():
+            if isinstance(table, pd.DataFrame):
+                for level in range(table.index.nlevels):
+                    found[f"the index of {name}"] = np.asarray(table.index.get_level_values(level))
+            if is_frame(table):
+                found |= {f"{name}[{k!r}]": as_array(c, name) for k, c in frame_columns(table)}
+            elif isinstance(table, np.ndarray) and table.ndim == 2:
+                found |= {f"{name}[:, {j}]": column for j, column in enumerate(table.T)}
+            elif name not in ("X", "y") and not sparse.issparse(table):
+                found[name] = np.asarray(table, dtype=object)
+        return {name: column for name, column in found.items() if column.ndim == 1}
 
 
-class ReplayedFunction(Replayed):
-    """What ``make_scorer`` wraps: a function of the outcome and the predictions.
+class _Called:
+    """An evaluator that calls the scorer."""
 
-    `known` is the kernel of the same function with its default arguments, if there is one.
-    """
+    def __init__(self, replay: _Replay, evaluate: Evaluator) -> None:
+        self.replay, self.evaluate = replay, evaluate
 
-    def __init__(self, parts: ScorerParts, known: Metric | None) -> None:
-        self.function, self.kwargs, self.methods = parts.function, parts.kwargs, parts.methods
-        self.known = known
-        self.parameters = set(parameters_of(self.function))
-        self.takes_weights = "sample_weight" in self.parameters
-        self.pos_label = self.kwargs.get("pos_label")
-        # The sign of a scorer says which way is better, unless the function is known to disagree.
-        self.direction = "lower" if parts.sign < 0 else "higher"
-        if known is not None:
-            self.direction, self.is_loss, self.needs = known.direction, known.is_loss, known.needs
-        elif "predict" not in self.methods or "pos_label" in self.parameters:
-            self.needs = "classes"
-
-    @property
-    def _reads_scores(self) -> bool:
-        return tuple(self.methods if self.known is None else self.known.methods) != PREDICT
-
-    def _uses_pos_label(self, outcome: Outcome) -> bool:
-        is_relevant = self.kwargs.get("average", "binary") == "binary" or self._reads_scores
-        return outcome.is_binary and "pos_label" in self.parameters and is_relevant
-
-    def predict(self, model: Model, outcome: Outcome) -> Array:
-        methods = model.usable(self.methods)
-        if self.known is not None and self._reads_scores and isinstance(model, Precomputed):
-            methods = self.known.methods  # a column has no methods, so the scorer's do not matter
-        if methods[0] == "predict":
-            return self._predicted(model, outcome)
-        positive = None
-        if outcome.is_binary:
-            # Told no pos_label, a function reads scores as those of the greater class.
-            is_told = self._uses_pos_label(outcome) or self.pos_label is not None
-            positive = self.positive(outcome) if is_told else 1
-            if not is_told and self.known is None and outcome.positive == 0:
-                raise ValueError(
-                    f"{self.name!r} has no pos_label argument, so it would read the scores as "
-                    "those of the other class. Give its function that argument, or code y as 0 "
-                    "and 1."
-                )
-        return model.scores([m for m in methods if m != "predict"], outcome, positive)
-
-    def _predicted(self, model: Model, outcome: Outcome) -> Array:
-        if self.known is not None and self.needs == "numbers":
-            return model.values(outcome)
-        if self.known is not None and not self._reads_scores:
-            model.labels(outcome)
-        predicted = model.predicted(outcome)
-        is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
-        if is_boxed or predicted.dtype.kind == "f":
-            predicted = as_numbers(predicted, model.subject)
-            if "labels_pred" in self.parameters:  # a clustering score
-                advice = "This metric needs labels. For probabilities or scores use at_threshold."
-                refuse(predicted % 1 != 0, predicted, model.subject, "fractional values", advice)
-        return predicted
-
-    def options(self, outcome: Outcome) -> dict[str, Any]:
-        # A resample may lack a class; what the scores refer to must not shift with it.
-        pinned: dict[str, Any] = {}
-        if outcome.classes is not None:
-            if self._uses_pos_label(outcome):
-                pinned["pos_label"] = plain(outcome.classes[self.positive(outcome)])
-            if "labels" in self.parameters and self._reads_scores:
-                pinned["labels"] = outcome.classes
-        return self.kwargs | {k: v for k, v in pinned.items() if self.kwargs.get(k) is None}
-
-    def call(self, prediction: Array, rows: Array, y: Any, options: dict[str, Any]) -> Any:
-        return self.function(y, prediction[rows], **options)
+    def __call__(self, batch: Batch) -> Array:
+        with self.replay.calling(is_checked=batch.size > 1):
+            return self.evaluate(batch)
 
 
-class ReplayedScorer(Replayed):
-    """A callable of (estimator, X, y)."""
-
-    def __init__(self, scorer: Callable[..., Any]) -> None:
-        self.scorer = scorer
-        self.takes_weights = "sample_weight" in parameters_of(scorer)
-
-    def predict(self, model: Model, outcome: Outcome) -> StoredCalls:
-        return stored_calls(model, outcome)
-
-    def call(self, prediction: StoredCalls, rows: Array, y: Any, options: dict[str, Any]) -> Any:
-        return self.scorer(*prediction.arguments(rows), y, **options)
-
-
-def own_score(estimator: Any, X: Any, y: Any, sample_weight: Array | None = None) -> Any:
-    """The estimator's ``score``."""
-    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    return estimator.score(X, y, **weights)
+def _one_number(score: Any) -> float:
+    if isinstance(score, Real):
+        return float(score)
+    if isinstance(score, Mapping):
+        raise TypeError("the scorer returned a dict; pass a dict of scorers instead")
+    values = np.asarray(score)
+    if values.size != 1 or score is None:
+        raise TypeError(f"the scorer must return one number, got {score!r:.80}")
+    return float(values.item())

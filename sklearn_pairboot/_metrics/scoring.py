@@ -1,16 +1,19 @@
 """The ``scoring`` argument, as metrics."""
 
 import difflib
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.pipeline import Pipeline
 
@@ -20,10 +23,14 @@ from .._cohort.outcome import read_outcome
 from .._counts import Batch
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
+from .arguments import parameters_of, unbind
 from .base import Metric, Scoring
-from .replay import ReplayedFunction, ReplayedScorer, own_score, parameters_of
-from .sklearn_private import take_apart
-from .table import OWN_METRICS, kernel_for, kernel_of
+from .sklearn_private import ScorerParts, take_apart
+from .table import OWN_METRICS, SYNONYMS, kernel_for, kernel_of
+from .user_scorers import ReplayedFunction, ReplayedScorer, own_score
+
+_OUTCOME = re.compile(r"(?i)y_?(true|test|obs|1)?|labels?(_true)?|targets?|actuals?|truth|observed")
+_ESTIMATOR = re.compile(r"(?i).*(estimator|model|classifier|regressor|ranker).*|est|clf|pipe.*")
 
 _USUAL_SCORES = {
     ClassifierMixin.score: "accuracy",
@@ -97,29 +104,35 @@ def read_metric(entry: Any, needed_by: str) -> Metric:
 def _named(name: str) -> Metric:
     if name in OWN_METRICS:
         return OWN_METRICS[name]().updated(name=name, identity=name)
+    if name in SYNONYMS:
+        return _named(SYNONYMS[name]).updated(name=name)
     known = get_scorer_names()
     if name in known:
         return _from_scorer(get_scorer(name)).updated(name=name)
     if f"neg_{name}" in known:
         return _named(f"neg_{name}").negated().updated(name=name)
-    names = [*OWN_METRICS, *known, *(other[4:] for other in known if other.startswith("neg_"))]
+    own = [*OWN_METRICS, *SYNONYMS]
+    names = [*own, *known, *(other[4:] for other in known if other.startswith("neg_"))]
     close = [other for other in names if name.lower() in other][:3]
     close = close or difflib.get_close_matches(name.lower(), names)
     hint = f"Did you mean {listing(close)}? " if close else ""
     raise ValueError(
         f"scoring={name!r} is not a known metric. {hint}Valid are the names in "
-        f"sklearn.metrics.get_scorer_names(), with or without 'neg_', and {', '.join(OWN_METRICS)}."
+        f"sklearn.metrics.get_scorer_names(), with or without 'neg_', and {', '.join(own)}."
     )
 
 
 def _from_scorer(scorer: Any) -> Metric:
     parts = take_apart(scorer)
     if parts is None:
-        name = getattr(scorer, "__name__", type(scorer).__name__)
-        if next(iter(parameters_of(scorer)), "") in ("y_true", "labels_true", "y1"):
+        name = _name_of(scorer)
+        if _takes_predictions(scorer):
+            shown = name if name.isidentifier() and hasattr(scorer, "__name__") else "function"
             raise TypeError(
                 f"scoring holds {name}, a function of (y_true, y_pred), where a scorer of "
-                f"(estimator, X, y) is needed. Write make_scorer({name})."
+                f"(estimator, X, y) is needed. Write make_scorer({shown}), with "
+                "greater_is_better=False for a loss and response_method='predict_proba' for "
+                "probabilities."
             )
         return ReplayedScorer(scorer).updated(name=name.strip("<>"), identity=scorer)
     if isinstance(parts.function, MetricFunction):
@@ -127,18 +140,54 @@ def _from_scorer(scorer: Any) -> Metric:
         name = metric.name
     else:
         metric = kernel_for(parts) or ReplayedFunction(parts, kernel_of(parts.function))
-        name = getattr(parts.function, "__name__", type(parts.function).__name__).strip("<>")
-        defaults = parameters_of(parts.function) if parts.kwargs else {}
-        options = sorted(
-            (key, repr(value))
-            for key, value in parts.kwargs.items()
-            if value is not None
-            and repr(value) != repr(getattr(defaults.get(key), "default", None))
-        )
-        metric = metric.updated(identity=(parts.function, tuple(options)))
+        metric, name = metric.updated(identity=_identity(parts)), _name_of(parts.function)
+    if parts.declines_weights:
+        metric = metric.updated(takes_weights=False)
     if parts.sign < 0:
-        metric, name = metric.negated(), f"neg_{name}"
-    return metric.updated(name=name)
+        return metric.negated().updated(name=f"neg_{name.strip('<>')}")
+    return metric.updated(name=name.strip("<>"))
+
+
+def _name_of(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _takes_predictions(function: Any) -> bool:
+    """Whether a callable is a metric of (y_true, y_pred), by the number and names of parameters."""
+    parameters = list(parameters_of(function).values())
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if positional and _OUTCOME.fullmatch(positional[0].name):
+        return True
+    if not parameters or any(p.kind == p.VAR_POSITIONAL for p in parameters):
+        return False
+    if len(positional) < 3:
+        return True
+    first, second, third = positional[:3]
+    is_scorer = _ESTIMATOR.fullmatch(first.name) or second.name == "X"
+    return third.default is not third.empty and not (is_scorer or _OUTCOME.fullmatch(third.name))
+
+
+def _identity(parts: ScorerParts) -> Hashable:
+    """The function, and those of its arguments that are not its defaults."""
+    function, arguments = unbind(parts.function, parts.kwargs)
+    defaults = {k: p.default for k, p in parameters_of(function).items()} if arguments else {}
+    options = [
+        (str(key), _content(value))
+        for key, value in arguments.items()
+        if not (key == "pos_label" and value is None)
+        and (key not in defaults or _content(value) != _content(defaults[str(key)]))
+    ]
+    return function, tuple(sorted(options)), tuple(sorted(parts.requests.items()))
+
+
+def _content(value: Any) -> Hashable:
+    """A repr would not do: it shortens arrays, and hides the state of most objects."""
+    if isinstance(value, str | int | float | None):
+        return value
+    try:
+        return str(joblib.hash(value))
+    except Exception:  # noqa: BLE001 - what cannot be pickled equals only itself
+        return id(value)
 
 
 def _default_metric(estimators: Sequence[Any]) -> Metric:
@@ -161,22 +210,40 @@ def _meaning_of_score(estimator: Any) -> Metric:
     """What ``estimator.score`` computes."""
     if isinstance(estimator, FrozenEstimator):
         return _meaning_of_score(estimator.estimator)
-    if isinstance(estimator, Pipeline):
-        return _meaning_of_score(estimator.steps[-1][1])
     if not hasattr(estimator, "score"):
-        raise TypeError(f"{type(estimator).__name__} has no score method. Pass scoring.")
-    # Searches and the likes of LogisticRegressionCV score with their own `scoring`.
-    scoring = getattr(estimator, "scoring", None)
+        last = estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
+        raise TypeError(f"{type(last).__name__} has no score method. Pass scoring.")
     method = getattr(estimator.score, "__func__", estimator.score)
     if usual := _USUAL_SCORES.get(method):
         return _named(usual)
-    if hasattr(estimator, "error_score") and hasattr(estimator, "refit"):
+    # A subclass, or another library's search, may score in its own way.
+    library = (getattr(method, "__module__", None) or "").partition(".")[0]
+    if isinstance(estimator, Pipeline) and library in ("sklearn", "imblearn"):
+        return _meaning_of_score(estimator.steps[-1][1])
+    # Searches and the likes of LogisticRegressionCV score with their own `scoring`.
+    scoring = getattr(estimator, "scoring", None)
+    inner = getattr(estimator, "best_estimator_", getattr(estimator, "estimator", None))
+    if library == "sklearn" and hasattr(estimator, "error_score") and hasattr(estimator, "refit"):
         if scoring is None:
-            return _meaning_of_score(estimator.estimator)
+            return _meaning_of_score(inner)
         if isinstance(scoring, Mapping | list | tuple | set) and isinstance(estimator.refit, str):
             scoring = scoring[estimator.refit] if isinstance(scoring, Mapping) else estimator.refit
         return read_metric(scoring, "scoring=None")
-    return ReplayedScorer(own_score).updated(identity=(method, scoring))
+    of_inner = _meaning_of_score(inner).identity if hasattr(inner, "score") else None
+    identity = (method, _content(scoring), of_inner, _chosen_measure(estimator))
+    return ReplayedScorer(own_score).updated(identity=identity)
+
+
+def _chosen_measure(estimator: Any) -> Hashable:
+    """The parameter that picks the metric, where one ``score`` method computes several."""
+    powers = {PoissonRegressor: 1, GammaRegressor: 2, TweedieRegressor: None}
+    for kind, power in powers.items():
+        if isinstance(estimator, kind):
+            return estimator.power if power is None else power
+    if hasattr(estimator, "eval_metric"):  # XGBoost's ranker
+        is_map = getattr(estimator, "objective", None) == "rank:map"
+        return _content(estimator.eval_metric or ("map" if is_map else None))
+    return None
 
 
 def score_sample(metric: Metric, sample: Sample, model: Model) -> float:
@@ -242,6 +309,8 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
             "direction and cannot rank models. Use a loss such as 'log_loss' or 'brier_score'."
         )
     is_loss = metric.direction == "lower"
+    if isinstance(scoring, str):
+        scoring = SYNONYMS.get(scoring, scoring)
     if isinstance(scoring, str) and scoring not in OWN_METRICS and pos_label is None:
         return get_scorer(f"neg_{scoring}" if is_loss else scoring)
     if callable(scoring) and not is_loss and pos_label is None:

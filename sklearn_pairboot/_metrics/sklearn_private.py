@@ -15,6 +15,10 @@ class ScorerParts(NamedTuple):
     sign: int
     kwargs: dict[str, Any]
     methods: tuple[str, ...]
+    requests: dict[str, str]
+    """Parameters, and the metadata that ``set_score_request`` has asked for them."""
+    declines_weights: bool
+    """Whether it has asked that the scores not be weighted by ``sample_weight``."""
 
 
 def function_of(name: str) -> Any:
@@ -30,6 +34,13 @@ def take_apart(scorer: Any) -> ScorerParts | None:
     try:
         methods = scorer._response_method or "predict"
         methods = (methods,) if isinstance(methods, str) else tuple(methods)
-        return ScorerParts(scorer._score_func, scorer._sign, dict(scorer._kwargs), methods)
+        made_from = scorer._score_func, scorer._sign, dict(scorer._kwargs), methods
     except AttributeError:
         return None
+    is_set = hasattr(scorer, "_metadata_request")
+    asked = scorer.get_metadata_routing().score.requests if is_set else {}
+    requests = {name: name if alias is True else alias for name, alias in asked.items() if alias}
+    if requests.get("sample_weight") == "sample_weight":
+        del requests["sample_weight"]  # every metric gets those
+    declines_weights = "sample_weight" in requests or asked.get("sample_weight") is False
+    return ScorerParts(*made_from, requests, declines_weights)

@@ -9,10 +9,10 @@ from sklearn import metrics
 
 from .._predict.model import PREDICT
 from . import confusion, probability, ranking, regression
+from .arguments import parameters_of, unbind
 from .base import Metric
 from .calibration import LogisticCalibration, ObservedExpected
 from .means import GivenLoss, RootMean
-from .replay import parameters_of
 from .sklearn_private import ScorerParts, function_of
 
 Builder = Callable[..., Metric | None]
@@ -28,6 +28,14 @@ OWN_METRICS: dict[str, Callable[[], Metric]] = {
     "specificity": partial(confusion.OfOtherClass, miss=1, alarm=0),
     "negative_predictive_value": partial(confusion.OfOtherClass, miss=0, alarm=1),
     "mean_loss": GivenLoss,
+}
+
+SYNONYMS = {
+    "sensitivity": "recall",
+    "ppv": "precision",
+    "positive_predictive_value": "precision",
+    "npv": "negative_predictive_value",
+    "accuracy_ratio": "gini",
 }
 
 
@@ -132,27 +140,35 @@ _PREDICTION_KERNELS |= {
 
 def kernel_of(function: Callable[..., Any]) -> Metric | None:
     """The kernel of a function's default form, which tells what kind of metric it is."""
+    function, arguments = unbind(function, {})
+    if 0 in arguments:  # y or the predictions would land in another's place
+        return None
     if id(function) in _SCORE_KERNELS:
         return _SCORE_KERNELS[id(function)]()
     build = _PREDICTION_KERNELS.get(id(function))
-    return None if build in (None, _f_beta) else build()  # type: ignore[misc]
+    return None if build is None else build(1) if build is _f_beta else build()
 
 
 def kernel_for(parts: ScorerParts) -> Metric | None:
     """The kernel that computes exactly what the scorer's function does, if there is one."""
+    function, arguments = unbind(parts.function, parts.kwargs)
     of_scores = set(parts.methods) <= {"predict_proba", "decision_function"}
-    if not of_scores and parts.methods != PREDICT:
+    if parts.requests or (not of_scores and parts.methods != PREDICT):
         return None
-    build = (_SCORE_KERNELS if of_scores else _PREDICTION_KERNELS).get(id(parts.function))
+    build = (_SCORE_KERNELS if of_scores else _PREDICTION_KERNELS).get(id(function))
     if build is None:
         return None
     kwargs = {}
-    if parts.kwargs:
-        defaults, honoured = parameters_of(parts.function), parameters_of(build)
-        for key, value in parts.kwargs.items():
+    if arguments:
+        defaults, honoured = parameters_of(function), parameters_of(build)
+        for key, value in arguments.items():
+            if not isinstance(key, str) or key not in defaults:
+                return None
             if key in honoured:
                 kwargs[key] = value
-            elif key not in defaults or repr(value) != repr(defaults[key].default):
+            elif repr(value) != repr(defaults[key].default):
                 return None
+    if build is _f_beta and "beta" not in kwargs:
+        return None
     metric = build(**kwargs)
     return None if metric is None else metric.updated(methods=parts.methods)

@@ -18,6 +18,15 @@ _IMMUTABLE = (
 )
 
 
+def has_changeable_cells(data: Any) -> bool:
+    """Whether rows taken from `data` would still share lists, dicts or the like with it."""
+    if isinstance(data, pd.DataFrame):
+        return any(has_changeable_cells(column) for _, column in data.items())
+    if isinstance(data, np.ndarray | pd.Series):
+        return data.dtype == object and not _are_immutable(np.asarray(data).flat)
+    return isinstance(data, list | tuple) and not _are_immutable(data)
+
+
 def private_copy(data: Any) -> Any:
     """A copy of `data`, of the same type, that shares nothing changeable with it.
 

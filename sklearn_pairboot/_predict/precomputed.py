@@ -21,7 +21,9 @@ from .._cohort.containers import (
 )
 from .._cohort.outcome import Outcome, spelled_like
 from .._counts import Array
+from .cells import as_rows
 from .column_names import counts_positions, match_names, refuse_contradiction, unmatched
+from .isolation import private_copy
 from .mistaken import ROUNDED, refuse_ids, refuse_unopposed
 from .model import PROBABILITY, Model
 
@@ -54,7 +56,7 @@ class Precomputed(Model):
 
     @cached_property
     def array(self) -> Array:
-        values = as_array(self.data, self.subject).copy()
+        values = private_copy(as_rows(self.data, self.subject))
         if values.ndim not in (1, 2):
             raise ValueError(
                 f"{self.subject} has shape {values.shape}: pass a row per observation."

@@ -1,10 +1,15 @@
 """Estimators that answer from stored predictions, for scorers called as (estimator, X, y)."""
 
 import copy
+import hashlib
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
-import joblib
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import _safe_indexing
@@ -13,7 +18,9 @@ from sklearn.utils.metaestimators import available_if
 from .._cohort.columns import as_numbers
 from .._cohort.outcome import Outcome
 from .._counts import Array
+from .cells import holds_text
 from .fitted import Fitted
+from .isolation import has_changeable_cells, private_copy
 from .model import SCORE, Model
 from .precomputed import Precomputed
 
@@ -27,56 +34,142 @@ def take_rows(data: Any, rows: Array) -> Any:
     return data[rows] if isinstance(data, np.ndarray) else _safe_indexing(data, rows)
 
 
+class Rows:
+    """Hands out rows of `data` that are the taker's own to change.
+
+    `within` are the rows of `data` that positions count, if not all.
+    """
+
+    def __init__(self, data: Any, within: Array | None = None) -> None:
+        self.data, self.within = data, within
+        self.shares_cells = has_changeable_cells(data)
+
+    def part(self, rows: Array) -> "Rows":
+        part = copy.copy(self)
+        part.within = self.positions(rows)
+        return part
+
+    def positions(self, rows: Array) -> Array:
+        return rows if self.within is None else self.within[rows]
+
+    def __getitem__(self, rows: Array) -> Any:
+        taken = take_rows(self.data, self.positions(rows))
+        return private_copy(taken) if self.shares_cells else taken
+
+
+class _StatePickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        is_code = isinstance(value, FunctionType | type) and value is not int
+        return (int, (id(value),)) if is_code else NotImplemented
+
+
+def state_of(value: Any) -> Any:
+    """What changes when `value` is changed in place. It means nothing in another process."""
+    if isinstance(value, pd.DataFrame):  # whose blocks are rearranged as it is read
+        return state_of([value.index.to_numpy(), [(k, c.to_numpy()) for k, c in value.items()]])
+    digest = hashlib.blake2b()
+    try:
+        _StatePickler(SimpleNamespace(write=digest.update), protocol=4).dump(value)
+    except Exception:  # noqa: BLE001 - each library refuses in its own way
+        return repr(value)
+    return digest.digest()
+
+
+@dataclass
+class _Watch:
+    """What the first call has shown."""
+
+    is_over: bool = False
+    has_seen_change: bool = False
+
+
 class StoredCalls:
     """An estimator and its rows, as a scorer is given them.
 
-    The scorer gets the real ``X`` and a shallow copy of the real estimator, so that it may read
-    either. Only a prediction for that very ``X`` is answered from the store.
+    The scorer gets copies of the real ``X`` and of the real estimator, so that it may read or
+    change either. Only a prediction for that very ``X`` is answered from the store.
     """
 
     def __init__(self, model: Fitted) -> None:
         self.model = model
-        self.rows: Array | None = None
-        self.state = {"is_valid": True, "was_watched": False}  # shared with its subsets
+        self.estimator = private_copy(model.estimator)
+        self.features = Rows(model.X)
+        self.methods = [method for method in _METHODS if hasattr(model.estimator, method)]
+        self.outputs: dict[str, list[Rows] | Rows] = {}
+        self.watch = _Watch()  # shared with its subsets
 
     def __getitem__(self, rows: Array) -> "StoredCalls":
         subset = copy.copy(self)
-        subset.rows = rows if self.rows is None else self.rows[rows]
+        subset.features = self.features.part(rows)
         return subset
 
-    def arguments(self, rows: Array) -> tuple[Any, Any]:
-        """The estimator and ``X`` for `rows`.
+    def answer(self, score: Callable[[Any, Any], Any], rows: Array) -> Any:
+        """``score(estimator, X)`` for `rows`.
 
-        The first call watches for a scorer that changes ``X`` in place before it predicts, as
-        permutation importances do; the store is then never used again.
+        The first call is watched for a scorer that changes either, as permutation importances
+        and threshold searches do. It then gets a fresh estimator each time, which predicts anew.
         """
-        rows = rows if self.rows is None else self.rows[rows]
-        model = self.model
-        X = take_rows(model.X, rows)
-        state = self.state
-        if not state["is_valid"] or not hasattr(model.estimator, "__dict__"):
-            return model.estimator, X
-        watch = not state["was_watched"]
-        state["was_watched"] = True
-        fingerprint = joblib.hash(X) if watch else None
+        watch = self.watch
+        if not watch.is_over:
+            try:
+                value = self._watched(score, rows)
+            except Exception:
+                if not watch.has_seen_change:
+                    raise
+            watch.is_over = True
+            if not watch.has_seen_change:
+                return value
+        X = self.features[rows]
+        if watch.has_seen_change:
+            return score(private_copy(self.model.estimator), X)
+        return score(self._stand_in(X, rows, None), X)
+
+    def _watched(self, score: Callable[[Any, Any], Any], rows: Array) -> Any:
+        X = self.features[rows]
+
+        def state() -> Any:
+            own = getattr(stand_in, "__dict__", None)
+            kept = stand_in if own is None else [own[k] for k in own if k not in _METHODS]
+            return state_of(X), state_of(kept)
+
+        def check() -> None:
+            self.watch.has_seen_change = self.watch.has_seen_change or state() != before
+
+        stand_in = self._stand_in(X, rows, check)
+        before = state()
+        try:
+            return score(stand_in, X)
+        finally:
+            check()
+
+    def _stand_in(self, X: Any, rows: Array, check: Callable[[], None] | None) -> Any:
+        if not hasattr(self.estimator, "__dict__"):
+            return self.estimator
 
         def stored(method: str) -> Any:
-            def call(data: Any, *args: Any, **kwargs: Any) -> Any:
-                if watch and data is X and joblib.hash(X) != fingerprint:
-                    state["is_valid"] = False
-                if data is not X or args or kwargs or not state["is_valid"]:
-                    return getattr(model.estimator, method)(data, *args, **kwargs)
-                output = model.output(method)
-                if isinstance(output, list) and isinstance(output[0], np.ndarray):
-                    return [part[rows] for part in output]  # multilabel probabilities
-                return take_rows(output, rows)
+            def call(data: Any = None, *args: Any, **kwargs: Any) -> Any:
+                if data is X and check is not None:
+                    check()  # a scorer may undo its change before it returns
+                if data is X and not args and not kwargs:
+                    return self._output(method, self.features.positions(rows))
+                given = () if data is None else (data,)
+                return getattr(self.estimator, method)(*given, *args, **kwargs)
 
             call.__name__ = method  # scikit-learn's scorers dispatch on it
             return call
 
-        stand_in = copy.copy(model.estimator)
-        vars(stand_in).update({m: stored(m) for m in _METHODS if hasattr(model.estimator, m)})
-        return stand_in, X
+        stand_in = copy.copy(self.estimator)
+        vars(stand_in).update({method: stored(method) for method in self.methods})
+        return stand_in
+
+    def _output(self, method: str, rows: Array) -> Any:
+        if method not in self.outputs:
+            output = self.model.output(method)
+            is_by_label = method != "predict" and isinstance(output, list)
+            is_by_label = is_by_label and np.ndim(output[0]) == 2
+            self.outputs[method] = list(map(Rows, output)) if is_by_label else Rows(output)
+        stored = self.outputs[method]
+        return [part[rows] for part in stored] if isinstance(stored, list) else stored[rows]
 
 
 class _Columns(BaseEstimator):
@@ -135,6 +228,8 @@ def stored_calls(model: Model, outcome: Outcome) -> StoredCalls:
     estimator: _Columns = _RegressorColumns()
     if outcome.classes is not None or outcome.is_multilabel:
         are_numbers = X.dtype.kind in "biuf"
+        if X.ndim == 2 and holds_text(X) and holds_text(outcome.values):
+            return StoredCalls(Fitted(model.name, estimator, X))  # several answers to a row
         if X.ndim == 2:
             X = (
                 model.by_class(as_numbers(X, model.subject), outcome)

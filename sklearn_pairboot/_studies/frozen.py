@@ -17,7 +17,7 @@ from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, 
 from .._inference.jackknife import event_freedom
 from .._inference.layout import Layout
 from .._inference.rules import centred
-from .._metrics.base import Metric
+from .._metrics.base import Metric, Setting
 from .._metrics.doubts import misreadings
 from .._notice import Notice
 from .._predict.model import Model
@@ -121,6 +121,7 @@ def run_frozen(
     layout: Layout,
     margins: Array | None,
     *,
+    inputs: dict[str, Any],
     resampling: Any,
     n_resamples: int,
     seed: int,
@@ -134,6 +135,8 @@ def run_frozen(
     sample = cohort.sample
     with np.errstate(all="ignore"):
         predictions = [metric.predict_all(models, sample.outcome) for metric in metrics]
+    setting = Setting(sample.n_rows, inputs, in_blocks=isinstance(resampling, Blocks))
+    metrics = [m.examined(sample, p, setting) for m, p in zip(metrics, predictions, strict=True)]
     notices = [notice for metric in metrics for notice in metric.notices(sample, models)]
     segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]
     panel = Panel.prepare(metrics, predictions, sample, segments)

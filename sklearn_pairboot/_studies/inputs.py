@@ -16,6 +16,7 @@ from .._inference.layout import Layout, Measure
 from .._inference.options import read_aggregates
 from .._metrics.base import Metric
 from .._metrics.factories import PairedMetrics
+from .._predict.cells import free_outcome, holds_text
 from .._predict.estimators import is_precomputed, read_estimators, require_fitted
 from .._predict.fitted import Fitted
 from .._predict.model import Model
@@ -64,6 +65,11 @@ def record_features(estimator: Any, X: Any) -> None:
         estimator.feature_names_in_ = np.array([name for name, _ in frame_columns(X)], dtype=object)
 
 
+def named_predictions(X: Any, models: Sequence[Model]) -> dict[str, Any]:
+    """The precomputed columns or else X, under the names that errors give them."""
+    return {f"model {m.name!r}": m.data for m in models if isinstance(m, Precomputed)} or {"X": X}
+
+
 def assemble_cohort(
     X: Any,
     y: Any,
@@ -78,7 +84,7 @@ def assemble_cohort(
     `models` may be yet to be fitted.
     """
     given = [model for model in models if isinstance(model, Precomputed)]
-    inputs = {f"model {model.name!r}": model.data for model in given} or {"X": X}
+    inputs = named_predictions(X, models)
     n_rows = count_rows(next(iter(inputs.values())), next(iter(inputs)))
     if not n_rows:
         raise ValueError("X has no rows: 0 sample(s).")
@@ -142,6 +148,10 @@ def _read_outcome(
     has_classes: bool | None = None if "any" in needs else False
     if "classes" in needs or is_told or any(model.is_classifier for model in models):
         has_classes = True
+    elif needs == {"any"} and all(metric.is_users for metric in metrics):
+        given = [model.array for model in models if isinstance(model, Precomputed)]
+        if free := free_outcome(y, is_answered_in_text=not given or any(map(holds_text, given))):
+            return free
     # A model with several columns may have one for each class of y.
     widths = [m.array[0].size for m in models if isinstance(m, Precomputed) and m.array.ndim == 2]
     outcome = read_outcome(

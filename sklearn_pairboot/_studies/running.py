@@ -11,8 +11,10 @@ from .._engine.refit.fitting import Fitter
 from .._engine.refit.nested import release, seeded_globally
 from .._engine.refit.run import RefitRun
 from .._engine.refit.store import read_memory
+from .._engine.refit.trial import examine_scorers
 from .._inference.evidence import ANALYTIC_METHODS
 from .._inference.options import read_margins
+from .._metrics.base import Setting
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._notice import Notice
 from .._predict.estimators import is_precomputed, name_estimators, read_estimators
@@ -20,7 +22,15 @@ from .._predict.fitted import Fitted
 from .._resampling.blocks import Blocks
 from .base import Settings, Study
 from .frozen import check_analytic, run_frozen
-from .inputs import arrange_sides, assemble_cohort, indexable, lay_out, plain_array, read_models
+from .inputs import (
+    arrange_sides,
+    assemble_cohort,
+    indexable,
+    lay_out,
+    named_predictions,
+    plain_array,
+    read_models,
+)
 from .refit import check_method, make_job, run_refit
 from .refit_plan import check_metrics, count_refits, make_plan
 from .settings import count_resamples, read_settings
@@ -85,6 +95,7 @@ def compare_frozen(
         metrics,
         layout,
         read_margins(options.margin, layout.measures),
+        inputs=named_predictions(X, models) | {"y": y} | design,
         resampling=options.resampling,
         n_resamples=size,
         seed=seed,
@@ -130,6 +141,10 @@ def compare_refitted(
     layout = lay_out(cohort, metrics, sides, baseline, options.aggregate, plan.size)
     margins = read_margins(options.margin, layout.measures)
     job = make_job(estimators, X, cohort, metrics, behind, params=params, groups=groups, seed=seed)
+    inputs = {"X": X, "y": y, **design, **(params or {})}
+    examine_scorers(
+        job, plan, Setting(cohort.sample.n_rows, inputs, is_frozen=False, shuffles=refit == ".632+")
+    )
     run = RefitRun(job, memory, options.n_jobs, options.verbose)
     study = run_refit(run, plan, cohort, layout, margins, refit, settings.method)
     if options.n_resamples not in (None, plan.size):

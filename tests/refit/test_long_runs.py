@@ -147,7 +147,7 @@ def test_memory_never_reuses_a_stale_result(tmp_path):
     ]:
         LOG.clear()
         compare(memory=tmp_path, **base | change)
-        assert len(logged("fit")) == n_fits, change
+        assert len(logged("fit")) == n_fits + 1, change  # one on which the scorer is tried
     assert "unseeded_memory" in codes(compare(memory=tmp_path, **base | {"random_state": None}))
 
 

@@ -1,0 +1,154 @@
+"""The two forms of a user's scorer: a function of predictions, and a callable of an estimator."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._cohort.columns import as_numbers, plain, refuse
+from .._cohort.outcome import Outcome, has_default_positive
+from .._counts import Array
+from .._predict.cells import as_rows, holds_collections, holds_text
+from .._predict.fitted import Fitted
+from .._predict.model import PREDICT, Model
+from .._predict.precomputed import Precomputed
+from .._predict.stand_in import Rows, StoredCalls, stored_calls
+from .arguments import Key
+from .base import Metric
+from .replay import Replayed
+from .sklearn_private import ScorerParts
+
+
+class ReplayedFunction(Replayed):
+    """What ``make_scorer`` wraps: a function of the outcome and the predictions.
+
+    `known` is the kernel of the same function with its default arguments, if there is one.
+    """
+
+    def __init__(self, parts: ScorerParts, known: Metric | None) -> None:
+        super().__init__(parts.function, parts.kwargs)
+        self.methods, self.known, self.requests = parts.methods, known, parts.requests
+        # scikit-learn picks the scores by it only where it can see it, which is not in **kwargs.
+        is_seen = "pos_label" in parts.kwargs or "pos_label" in self.parameters
+        self.pos_label = self.arguments.get("pos_label") if is_seen else None
+        # The defaults of scikit-learn's own functions give way to the comparison's event.
+        has_default = self.is_users and "pos_label" in self.parameters.keys() - self.arguments
+        self.default_event = self.parameters["pos_label"].default if has_default else None
+        # The sign of a scorer says which way is better, unless the function is known to disagree.
+        self.direction = "lower" if parts.sign < 0 else "higher"
+        if known is not None:
+            self.direction, self.is_loss, self.needs = known.direction, known.is_loss, known.needs
+        elif "predict" not in self.methods or "pos_label" in self.parameters:
+            self.needs = "classes"
+
+    @property
+    def _reads_scores(self) -> bool:
+        return tuple(self.methods if self.known is None else self.known.methods) != PREDICT
+
+    def _uses_pos_label(self, outcome: Outcome) -> bool:
+        is_relevant = self.arguments.get("average", "binary") == "binary" or self._reads_scores
+        return outcome.is_binary and "pos_label" in self.parameters and is_relevant
+
+    def _own_event(self, outcome: Outcome) -> Any:
+        """A default that names no class of y, as 1 among words, leaves the event to us."""
+        assert outcome.classes is not None
+        is_a_class = self.default_event in outcome.classes.tolist()
+        return self.default_event if is_a_class else self.pos_label
+
+    def positive(self, outcome: Outcome, *, is_symmetric: bool = False) -> int:
+        if outcome.is_binary and (event := self._own_event(outcome)) is not None:
+            return outcome.position(event)
+        return super().positive(outcome)
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        methods = model.usable(self.methods)
+        if self.known is not None and self._reads_scores and isinstance(model, Precomputed):
+            methods = self.known.methods  # a column has no methods, so the scorer's do not matter
+        if methods[0] == "predict":
+            return self._predicted(model, outcome)
+        positive = None
+        if outcome.is_binary:
+            # Told no pos_label, a function reads scores as those of the greater class.
+            is_told = self._uses_pos_label(outcome) or self.pos_label is not None
+            positive = self.positive(outcome) if is_told else 1
+            if not is_told and self.known is None and outcome.positive == 0:
+                raise ValueError(
+                    f"{self.name!r} has no pos_label argument, so it would read the scores as "
+                    "those of the other class. Give its function that argument, or code y as 0 "
+                    "and 1."
+                )
+        return model.scores([m for m in methods if m != "predict"], outcome, positive)
+
+    def _predicted(self, model: Model, outcome: Outcome) -> Array:
+        if self.is_users and (free := _free_form(model, outcome)) is not None:
+            return free
+        if self.known is not None and self.needs == "numbers":
+            return model.values(outcome)
+        if self.known is not None and not self._reads_scores:
+            model.labels(outcome)
+        predicted = model.predicted(outcome)
+        is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
+        if is_boxed or predicted.dtype.kind == "f":
+            predicted = as_numbers(predicted, model.subject)
+            if "labels_pred" in self.parameters:  # a clustering score
+                advice = "This metric needs labels. For probabilities or scores use at_threshold."
+                refuse(predicted % 1 != 0, predicted, model.subject, "fractional values", advice)
+        return predicted
+
+    def pinned(self, outcome: Outcome) -> dict[Key, Any]:
+        # A resample may lack a class; what the scores refer to must not shift with it.
+        pinned: dict[Key, Any] = {}
+        if outcome.classes is None:
+            return pinned
+        if self._uses_pos_label(outcome) and self._own_event(outcome) is None:
+            # A user's None may mean something else, so it yields only to an event that was named.
+            is_usual = has_default_positive(outcome.classes) and outcome.positive == 1
+            is_optional = self.is_users and self.parameters["pos_label"].default is None
+            if not (is_optional and (is_usual or outcome.positive is None)):
+                pinned["pos_label"] = plain(outcome.classes[self.positive(outcome)])
+        takes_labels = not self.is_users and "labels" in self.parameters and self._reads_scores
+        if takes_labels and self.arguments.get("labels") is None:
+            pinned["labels"] = outcome.classes
+        return pinned
+
+    def rows_of(self, prediction: Array) -> Rows:
+        return Rows(prediction)
+
+    def call(self, score: Callable[..., Any], prediction: Rows, rows: Array, y: Rows | None) -> Any:
+        return score(y and y[rows], prediction[rows])
+
+
+def _free_form(model: Model, outcome: Outcome) -> Array | None:
+    """The predictions as they are, if they are neither shaped like y nor scores of its classes."""
+    if isinstance(model, Fitted):
+        rows = as_rows(model.output(model.usable(PREDICT)[0]), model.subject)
+    else:
+        assert isinstance(model, Precomputed)
+        rows = model.array
+    y = outcome.values
+    is_other_table = y.ndim == 2 and rows.ndim == 2 and rows.shape != y.shape
+    is_of_text = rows.ndim == 2 and y.ndim == 1 and holds_text(rows) and holds_text(y)
+    return rows if is_other_table or is_of_text or holds_collections(rows) else None
+
+
+class ReplayedScorer(Replayed):
+    """A callable of (estimator, X, y)."""
+
+    def __init__(self, scorer: Callable[..., Any]) -> None:
+        super().__init__(scorer, {})
+        self.is_users = True
+
+    def predict(self, model: Model, outcome: Outcome) -> StoredCalls:
+        return stored_calls(model, outcome)
+
+    def call(
+        self, score: Callable[..., Any], prediction: StoredCalls, rows: Array, y: Rows | None
+    ) -> Any:
+        return prediction.answer(lambda estimator, X: score(estimator, X, y and y[rows]), rows)
+
+    def visible(self, prediction: StoredCalls, rows: Array) -> Any:
+        return prediction.features[rows]
+
+
+def own_score(estimator: Any, X: Any, y: Any, sample_weight: Array | None = None) -> Any:
+    """The estimator's ``score``."""
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    return estimator.score(X, y, **weights)
