@@ -11,6 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .precomputed import check_model_names
 
+_NATIVE = {
+    "lightgbm": ("booster.predict(X)", "LGBMClassifier or LGBMRegressor"),
+    "xgboost": ("booster.predict(xgboost.DMatrix(X))", "XGBClassifier or XGBRegressor"),
+    "statsmodels": ("result.predict(X)", "scikit-learn's own model of that kind, or a wrapper"),
+}
+"""How each package's own models predict, and what takes their place in a refit."""
+
 
 def is_precomputed(estimators: Any) -> bool:
     """Whether ``X`` holds the predictions."""
@@ -54,6 +61,7 @@ def read_estimators(estimators: Any) -> dict[str, Any]:
     for name, estimator in pairs:
         if isinstance(estimator, type):
             raise TypeError(f"Model {name!r} is a class. Pass an instance, with parentheses.")
+        _refuse_native(name, estimator)
         methods = ("fit", "predict", "predict_proba", "decision_function", "score")
         if any(hasattr(estimator, method) for method in methods):
             continue
@@ -69,6 +77,21 @@ def read_estimators(estimators: Any) -> dict[str, Any]:
     return dict(pairs)
 
 
+def _refuse_native(name: str, estimator: Any) -> None:
+    """Raise for models whose ``predict`` has other arguments, or another meaning, than ours."""
+    if isinstance(estimator, FrozenEstimator):
+        estimator = estimator.estimator
+    for kind in type(estimator).__mro__:
+        package = kind.__module__.partition(".")[0]
+        if package in _NATIVE and (package == "statsmodels" or kind.__name__ == "Booster"):
+            call, refitted = _NATIVE[package]
+            raise TypeError(
+                f"Model {name!r} is a {type(estimator).__name__} of {package}, not a scikit-learn "
+                "estimator. Pass its predictions, as in PairedBootstrapComparison(scoring=...)"
+                f".fit({{{name!r}: {call}, ...}}, y). To refit it, use {refitted}."
+            )
+
+
 def require_fitted(name: str, estimator: Any) -> None:
     """Raise if a scikit-learn estimator has not been fitted."""
     if isinstance(estimator, FrozenEstimator):
@@ -82,5 +105,5 @@ def require_fitted(name: str, estimator: Any) -> None:
             f"Model {name!r} is not fitted. Fit it on training rows first, or pass refit=True or "
             "refit='cv' to have it fitted in every resample. clone and set_params discard a fit: "
             "wrap a fitted model in sklearn.frozen.FrozenEstimator to keep it. A model "
-            " that needs no fit can say so in __sklearn_is_fitted__."
+            "that needs no fit can say so in __sklearn_is_fitted__."
         ) from error

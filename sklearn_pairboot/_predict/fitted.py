@@ -9,14 +9,21 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from .._cohort.columns import as_array, as_numbers, listing
+from .._cohort.columns import as_numbers, listing
+from .._cohort.containers import as_array, column_names
 from .._cohort.outcome import Outcome
 from .._counts import Array
+from .column_names import counts_positions, match_names, unmatched
+from .isolation import private_copy
 from .model import Model
 
 
 class Fitted(Model):
-    """A fitted estimator on the rows `X`. Each of its methods is called once at most."""
+    """A fitted estimator on the rows `X`.
+
+    Each of its methods is called once at most, on a copy of `X`. What it returns is copied too,
+    since that may be a buffer which its next call overwrites.
+    """
 
     def __init__(self, name: str, estimator: Any, X: Any) -> None:
         super().__init__(name)
@@ -31,19 +38,25 @@ class Fitted(Model):
             model = model.estimator
         kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
         if kind is None:  # a model from outside scikit-learn may not say
-            return any(hasattr(self.estimator, name) for name in ("classes_", "predict_proba"))
+            classes = getattr(self.estimator, "classes_", None)  # empty for CatBoost's regressor
+            return hasattr(self.estimator, "predict_proba") or (
+                classes is not None and len(classes) > 0
+            )
         return bool(kind == "classifier")
 
     def output(self, method: str) -> Any:
         """What the estimator's `method` returns for the rows."""
         if method not in self.outputs:
-            self.outputs[method] = getattr(self.estimator, method)(self.X)
+            self.outputs[method] = private_copy(self._call(method))
         return self.outputs[method]
+
+    def _call(self, method: str) -> Any:
+        return getattr(self.estimator, method)(private_copy(self.X))
 
     def derived(self, key: tuple[Any, ...], predict: Callable[["Fitted"], Any]) -> Any:
         """``predict(self)``, row by row, for predictions that take more than a call on X."""
         if key not in self.outputs:
-            self.outputs[key] = predict(self)
+            self.outputs[key] = private_copy(predict(self))
         return self.outputs[key]
 
     def snapshot(self) -> "Fitted":
@@ -63,7 +76,36 @@ class Fitted(Model):
         return () if classes is None else np.asarray(classes).tolist()
 
     def predicted(self, outcome: Outcome) -> Array:
-        return as_array(self.output(self.usable(("predict",))[0]), self.subject)
+        return self._by_output(self.output(self.usable(("predict",))[0]), outcome)
+
+    def _by_output(self, output: Any, outcome: Outcome) -> Array:
+        """`output` as an array, its columns in the order of y's where both have names."""
+        values = as_array(output, self.subject)
+        names, advice = outcome.names, "return an array if the positions are right"
+        order = None if names is None else self._named_order(output, names, advice)
+        return values if order is None else values[:, order]
+
+    def _named_order(self, output: Any, wanted: Sequence[Any], advice: str) -> list[int] | None:
+        """The column of each of `wanted`; None where the columns are only numbered."""
+        names = column_names(output)
+        if names is None or len(names) != len(wanted):
+            return None
+        if found := match_names(names, wanted):
+            return found[0]
+        if counts_positions(names) or counts_positions(wanted):
+            return None
+        raise unmatched(names, wanted, self.subject, advice)
+
+    def _classes_of(self, output: Any, method: str, classes: list[Any]) -> list[Any]:
+        """The class of each column of `output`, for an estimator without ``classes_``."""
+        if order := self._named_order(output, classes, "give the model a classes_ attribute"):
+            return [classes[k] for k in np.argsort(order)]
+        if any(isinstance(label, str) for label in classes):
+            raise ValueError(
+                f"{self.subject} has no classes_, so it is unknown which of {listing(classes)} "
+                f"its {method} refers to. Give it that attribute, in the order of its columns."
+            )
+        return classes  # every library puts numbered classes in ascending order
 
     def usable(self, methods: Sequence[str]) -> Sequence[str]:
         if available := [method for method in methods if hasattr(self.estimator, method)]:
@@ -83,11 +125,11 @@ class Fitted(Model):
         if outcome.classes is None:
             if isinstance(output, list):
                 output = self._of_ones(output)
-            return as_numbers(as_array(output, self.subject), self.subject), are_probabilities
+            return as_numbers(self._by_output(output, outcome), self.subject), are_probabilities
 
         scores = as_numbers(as_array(output, self.subject), self.subject)
         classes = outcome.classes.tolist()
-        own = list(self.known_classes(outcome.classes)) or classes
+        own = list(self.known_classes(outcome.classes)) or self._classes_of(output, method, classes)
         if positive is None:
             positive = 1
         if scores.ndim == 1 and outcome.is_binary and len(own) == 2:

@@ -2,8 +2,9 @@
 
 import copy
 import datetime
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import partial
 from itertools import chain
 from numbers import Number
 from typing import Any
@@ -37,8 +38,10 @@ def private_copy(data: Any) -> Any:
         return data
     if isinstance(data, np.ndarray):
         return _copy_array(data)
-    if isinstance(data, pd.DataFrame | pd.Series):
-        return _copy_pandas(data)
+    if isinstance(data, pd.DataFrame):
+        return _copy_frame(_nested_columns(data), data)
+    if isinstance(data, pd.Series):
+        return _copy_series(data)
     if sparse.issparse(data):
         return data.copy()
     if type(data) in (list, tuple):
@@ -55,15 +58,35 @@ def _are_immutable(cells: Iterable[Any]) -> bool:
     return all(issubclass(kind, _IMMUTABLE) for kind in set(map(type, cells)))
 
 
+def copier_of_rows(data: Any) -> Callable[[Any], Any]:
+    """`private_copy` for rows taken from `data`, whose cells are looked at only this once."""
+    if isinstance(data, pd.DataFrame):
+        return partial(_copy_frame, _nested_columns(data))
+    if isinstance(data, np.ndarray) and data.dtype == object and _are_immutable(data.flat):
+        return partial(np.copy, subok=True)
+    if type(data) is list and (kind := _flat_kind(data)):
+        return partial(_copy_each, kind)
+    return private_copy
+
+
+def _flat_kind(cells: Any) -> Any:
+    """dict or list, if every cell is one, of immutable values."""
+    if (kinds := set(map(type, cells))) not in ({dict}, {list}):
+        return None
+    [kind] = kinds
+    values = chain.from_iterable(map(dict.values, cells) if kind is dict else cells)
+    return kind if _are_immutable(values) else None
+
+
+def _copy_each(function: Callable[[Any], Any], cells: Any) -> list[Any]:
+    return list(map(function, cells))
+
+
 def _copy_cells(cells: Any) -> list[Any]:
     if _are_immutable(cells):
         return list(cells)
     # Flat records and lists of tokens are common, and a call for each would rival the fit.
-    if (kinds := set(map(type, cells))) in ({dict}, {list}):
-        [kind] = kinds
-        if _are_immutable(chain.from_iterable(map(dict.values, cells) if kind is dict else cells)):
-            return list(map(kind, cells))
-    return list(map(private_copy, cells))
+    return _copy_each(_flat_kind(cells) or private_copy, cells)
 
 
 def _copy_array(array: np.ndarray) -> np.ndarray:
@@ -73,16 +96,23 @@ def _copy_array(array: np.ndarray) -> np.ndarray:
     return twin
 
 
-def _copy_pandas(data: Any) -> Any:
+def _nested_columns(frame: pd.DataFrame) -> list[int]:
+    boxed = (place for place, dtype in enumerate(frame.dtypes) if dtype == np.dtype(object))
+    return [place for place in boxed if not _are_immutable(frame.iloc[:, place].tolist())]
+
+
+def _copy_series(series: pd.Series) -> Any:
     # Even a deep copy by pandas shares its labels, and the objects in its cells.
-    twin = data.copy()
-    twin.index = data.index.copy(deep=True)
-    if isinstance(data, pd.Series):
-        if data.dtype == object:
-            twin.array[:] = _copy_array(data.to_numpy())
-        return twin
-    twin.columns = data.columns.copy(deep=True)
-    for place, dtype in enumerate(data.dtypes.tolist()):
-        if dtype == np.dtype(object) and not _are_immutable(data.iloc[:, place].tolist()):
-            twin.isetitem(place, _copy_pandas(data.iloc[:, place]))
+    twin = series.copy()
+    twin.index = series.index.copy(deep=True)
+    if series.dtype == object:
+        twin.array[:] = _copy_array(series.to_numpy())
+    return twin
+
+
+def _copy_frame(nested: list[int], frame: pd.DataFrame) -> pd.DataFrame:
+    twin = frame.copy()
+    twin.index, twin.columns = frame.index.copy(deep=True), frame.columns.copy(deep=True)
+    for place in nested:
+        twin.isetitem(place, _copy_series(frame.iloc[:, place]))
     return twin

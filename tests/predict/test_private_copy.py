@@ -10,13 +10,19 @@ import pytest
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_pairboot._predict.isolation import private_copy
+from sklearn_pairboot._predict.isolation import copier_of_rows, private_copy
 
 NUMBERS = np.arange(12.0).reshape(4, 3)
 
 
 def scale(data):
     StandardScaler(copy=False, with_mean=not sparse.issparse(data)).fit_transform(data)
+
+
+def overwrite(frame):
+    values = np.asarray(frame)
+    values.flags.writeable = True  # as scikit-learn does
+    values[:] = 0
 
 
 def rename(frame):
@@ -29,11 +35,12 @@ def cells():
 
 CHANGES = {
     "array": (NUMBERS.copy, scale),
-    "frame": (lambda: pd.DataFrame(NUMBERS.copy()), scale),
+    "frame": (lambda: pd.DataFrame(NUMBERS.copy()), overwrite),
     "dropped column": (lambda: pd.DataFrame(NUMBERS), lambda X: X.pop(0)),
     "column labels": (lambda: pd.DataFrame(NUMBERS, columns=pd.Index(["a", "b", 3])), rename),
     "polars": (lambda: pl.DataFrame(NUMBERS), lambda X: X.drop_in_place("column_0")),
     "sparse": (lambda: sparse.csr_array(NUMBERS), scale),
+    "text": (lambda: NUMBERS.astype(str).astype(object), lambda X: X.fill("")),
     "lists": (NUMBERS.tolist, lambda X: X[0].clear()),
     "records": (lambda: [{"a": 1}, {"a": 2}], lambda X: X[1].clear()),
     "nested records": (lambda: [{"a": [1]}, {"a": [2]}], lambda X: X[1]["a"].clear()),
@@ -49,9 +56,10 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(("make", "change"), CHANGES.values(), ids=CHANGES)
-def test_a_change_stays_in_the_copy(make, change):
+@pytest.mark.parametrize("copier", [lambda data: private_copy, copier_of_rows])
+def test_a_change_stays_in_the_copy(make, change, copier):
     data = make()
-    twin = private_copy(data)
+    twin = copier(data)(data)
     assert type(twin) is type(data)
     assert repr(twin) == repr(data)
     before = pickle.dumps(twin)
