@@ -8,17 +8,21 @@ import harness  # isort: skip
 import tracemalloc
 
 import numpy as np
-from mlxtend.evaluate import bootstrap_point632_score
+import pandas as pd
 from scenarios import logistic
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import QuantileTransformer
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
 from sklearn.random_projection import GaussianRandomProjection
 
 from sklearn_pairboot import PairedBootstrapComparison
+from sklearn_pairboot._predict.isolation import copier_of_rows, private_copy
 
 X, y = make_classification(1000, 20, n_informative=8, random_state=0)
 
@@ -70,6 +74,8 @@ def overhead(models, refit, n_resamples=30):
 
 
 def point_632(models, n_resamples=30):
+    from mlxtend.evaluate import bootstrap_point632_score
+
     def peer():
         for model in models:
             bootstrap_point632_score(model, X, y, n_resamples, method=".632+", random_seed=0)
@@ -96,6 +102,44 @@ def shared_steps(n_resamples=10):
     row("five candidates, shared preprocessing", ours, "cross_validate", peer, "2")
 
 
+def private_copies(case, model, container, seconds=0.05):
+    """What a model's own X, y and predictions cost, on as many rows as it fits in `seconds`."""
+
+    def task(n_rows):
+        features, labels = make_classification(n_rows, 20, n_informative=8, random_state=0)
+        cut = n_rows * 9 // 10
+        train, test = container(features[:cut]), container(features[cut:])
+        fit = harness.seconds(lambda: clone(model).fit(train, labels[:cut]), repeats=5)
+        return fit, [train, test], [labels[:cut], features[cut:, :2].copy()]
+
+    n_rows = 2000
+    for _ in range(4):
+        n_rows = round(n_rows * seconds / task(n_rows)[0])
+    fit, tables, others = task(n_rows)
+    copy = copier_of_rows(tables[0])  # made once for a whole study
+    copies = harness.seconds(lambda: [*map(copy, tables), *map(private_copy, others)], repeats=20)
+    times = (f"{1000 * spent:.2f} ms" for spent in (fit, copies))
+    harness.print_row(case, f"{n_rows:,}", *times, f"{copies / fit:.1%}", "5%")
+
+
+def isolation():
+    def text(features):
+        return pd.DataFrame(features.round().astype(str), dtype=object)
+
+    def records(features):
+        return pd.DataFrame(features).add_prefix("x").to_dict("records")
+
+    linear = LogisticRegression()
+    harness.print_header("Private copies for", "Rows", "Fit", "Copies", "Share", "Goal")
+    private_copies("boosting, array", GradientBoostingClassifier(n_estimators=10), np.array)
+    private_copies("logistic, array", linear, np.array)
+    private_copies("logistic, frame", linear, pd.DataFrame)
+    private_copies("logistic, sparse", linear, sparse.csr_array)
+    private_copies("least squares, array", LinearRegression(), np.array)
+    private_copies("one-hot, frame of text", make_pipeline(OneHotEncoder(), linear), text)
+    private_copies("vectorizer, list of dicts", make_pipeline(DictVectorizer(), linear), records)
+
+
 def peak_memory(n_resamples):
     model = GradientBoostingClassifier(n_estimators=2, random_state=0)
     tracemalloc.start()
@@ -113,6 +157,7 @@ if __name__ == "__main__":
     point_632(models)
     two_cores(models)
     shared_steps()
+    isolation()
     print(
         f"\nPeak memory: {peak_memory(20):.2f} MiB for 20 refits, {peak_memory(200):.2f} for 200."
     )

@@ -2,9 +2,10 @@
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
+from ._engine.refit.nested import clone_model, release
 from ._predict.estimators import name_estimators, with_estimators
 
 
@@ -41,7 +42,7 @@ class EstimatorCollection(BaseEstimator):
                 if key.startswith(prefix)
             }
             if inner:
-                replacements[name] = clone(estimator).set_params(**inner)
+                replacements[name] = release(clone_model(estimator)).set_params(**inner)
         if replacements:
             self.estimators = with_estimators(self.estimators, replacements)
         super().set_params(**params)

@@ -15,6 +15,7 @@ from ._engine.refit.nested import is_pairwise, walk
 from ._metrics.scoring import expand_metrics, read_scoring
 from ._params import EstimatorCollection
 from ._predict.estimators import name_estimators, read_estimators
+from ._predict.isolation import private_copy
 from ._resampling.folds import DEFAULT_FOLDS
 from ._studies.inputs import record_features
 from ._studies.refit_plan import count_refits
@@ -195,28 +196,28 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
     @available_if(_models_have("predict"))
     def predict(self, X: Any, **params: Any) -> Any:
         """Predict with the chosen model."""
-        return self._best(X).predict(X, **params)
+        return self._best(X).predict(private_copy(X), **params)
 
     @available_if(_models_have("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
         """The chosen model's class probabilities."""
-        return self._best(X).predict_proba(X)
+        return self._best(X).predict_proba(private_copy(X))
 
     @available_if(_models_have("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithms of the chosen model's class probabilities."""
-        return self._best(X).predict_log_proba(X)
+        return self._best(X).predict_log_proba(private_copy(X))
 
     @available_if(_models_have("decision_function"))
     def decision_function(self, X: Any) -> Any:
         """The chosen model's decision function."""
-        return self._best(X).decision_function(X)
+        return self._best(X).decision_function(private_copy(X))
 
     @available_if(_models_have("score"))
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """The chosen model's own ``score``, whatever `scoring` is."""
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self._best(X).score(X, y, **weights)
+        return self._best(X).score(private_copy(X), y, **weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

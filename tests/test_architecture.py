@@ -12,7 +12,7 @@ SHARED = {"_counts", "_jit", "_notice", "_version"}
 MAY_IMPORT = {
     "_cohort": set(),
     "_predict": {"_cohort"},
-    "_resampling": {"_cohort"},
+    "_resampling": {"_cohort", "_predict"},
     "_metrics": {"_cohort", "_predict"},
     "survival": {"_cohort", "_predict", "_metrics"},
     "_engine": {"_cohort", "_predict", "_resampling", "_metrics"},

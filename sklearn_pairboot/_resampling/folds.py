@@ -9,6 +9,7 @@ import numpy as np
 from .._cohort.cohort import Cohort
 from .._cohort.support import strata_fix_outcome
 from .._counts import Array
+from .._predict.isolation import private_copy
 from .schemes import stream
 from .splits import Plan, Split, check_split, deal
 
@@ -158,8 +159,9 @@ def read_splits(
             y = outcome.for_fitting(np.arange(cohort.sample.n_rows))
         # scikit-learn's other splitters warn when they are given groups.
         ignores_groups = type(cv).__module__.startswith("sklearn.") and not takes_groups(cv)
-        cv = cv.split(X, y) if groups is None or ignores_groups else cv.split(X, y, groups)
-    splits = [check_split(split, number, cohort) for number, split in enumerate(cv)]
+        given = [X, y] if groups is None or ignores_groups else [X, y, groups]
+        cv = cv.split(*private_copy(given))
+    splits = [check_split(split, number, cohort, X) for number, split in enumerate(cv)]
     if not splits:
         raise ValueError("cv holds no splits. A generator is spent after one use: pass a list.")
     return splits

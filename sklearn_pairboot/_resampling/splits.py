@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._cohort.cohort import Cohort
+from .._cohort.pairing import check_pairing
 from .._counts import Array, rows_from_counts
 from .schemes import Bootstrap, Scheme, stream
 
@@ -121,7 +123,7 @@ class GivenSplit(Plan):
         return ((s.train, np.repeat(self.test, s.counts[0, position])) for s in self)
 
 
-def check_split(split: Any, number: int, cohort: Cohort) -> tuple[Array, Array]:
+def check_split(split: Any, number: int, cohort: Cohort, X: Any) -> tuple[Array, Array]:
     """The rows of one of the user's splits, which must keep every unit on one side."""
     subject, unit = f"Split {number} of cv", cohort.sample.unit
     if not hasattr(split, "__len__") or len(split) != 2 or np.ndim(split[0]) != 1:
@@ -132,6 +134,7 @@ def check_split(split: Any, number: int, cohort: Cohort) -> tuple[Array, Array]:
     for name, side in zip(("training", "test"), split, strict=True):
         rows = np.array(side)
         if rows.dtype == bool and rows.shape == unit.shape:
+            check_pairing({"X": X, f"the {name} mask of cv": side}, unit.size)
             rows = np.flatnonzero(rows)
         if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
             raise ValueError(
@@ -142,6 +145,13 @@ def check_split(split: Any, number: int, cohort: Cohort) -> tuple[Array, Array]:
             raise ValueError(
                 f"{subject} has {name} rows outside 0 to {unit.size - 1}. Pass 0-based positions, "
                 "not index labels."
+            )
+        is_of_labels = isinstance(side, pd.Index) and isinstance(X, pd.DataFrame | pd.Series)
+        if is_of_labels and side.isin(X.index).all() and not X.index[rows].isin(side).all():
+            raise ValueError(
+                f"{subject} gives its {name} rows as an Index, whose labels name other rows of X "
+                "than they do as positions. Pass X.index.get_indexer(labels); or, if they are "
+                "positions, .to_numpy()."
             )
         if np.bincount(rows.astype(np.intp)).max() > 1:
             raise ValueError(f"{subject} repeats {name} rows. List each row once.")

@@ -112,7 +112,7 @@ def make_job(
                 f"Model {recipe.name!r} takes a precomputed kernel or distances, so X must be a "
                 f"square array with a column for each row; got {shape or type(X).__name__}."
             )
-    find_shared_steps(recipes)
+    find_shared_steps(recipes, cohort.sample)
     scorer = Scorer(metrics, cohort.sample, [segment.rows for segment in cohort.segments])
     return Job(X, recipes, behind, scorer, seed)
 

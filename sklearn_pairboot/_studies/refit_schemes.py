@@ -64,10 +64,6 @@ def paired(values: Array) -> Array:
 
 def out_of_bag(collector: Collector, plan: OutOfBag, *, is_blended: bool) -> Bagged:
     """Scores on the units that each bootstrap sample left out."""
-    if is_blended:
-        rows = np.arange(plan.unit.size)
-        everything = Split(rows, rows, np.ones((1, collector.cohort.n_units), np.uint8))
-        whole = collector.run.original(everything, "no information")
     replicates = np.empty((plan.size, *collector.shape))
     changes = np.zeros((plan.n_parts, *collector.shape))
     for b, (values, _) in enumerate(collector.results(plan, plan.n_parts + 1)):
@@ -77,6 +73,10 @@ def out_of_bag(collector: Collector, plan: OutOfBag, *, is_blended: bool) -> Bag
     metrics = collector.run.job.scorer.metrics
     gain = np.nan_to_num([[SIGN_OF_GAIN[metric.direction]] for metric in metrics])
     if is_blended:
+        # Fitted last, since a fit without test rows of its own is a poor check on `memory`.
+        rows = np.arange(plan.unit.size)
+        everything = Split(rows, rows, np.ones((1, collector.cohort.n_units), np.uint8))
+        whole = collector.run.original(everything, "no information")
         assert whole.values is not None
         replicates = paired(blend_632(replicates, whole.values[0], whole.extra, -gain))
     return Bagged(

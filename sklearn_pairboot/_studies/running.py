@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from .._cohort.cohort import Cohort
 from .._engine.refit.fitting import Fitter
-from .._engine.refit.nested import release, seeded_globally
+from .._engine.refit.nested import clone_model, release, seeded_globally
 from .._engine.refit.run import RefitRun
 from .._engine.refit.store import read_memory
 from .._engine.refit.trial import examine_scorers
+from .._engine.refit.validation_sets import check_validation_sets
 from .._inference.evidence import ANALYTIC_METHODS
 from .._inference.options import read_margins
 from .._metrics.base import Setting
@@ -118,7 +118,7 @@ def compare_refitted(
         )
     size = count_refits(refit, options.cv, options.resampling, options.n_resamples)
     settings, memory = options.settings(size), read_memory(options.memory)
-    estimators = {k: clone(e, safe=False) for k, e in read_estimators(options.estimators).items()}
+    estimators = {k: clone_model(e) for k, e in read_estimators(options.estimators).items()}
     entries = read_scoring(options.scoring, list(estimators.values()))
     sides, behind, baseline, metrics = arrange_sides(
         list(estimators), expand_metrics(entries, []), options.baseline
@@ -141,6 +141,7 @@ def compare_refitted(
     layout = lay_out(cohort, metrics, sides, baseline, options.aggregate, plan.size)
     margins = read_margins(options.margin, layout.measures)
     job = make_job(estimators, X, cohort, metrics, behind, params=params, groups=groups, seed=seed)
+    check_validation_sets(job, plan.tested)
     inputs = {"X": X, "y": y, **design, **(params or {})}
     examine_scorers(
         job, plan, Setting(cohort.sample.n_rows, inputs, is_frozen=False, shuffles=refit == ".632+")
@@ -173,6 +174,7 @@ def fit_on_all_rows(
 ) -> Any:
     """A clone of one model, fitted as in the resamples: weighted, seeded, and its groups whole."""
     X, rows = indexable(X), np.arange(cohort.sample.n_rows)
+    estimators = {name: clone_model(estimator) for name, estimator in estimators.items()}
     job = make_job(estimators, X, cohort, [], [], params=params, groups=groups, seed=seed)
     recipe = replace(job.recipes[chosen], shared=())
     with seeded_globally(seed, 0):

@@ -1,6 +1,7 @@
 """The best candidates of a fitted search, as the arguments of a comparison."""
 
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +17,7 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
+from .._engine.refit.sharing import Identities
 from .._inference.selection import cross_selected, other_folds
 from .._metrics.base import Metric
 from .._metrics.scoring import expand_metrics, read_scoring
@@ -57,13 +59,42 @@ def _ranking_scorer(search: Any) -> tuple[str, Any]:
     """The suffix of the ranking metric in ``cv_results_``, and that metric."""
     if "mean_test_score" in search.cv_results_:
         return "score", search.scoring
-    if not isinstance(search.refit, str):
+    if not search.refit:
         raise ValueError(
             "The search has several metrics and none ranks its candidates. Fit it with "
             "refit='<metric>'."
         )
-    is_named = isinstance(search.scoring, Mapping)
-    return search.refit, search.scoring[search.refit] if is_named else search.refit
+    # A function chooses one candidate and ranks none, so the first metric ranks the others.
+    means = (key for key in search.cv_results_ if key.startswith("mean_test_"))
+    name = search.refit if isinstance(search.refit, str) else next(means).removeprefix("mean_test_")
+    if callable(search.scoring):
+        return name, {name: partial(_one_of, search.scoring, name)}
+    return name, search.scoring[name] if isinstance(search.scoring, Mapping) else name
+
+
+def _one_of(scorer: Any, name: str, estimator: Any, X: Any, y: Any) -> Any:
+    return scorer(estimator, X, y)[name]
+
+
+def _check_search(search: Any) -> None:
+    if any(kind.__module__.startswith("optuna") for kind in type(search).__mro__):
+        raise TypeError(
+            f"from_search reads scikit-learn's searches, not Optuna's {type(search).__name__}. "
+            "Take its best trials, and pass {f'trial {t.number}': clone(model).set_params("
+            "**t.params) for t in trials} to PairedBootstrapComparison, with refit='cv' and "
+            "simultaneous=True."
+        )
+    if not hasattr(search, "cv_results_"):
+        raise NotFittedError(
+            f"from_search takes a fitted search, such as GridSearchCV, but this "
+            f"{type(search).__name__} has no cv_results_. Fit it first."
+        )
+    if not isinstance(search.cv_results_, Mapping) or "params" not in search.cv_results_:
+        raise TypeError(
+            f"from_search takes a search such as GridSearchCV, but this {type(search).__name__} "
+            "lists no candidates in cv_results_['params']. Pass the models themselves to "
+            "PairedBootstrapComparison, with refit='cv'."
+        )
 
 
 def _name(params: Mapping[str, Any]) -> str:
@@ -76,15 +107,11 @@ def _name(params: Mapping[str, Any]) -> str:
 
 
 def search_options(search: Any, top: Any, refit: Any) -> dict[str, Any]:
-    """The arguments that compare the `top` candidates, the search's winner first.
+    """The arguments that compare the `top` candidates, the search's choice first.
 
     `refit` is the user's choice of scheme, or None.
     """
-    if not hasattr(search, "cv_results_"):
-        raise NotFittedError(
-            f"from_search takes a fitted search, such as GridSearchCV, but this "
-            f"{type(search).__name__} has no cv_results_. Fit it first."
-        )
+    _check_search(search)
     if isinstance(top, bool) or not isinstance(top, Integral) or int(top) < 1:
         raise ValueError(f"top must be a positive whole number, got {top!r}.")
     results, (suffix, scoring) = search.cv_results_, _ranking_scorer(search)
@@ -94,11 +121,11 @@ def search_options(search: Any, top: Any, refit: Any) -> dict[str, Any]:
     order = [i for i in np.lexsort([-means, -rounds]) if not np.isnan(means[i])]
     if not order:
         raise ValueError("No candidate of the search has a score. Fit it with error_score='raise'.")
-    candidates, seen = Candidates(), set()
-    for i in order:
+    candidates, seen, identities = Candidates(), set(), Identities()
+    for i in [search.best_index_, *order] if callable(search.refit) else order:
         params = results["params"][i]
-        if len(candidates) < int(top) and repr(params) not in seen:
-            seen.add(repr(params))
+        if len(candidates) < int(top) and (key := identities.key(params)) not in seen:
+            seen.add(key)
             name = _name(params)
             name = f"{name} #{len(seen)}" if name in candidates else name
             candidates[name] = clone(search.estimator).set_params(**clone(params, safe=False))

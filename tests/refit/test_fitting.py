@@ -8,6 +8,7 @@ import sklearn
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
+from sklearn.ensemble import StackingClassifier
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -16,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from sklearn_pairboot import PairedBootstrapComparison
+from sklearn_pairboot import PairedBootstrapComparison, PairedBootstrapSelector
 from tests.helpers import codes, compare
 from tests.refit.checks import with_estimator_checks
 from tests.refit.spies import Spy, SpyRegressor, SpyStep, logged, with_ids
@@ -53,6 +54,9 @@ def test_exposure_fits_rates_weighted_by_it():
         make_pipeline(StandardScaler(), KNeighborsClassifier()),
         GridSearchCV(make_pipeline(KNeighborsClassifier()), {}),
         CalibratedClassifierCV(KNeighborsClassifier()),
+        GridSearchCV(make_pipeline(Spy()), {"spy": [Spy(), KNeighborsClassifier()]}),
+        StackingClassifier([("a", Spy())], KNeighborsClassifier()),
+        PairedBootstrapSelector({"first": Spy(), "second": KNeighborsClassifier()}),
     ],
 )
 def test_a_model_that_would_ignore_weights_is_refused(model):

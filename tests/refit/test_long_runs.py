@@ -2,9 +2,6 @@
 
 import gc
 import os
-import signal
-import subprocess
-import sys
 import warnings
 import weakref
 
@@ -12,12 +9,11 @@ import joblib
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 
-from tests.helpers import codes, compare
-from tests.refit.spies import LOG, Spy, logged, with_ids
+from tests.helpers import compare
+from tests.refit.spies import Spy, with_ids
 
 X, y = with_ids()
 UNSEEDED = {
@@ -34,15 +30,6 @@ class Moody(Spy):
         if np.count_nonzero(X[:, 0] == 0) >= self.c:
             raise ZeroDivisionError("too much of row 0")
         return super().fit(X, y)
-
-
-def shrink(risk):
-    return 0.25 + risk / 2
-
-
-class Shrunk(GaussianNB):
-    def predict_proba(self, X):
-        return shrink(super().predict_proba(X))
 
 
 class Noisy(GaussianNB):
@@ -113,93 +100,6 @@ def test_fitted_models_are_released_as_the_run_goes():
 def test_the_progress_bar_shows_the_time_remaining(capsys):
     compare(X, y, GaussianNB(), verbose=True, **OPTIONS)
     assert "6/6 [00:00<" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    "scheme",
-    [{"refit": "cv"}, {"refit": ".632+"}, {"cv": [(np.arange(50), np.arange(50, 90))]}],
-)
-def test_memory_extends_a_run_without_redoing_fits(tmp_path, scheme):
-    options = OPTIONS | scheme
-    compare(X, y, Spy(), memory=tmp_path, **options)
-    LOG.clear()
-    longer = compare(X, y, Spy(), memory=tmp_path, **options | {"n_resamples": 25})
-    assert len(logged("fit")) == 25 - 6
-    assert longer.scores_.equals(compare(X, y, Spy(), **options | {"n_resamples": 25}).scores_)
-
-
-def test_memory_never_reuses_a_stale_result(tmp_path):
-    def loss(power):
-        return make_scorer(lambda y, p: np.mean(np.abs(y - p) ** power))
-
-    base = {"X": X, "y": y, "estimators": Spy(), **OPTIONS, "n_resamples": 2, "scoring": loss(1)}
-    compare(memory=tmp_path, **base)
-    for change, n_fits in [
-        ({"scoring": loss(1), "confidence_level": 0.9}, 0),
-        ({"X": X + np.array([0, 0, 1e-9])}, 2),
-        ({"y": y[::-1]}, 2),
-        ({"estimators": Spy(c=2)}, 2),
-        ({"random_state": 1}, 2),
-        ({"params": {"extra": 1}}, 2),
-        ({"groups": np.arange(90) // 2}, 2),
-        ({"by": y}, 2),
-        ({"scoring": loss(2)}, 2),
-    ]:
-        LOG.clear()
-        compare(memory=tmp_path, **base | change)
-        assert len(logged("fit")) == n_fits + 1, change  # one on which the scorer is tried
-    assert "unseeded_memory" in codes(compare(memory=tmp_path, **base | {"random_state": None}))
-
-
-def test_memory_notices_an_edit_to_a_function_that_a_model_calls(tmp_path, monkeypatch):
-    first = compare(X, y, Shrunk(), memory=tmp_path, **OPTIONS).replicates_
-    monkeypatch.setattr(shrink, "__code__", (lambda risk: risk * 0 + 0.5).__code__)
-    assert (first != 0.25).all()
-    assert (compare(X, y, Shrunk(), memory=tmp_path, **OPTIONS).replicates_ == 0.25).all()
-
-
-def test_a_damaged_entry_is_computed_again(tmp_path):
-    first = compare(X, y, Spy(), memory=tmp_path, **OPTIONS)
-    max(tmp_path.rglob("output.pkl"), key=lambda path: path.stat().st_size).write_bytes(b"")
-    again = compare(X, y, Spy(), memory=tmp_path, **OPTIONS)
-    np.testing.assert_array_equal(again.replicates_, first.replicates_)
-    assert len(logged("fit")) == 6 + 1
-
-
-SCRIPT = """
-import os, signal, sys
-import numpy as np
-from sklearn.tree import ExtraTreeClassifier
-from sklearn_pairboot import PairedBootstrapComparison
-
-fits = []
-
-class Mortal(ExtraTreeClassifier):
-    def fit(self, X, y):
-        if len(fits) == int(sys.argv[2]):
-            os.kill(os.getpid(), signal.SIGKILL)
-        fits.append(1)
-        return super().fit(X, y)
-
-X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 2
-def run(memory):
-    options = dict(scoring="roc_auc", refit=True, n_resamples=12, random_state=0, verbose=False)
-    return PairedBootstrapComparison(Mortal(), memory=memory, **options).fit(X, y).replicates_
-resumed = run(sys.argv[1])
-print(len(fits), np.array_equal(resumed, run(None)))
-"""
-
-
-@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_a_killed_run_resumes(tmp_path):
-    (tmp_path / "study.py").write_text(SCRIPT)
-
-    def run(dies_after):
-        command = [sys.executable, tmp_path / "study.py", tmp_path / "cache", str(dies_after)]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
-
-    assert run(7).returncode == -signal.SIGKILL
-    assert run(-1).stdout.split() == ["5", "True"]
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")

@@ -1,15 +1,13 @@
 """Fitting every model on one resample."""
 
-import copy
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import sklearn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -18,13 +16,15 @@ from sklearn.utils import _safe_indexing
 from ..._cohort.cohort import Sample
 from ..._counts import Array
 from ..._predict.fitted import Fitted
+from ..._predict.isolation import private_copy
 from ..._predict.stand_in import take_rows
 from ..._resampling.schemes import stream
 from .leaks import guard, may_split
-from .metadata import accept_weights, take_params
-from .nested import is_pairwise, seed_unseeded, walk
-from .store import digest
+from .metadata import take_params
+from .nested import is_pairwise, is_routed, seed_unseeded, walk
+from .sharing import Identities, can_share, leading_keys, params_of_step
 from .tracing import Tracer
+from .weights import accept_weights
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Recipe:
     name: str
     estimator: Any
     params: dict[str, Any]
-    shared: tuple[str, ...] = ()
+    shared: tuple[bytes, ...] = ()
     """A key for each leading step that another model also starts with."""
 
     @cached_property
@@ -49,65 +49,60 @@ class Recipe:
         return not (may_split(self.estimator) or any(seed is None for seed in seeds))
 
 
-def _of_step(params: Mapping[str, Any], step: str) -> dict[str, Any]:
-    prefix = f"{step}__"
-    return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
-
-
-def _leading_keys(recipe: Recipe) -> list[str]:
-    pipeline, keys = recipe.estimator, [""]
-    if type(pipeline) is not Pipeline or pipeline.memory or pipeline.transform_input:
-        return []
-    if any(key.partition("__")[0] not in pipeline.named_steps for key in recipe.params):
-        return []  # routed by request, or wrong: the Pipeline knows which
-    for name, step in pipeline.steps[:-1]:
-        try:
-            keys.append(digest([keys[-1], step, _of_step(recipe.params, name)]))
-        except Exception:  # noqa: BLE001 - a step that cannot be compared is fitted on its own
-            break
-    return keys[1:]
-
-
-def find_shared_steps(recipes: list[Recipe]) -> None:
+def find_shared_steps(recipes: list[Recipe], sample: Sample) -> None:
     """Mark the leading steps that need fitting only once per resample."""
-    keys = [_leading_keys(recipe) for recipe in recipes] if len(recipes) > 1 else [[]]
-    for recipe, own in zip(recipes, keys, strict=True):
+    # Where X's columns stand for rows, a model's first step is given other columns.
+    able = [r for r in recipes if can_share(r.estimator, r.params) and not r.is_pairwise]
+    if len(able) < 2:
+        return
+    identities, rows = Identities(), np.arange(sample.n_rows)
+    keys = [
+        leading_keys(
+            r.estimator, r.params, sample.outcome.for_fitting(rows, r.estimator), identities
+        )
+        for r in able
+    ]
+    for recipe, own in zip(able, keys, strict=True):
         recipe.shared = tuple(key for key in own if sum(key in other for other in keys) > 1)
 
 
-class _Refitted(Fitted):
-    """Predicts with `tail` from `features`, which shared steps have already made of X."""
-
-    def __init__(self, name: str, estimator: Any, X: Any, tail: Any, features: Any) -> None:
-        super().__init__(name, estimator, X)
-        self.tail, self.features = tail, features
-
-    def output(self, method: str) -> Any:
-        if method not in self.outputs:
-            self.outputs[method] = getattr(self.tail, method)(_own(self.features))
-        return self.outputs[method]
-
-
-def _own(data: Any) -> Any:
-    """A copy, since steps with ``copy=False`` overwrite their input."""
-    return copy.copy(data) if not hasattr(data, "tocsr") else data.copy()
-
-
 class _Stage(NamedTuple):
+    """What some steps have made of the rows. Estimators are given only copies of it."""
+
     step: Any
     train: Any
     test: Any
+    y: Any = None
+    copy: Callable[[Any], Any] = private_copy
+
+
+class _Refitted(Fitted):
+    """Predicts with `tail` from what shared steps have already made of X."""
+
+    def __init__(self, name: str, estimator: Any, X: Any, tail: Any, stage: _Stage) -> None:
+        super().__init__(name, estimator, X)
+        self.tail, self.features, self.copy = tail, stage.test, stage.copy
+
+    def _call(self, method: str) -> Any:
+        return getattr(self.tail, method)(self.copy(self.features))
 
 
 class Fitter:
-    """Fits recipes on the rows `train`, to predict the rows `test`."""
+    """Fits recipes on the rows `train`, to predict the rows `test`. `copy` copies rows of X."""
 
     def __init__(
-        self, X: Any, sample: Sample, train: Array, test: Array, seed: int, number: int
+        self,
+        X: Any,
+        sample: Sample,
+        train: Array,
+        test: Array,
+        seed: int,
+        number: int,
+        copy: Callable[[Any], Any] = private_copy,
     ) -> None:
-        self.sample, self.train, self.seed, self.number = sample, train, seed, number
-        self.start = _Stage(None, take_rows(X, train), take_rows(X, test))
-        self.stages: dict[str, _Stage] = {}
+        self.X, self.sample, self.train, self.seed, self.number = X, sample, train, seed, number
+        self.start = _Stage(None, take_rows(X, train), take_rows(X, test), copy=copy)
+        self.stages: dict[bytes, _Stage] = {}
         self.estimator: Any = None  # the one being fitted, which may need y in its own form
         self.has_ties = bool(np.bincount(sample.unit[train]).max() > 1)
 
@@ -126,13 +121,14 @@ class Fitter:
     def fit(self, recipe: Recipe) -> Fitted:
         name, stage, depth = recipe.name, self.start, len(recipe.shared)
         if isinstance(recipe.estimator, FrozenEstimator):
-            return _Refitted(name, recipe.estimator, stage.test, recipe.estimator, stage.test)
+            return Fitted(name, recipe.estimator, stage.test)
         if recipe.is_pairwise:
-            stage = _Stage(None, *(_safe_indexing(side, self.train, axis=1) for side in stage[1:]))
+            stage = _Stage(None, *(self._cut(side) for side in (stage.train, stage.test)))
         self.estimator, test = recipe.estimator, stage.test
+        stage = stage._replace(y=self._y())
         model = tail = clone(recipe.estimator, safe=False)
-        params = take_params(recipe.params, self.train, self.sample.n_rows)
-        if self.sample.weight is not None and not sklearn.get_config()["enable_metadata_routing"]:
+        params = private_copy(take_params(recipe.params, self.train, self.sample.n_rows))
+        if self.sample.weight is not None and not is_routed():
             accept_weights(model)
         if not recipe.is_plain:
             # Leading steps are seeded by their place, so that sharing them changes no result.
@@ -144,22 +140,34 @@ class Fitter:
         for place, key in enumerate(recipe.shared):
             label, step = model.steps[place]
             if key not in self.stages:
-                self.stages[key] = self._fit_step(step, stage, _of_step(params, label))
+                self.stages[key] = _fit_step(step, stage, params_of_step(params, label))
             stage = self.stages[key]
             model.steps[place] = (label, stage.step)
         if depth:
             tail = Pipeline(model.steps[depth:])
             params = {k: v for k, v in params.items() if k.partition("__")[0] in tail.named_steps}
-        tail.fit(_own(stage.train), self._y(), **params)
+        tail.fit(stage.copy(stage.train), private_copy(stage.y), **params)
         if depth:
             model.steps[depth:] = tail.steps
-        return _Refitted(name, model, test, tail, stage.test)
+        return _Refitted(name, model, test, tail, stage)
 
-    def _fit_step(self, step: Any, before: _Stage, params: dict[str, Any]) -> _Stage:
-        if step is None or isinstance(step, str):
-            return before._replace(step=step)
-        if hasattr(step, "fit_transform"):
-            train = step.fit_transform(_own(before.train), self._y(), **params)
-        else:
-            train = step.fit(_own(before.train), self._y(), **params).transform(_own(before.train))
-        return _Stage(step, train, step.transform(_own(before.test)))
+    def on_all_rows(self, recipe: Recipe, model: Fitted) -> Fitted:
+        """A model that `fit` returned, standing on every row."""
+        X = self._cut(self.X) if recipe.is_pairwise else self.X
+        return Fitted(model.name, model.estimator, X)
+
+    def _cut(self, kernel: Any) -> Any:
+        return _safe_indexing(kernel, self.train, axis=1)
+
+
+def _fit_step(step: Any, before: _Stage, params: dict[str, Any]) -> _Stage:
+    if step is None or isinstance(step, str):
+        return before._replace(step=step)
+    # As in a Pipeline, later steps see what this one does to its y.
+    X, y = before.copy(before.train), private_copy(before.y)
+    if hasattr(step, "fit_transform"):
+        train = step.fit_transform(X, y, **params)
+    else:
+        train = step.fit(X, y, **params).transform(X)
+    train = private_copy(train)  # the step may write its next output to the same place
+    return _Stage(step, train, private_copy(step.transform(before.copy(before.test))), y)

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold, StratifiedShuffleSplit
 from sklearn.utils.multiclass import type_of_target
 
-from ..._cohort.columns import as_array
+from ..._cohort.containers import as_array
 from ..._counts import Array
 from ..._predict.stand_in import take_rows
 from ..._resampling.folds import rarest_rows, takes_groups

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, wraps
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,19 @@ from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.multioutput import ClassifierChain, RegressorChain
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
+from ..._cohort.pairing import count_rows
 from ..._resampling.folds import DEFAULT_FOLDS
 from .inner_splits import Listed, repeat_folds, split_units
-from .nested import intercept, is_intercepted, is_pairwise, walk
-from .remedies import Fit, cross_fit, fit_distinct, validate_apart
+from .nested import Fit, intercept, is_guarded, is_pairwise, is_routed, walk
+from .remedies import cross_fit, fit_distinct, ridge_criterion, validate_apart
 from .tracing import Rows, Splits, Tracer, identical_rows
 
 _STOPS_EARLY_ABOVE = 10_000  # rows, for early_stopping="auto"
 _SWITCHES = {"cv", "early_stopping", "n_iter_no_change", "probability"}
-_CHANGED = ("cv", "early_stopping", "scoring", "store_cv_results")  # for one fit only
+# Remedies set these for one fit only.
+_CHANGED = ("class_weight", "cv", "early_stopping", "gamma", "scoring", "store_cv_results")
 
 
 class UnguardedSplit(UserWarning):
@@ -58,10 +62,19 @@ def guard(estimator: Any, trace: Callable[[], Tracer], has_ties: bool, seed: int
         if isinstance(found, TargetEncoder):
             # Even without ties: left alone, it may shuffle from NumPy's global state. Inside a
             # selector, only the guard that it has already knows of the outer resample's copies.
-            if has_ties or not is_intercepted(found):
-                intercept(found, "fit_transform", _Guard(trace(), seed, False))
+            if has_ties:
+                intercept(found, "fit_transform", "guard", _Guard(trace(), seed, False))
+            elif not is_guarded(found):
+                intercept(found, "fit_transform", "guard", partial(_encode_seeded, seed))
         elif has_ties and _SWITCHES & params.keys() and hasattr(found, "__sklearn_clone__"):
-            intercept(found, "fit", _Guard(trace(), seed, may_split(params)))
+            intercept(found, "fit", "guard", _Guard(trace(), seed, may_split(params)))
+
+
+def _encode_seeded(
+    seed: int, encoder: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]
+) -> Any:
+    own = np.arange(count_rows(X, "X"))
+    return cross_fit(encoder, X, y, Rows(None, own, own), params.get("groups"), seed)
 
 
 def _unguarded(estimator: Any, problem: str) -> None:
@@ -86,7 +99,7 @@ def _hidden_split(estimator: Any, n_rows: int) -> str | None:
 def _has_splitter(estimator: Any) -> bool:
     cv = getattr(estimator, "cv", "none")
     means_no_split = cv is None and isinstance(estimator, ClassifierChain | RegressorChain)
-    return not (isinstance(cv, str) or means_no_split)
+    return not (isinstance(cv, str) or means_no_split or (isinstance(cv, Integral) and int(cv) < 2))
 
 
 @dataclass
@@ -106,7 +119,7 @@ class _Guard:
             vars(estimator).pop("_run_search", None)
 
     def _fit(self, estimator: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
-        hidden = _hidden_split(estimator, X.shape[0] if hasattr(X, "shape") else len(X))
+        hidden = _hidden_split(estimator, count_rows(X, "X"))
         if not hidden and not _has_splitter(estimator):
             return fit(X, y, **params)
         rows = self.tracer.locate(X, y)
@@ -137,15 +150,24 @@ class _Guard:
         if np.unique(rows.unit).size < np.unique(rows.copy).size:
             if hidden == "cv=None" and not getattr(estimator, "alpha_per_target", False):
                 estimator.cv, estimator.store_cv_results = DEFAULT_FOLDS, False
-                estimator.scoring = estimator.scoring or (
-                    None if is_classifier(estimator) else "neg_mean_squared_error"
-                )
-                return self._split(estimator, fit, X, y, rows, params)
+                if estimator.scoring is not None:
+                    return self._split(estimator, fit, X, y, rows, params)
+                estimator.scoring = partial(ridge_criterion, DEFAULT_FOLDS / rows.unit.size)
+                with sklearn.config_context(enable_metadata_routing=False):
+                    return self._split(estimator, fit, X, y, rows, params)
             _unguarded(
                 estimator,
                 f"holds rows out for {hidden} by a split that cannot be given groups, so it may "
                 "overfit. Turn that off, and tune or calibrate with an estimator that takes cv.",
             )
+        if not has_fit_parameter(estimator, "sample_weight"):
+            if np.unique(rows.copy).size < rows.copy.size:
+                _unguarded(
+                    estimator,
+                    f"holds rows out for {hidden} by a split that copies may cross, and takes no "
+                    "weights in their place. Turn that off, or use refit='cv'.",
+                )
+            return fit(X, y, **params)
         return fit_distinct(estimator, fit, X, y, rows, params)
 
     def _split(
@@ -170,8 +192,7 @@ class _Guard:
             estimator.cv = announce(estimator.cv)
             if hasattr(estimator, "min_resources"):
                 _announce_rounds(estimator, announce)
-        is_routed = sklearn.get_config()["enable_metadata_routing"]
-        if is_routed and not get_routing_for_object(estimator).consumes("fit", ["groups"]):
+        if is_routed() and not get_routing_for_object(estimator).consumes("fit", ["groups"]):
             params.pop("groups", None)  # the splitter that asked for them has done its work
         if type(estimator).__module__.startswith("sklearn."):
             return fit(X, y, **params)

@@ -1,87 +1,80 @@
 """Which weights, groups and ``params`` each model's ``fit`` is given."""
 
 import inspect
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from ..._cohort.columns import listing
-from ..._cohort.pairing import check_pairing
+from ..._cohort.pairing import check_pairing, count_rows
 from ..._counts import Array
 from ..._predict.stand_in import take_rows
-from .nested import intercept, walk
+from .nested import is_pairwise, is_routed, walk
+from .weights import refuse_samplers, route_weights
+
+_OF_VALIDATION = re.compile(
+    r"eval_.*|.*_eval_set|validation_(data|set)|(x|y|sample_weight)_val(id)?", re.IGNORECASE
+)
+_OF_COLUMNS = re.compile(
+    r"(cat|categorical|text|embedding)_features?|feature_(names?|weights)|(coef|intercept)_init"
+    r"|callbacks|classes"
+)
+_OF_ROWS = re.compile(r"sample_weight|groups|qid|group_id")
+_OFFSETS = ("base_margin", "init_score", "baseline", "offset", "offsets")
+_ANSWERS = ("predict", "predict_proba", "decision_function", "transform")
 
 
-def _is_per_row(value: Any, n_rows: int) -> bool:
-    if isinstance(value, list | tuple):
-        return len(value) == n_rows
-    return tuple(getattr(value, "shape", ()))[:1] == (n_rows,)
+def _argument(key: str) -> str:
+    """A key of ``params`` without the names of models and steps."""
+    return key.rpartition("__")[2]
+
+
+def is_validation(key: str) -> bool:
+    """Whether a fit parameter describes other rows than those trained on."""
+    return bool(_OF_VALIDATION.fullmatch(_argument(key)))
+
+
+def _length(value: Any) -> int | None:
+    if hasattr(value, "shape"):
+        return value.shape[0] if len(value.shape) else None
+    is_sized = isinstance(value, Sequence) or hasattr(value, "__array__")
+    return len(value) if is_sized and not isinstance(value, str | bytes) else None
+
+
+def _map_rows(key: str, value: Any, n_rows: int, change: Any) -> Any:
+    """`value`, with `change` made to it, or to its parts, where they have an entry per row."""
+    if is_validation(key) or _OF_COLUMNS.fullmatch(_argument(key)):
+        return value  # whatever its length
+    if _length(value) == n_rows:
+        return change(value)
+    if type(value) is dict:
+        return {name: _map_rows(key, part, n_rows, change) for name, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_map_rows(key, part, n_rows, change) for part in value)
+    return value
+
+
+def _per_row(key: str, value: Any, n_rows: int) -> list[Any]:
+    found: list[Any] = []
+    _map_rows(key, value, n_rows, found.append)
+    return found
+
+
+def follows_rows(key: str, value: Any, n_rows: int) -> bool:
+    """Whether a fit parameter, or a part of it, is cut down to the rows trained on."""
+    return bool(_per_row(key, value, n_rows))
 
 
 def take_params(params: Mapping[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
     """Fit parameters for some rows: those with a value per row follow them."""
-    return {k: take_rows(v, rows) if _is_per_row(v, n_rows) else v for k, v in params.items()}
-
-
-def _takes_weights(estimator: Any, *, is_final: bool) -> bool:
-    if isinstance(estimator, FrozenEstimator) or not hasattr(estimator, "fit"):
-        return False
-    parameters = inspect.signature(estimator.fit).parameters
-    if "sample_weight" in parameters:
-        return True
-    # Searches and other wrappers hand their keyword arguments on.
-    return is_final and any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-
-
-def _weight_keys(estimator: Any, *, is_final: bool = True) -> list[str]:
-    """The names under which every step that takes weights gets them."""
-    if not isinstance(estimator, Pipeline):
-        if _takes_weights(estimator, is_final=is_final):
-            return ["sample_weight"]
-        if is_final and hasattr(estimator, "fit") and not isinstance(estimator, FrozenEstimator):
-            raise TypeError(f"{type(estimator).__name__}.fit has no sample_weight parameter")
-        return []
-    last = estimator.steps[-1][0]
-    return [
-        f"{name}__{key}"
-        for name, step in estimator.steps
-        for key in _weight_keys(step, is_final=is_final and name == last)
-    ]
-
-
-def _check_wrapped(estimator: Any) -> None:
-    while isinstance(estimator, Pipeline):
-        estimator = estimator.steps[-1][1]
-    if isinstance(estimator, FrozenEstimator):
-        return
-    inner = [getattr(estimator, name, None) for name in ("estimator", "regressor")]
-    inner += [model for _, model in getattr(estimator, "estimators", None) or []]
-    # Bagging draws its samples by the weights where its estimator cannot take them.
-    for model in [] if hasattr(estimator, "n_estimators") else inner:
-        _weight_keys(model)
-        if hasattr(model, "fit"):
-            _check_wrapped(model)
-
-
-def _spread(pipeline: Any, fit: Callable[..., Any], X: Any, y: Any, params: dict[str, Any]) -> Any:
-    if (weight := params.pop("sample_weight", None)) is not None:
-        params = dict.fromkeys(_weight_keys(pipeline), weight) | params
-    return fit(X, y, **params)
-
-
-def accept_weights(estimator: Any) -> None:
-    """Let the pipelines inside `estimator` take a plain ``sample_weight``.
-
-    A search then weights its scorer as well as its fits, which ``step__sample_weight`` does not.
-    """
-    for found, _ in list(walk(estimator)):
-        if isinstance(found, Pipeline) and found is not estimator:
-            intercept(found, "fit", _spread, adds_weights=True)
+    return {
+        key: _map_rows(key, value, n_rows, lambda part: take_rows(part, rows))
+        for key, value in params.items()
+    }
 
 
 def route(
@@ -90,35 +83,37 @@ def route(
     """The keyword arguments of each model's ``fit``, for all rows."""
     if params is not None and not isinstance(params, Mapping):
         raise TypeError(f"params must be a dict of arguments for fit, got {params!r:.60}.")
-    params = dict(params or {})
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    per_row = {f"params[{k!r}]": v for k, v in params.items() if _is_per_row(v, n_rows)}
-    check_pairing({"X": X, **per_row}, n_rows)
-    if weight is not None and any(key.endswith("sample_weight") for key in params):
+    params, n_rows = dict(params or {}), count_rows(X, "X")
+    for key, value in params.items():
+        for part in _per_row(key, value, n_rows):
+            check_pairing({"X": X, f"params[{key!r}]": part}, n_rows)
+        _check_address(key, params, estimators)
+    if weight is not None and "sample_weight" in map(_argument, params):
         raise ValueError(
             "Weights are given both in params and as sample_weight or exposure, which are used "
             "for fitting too. Pass them once."
         )
-    is_routed = sklearn.get_config()["enable_metadata_routing"]
     found, unused = [], set(params)
     for name, estimator in estimators.items():
         own: dict[str, Any] = {}
         found.append(own)
         if isinstance(estimator, FrozenEstimator):
             continue
-        routing = get_routing_for_object(estimator) if is_routed else None
-        for key, value in params.items():
+        routing = get_routing_for_object(estimator) if is_routed() else None
+        # What is addressed to this model comes last, and so replaces what goes to all.
+        for key in sorted(params, key=lambda key: key.startswith(f"{name}__")):
             inner = _addressed(key, name, estimators)
             if inner == key and routing is not None:
                 inner = _requested_as(routing, key)
             if inner is not None:
-                own[inner] = value
+                _check_follows_rows(name, estimator, key, params[key], X)
+                own[inner] = params[key]
                 unused.discard(key)
         is_router = isinstance(routing, MetadataRouter)
         if is_router and groups is not None and _requested_as(routing, "groups"):
             own.setdefault("groups", np.asarray(groups))
         if weight is not None:
-            own |= dict.fromkeys(_route_weights(name, estimator, routing, is_router), weight)
+            own |= dict.fromkeys(route_weights(name, estimator, routing), weight)
     if unused:
         raise ValueError(
             f"params holds {listing(sorted(unused))}, which no model's fit asks for. With metadata "
@@ -136,6 +131,21 @@ def _addressed(key: str, name: str, estimators: Mapping[str, Any]) -> str | None
     return None if head != name else key if is_own_step else rest
 
 
+def _check_address(key: str, params: Mapping[str, Any], estimators: Mapping[str, Any]) -> None:
+    head, _, rest = key.partition("__")
+    if not rest or "__" in rest or head not in estimators:
+        return
+    for name, estimator in estimators.items():
+        is_open = name != head and f"{name}__{key}" not in params
+        is_fitted_here = not isinstance(estimator, FrozenEstimator)
+        if is_open and is_fitted_here and head in getattr(estimator, "named_steps", ()):
+            raise ValueError(
+                f"params[{key!r}] could be for the model {head!r} alone, or also for the step "
+                f"{head!r} of model {name!r}. Add {f'{name}__{key}'!r} if it is for both; if not, "
+                "give the model another name."
+            )
+
+
 def _requested_as(routing: Any, key: str) -> str | None:
     if isinstance(routing, MetadataRouter):
         return key if routing.consumes("fit", [key]) else None
@@ -143,18 +153,46 @@ def _requested_as(routing: Any, key: str) -> str | None:
     return next((k for k, alias in requests if alias == key or (alias is True and k == key)), None)
 
 
-def _route_weights(name: str, estimator: Any, routing: Any, is_router: bool) -> list[str]:
-    try:
-        _check_wrapped(estimator)
-        keys = _weight_keys(estimator)
-    except TypeError as error:
-        raise TypeError(
-            f"Model {name!r} would ignore sample_weight or exposure in training: {error}. Choose "
-            "an estimator that takes weights."
-        ) from None
-    if is_router and not routing.consumes("fit", ["sample_weight"]):
+def _receivers(estimator: Any, key: str) -> Iterator[tuple[Any, str]]:
+    """Each part of a model, with the name under which it would get `key`."""
+    for found, _ in walk(estimator):
+        routing = get_routing_for_object(found) if is_routed() else None
+        is_consumer = routing is not None and not isinstance(routing, MetadataRouter)
+        yield found, (is_consumer and _requested_as(routing, _argument(key))) or _argument(key)
+    yield estimator, _argument(key)  # a model without get_params
+
+
+def _predicts_with(estimator: Any, argument: str) -> bool:
+    methods = (getattr(estimator, name) for name in _ANSWERS if hasattr(estimator, name))
+    return any(argument in list(inspect.signature(method).parameters)[1:] for method in methods)
+
+
+def _check_follows_rows(name: str, estimator: Any, key: str, value: Any, X: Any) -> None:
+    """Raise for a parameter whose meaning would change on a resample's rows."""
+    n_rows, subject = count_rows(X, "X"), f"params[{key!r}]"
+    is_per_row = follows_rows(key, value, n_rows)
+    if not is_per_row and _length(value) is None:
+        return
+    for found, argument in _receivers(estimator, key):
+        if argument == "sample_weight":
+            refuse_samplers(name, estimator)
+        elif argument in _OFFSETS or (is_per_row and _predicts_with(found, argument)):
+            raise ValueError(
+                f"{subject} is part of each row's prediction, but params reach only fit, so model "
+                f"{name!r} would predict without it. For the log of an exposure, leave it out and "
+                "pass exposure= to fit. Otherwise make it a column of X, and wrap the model so "
+                "that its fit and predict both read that column."
+            )
+        elif argument in ("group", "pairs") and not is_per_row:
+            raise ValueError(
+                f"{subject} refers to rows by their positions, but every resample trains on other "
+                "rows. Give each row its query, as XGBoost's qid and CatBoost's group_id take it; "
+                "or make the query a column of X, and wrap the model so that its fit counts them."
+            )
+    is_square = getattr(X, "shape", ())[1:] == (n_rows,) and not is_pairwise(estimator)
+    if is_per_row and is_square and not _OF_ROWS.fullmatch(_argument(key)):
         raise ValueError(
-            f"Metadata routing is on, and nothing in model {name!r} requests sample_weight. Call "
-            "set_fit_request(sample_weight=True) on its final estimator."
+            f"{subject} has {n_rows} entries, and X has as many rows as columns, so it is unclear "
+            "which they belong to. Make a value per row a column of X, and give a value per "
+            "column to the model's constructor."
         )
-    return ["sample_weight"] if is_router else keys

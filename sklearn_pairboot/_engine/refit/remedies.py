@@ -1,22 +1,21 @@
 """Leak-free fits of estimators whose inner split cannot be replaced."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from scipy import sparse
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import TargetEncoder
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils import check_array, compute_class_weight, compute_sample_weight
 
 from ..._counts import Array
 from ..._predict.stand_in import take_rows
 from ..._resampling.folds import rarest_rows
 from .inner_splits import split_units
 from .metadata import take_params
+from .nested import Fit
 from .tracing import Rows
-
-Fit = Callable[..., Any]
 
 
 def cross_fit(encoder: Any, X: Any, y: Any, rows: Rows, groups: Any, seed: int) -> Array:
@@ -30,7 +29,7 @@ def cross_fit(encoder: Any, X: Any, y: Any, rows: Rows, groups: Any, seed: int) 
     if not np.array_equal(np.sort(np.concatenate([t for _, t in splits])), range(len(encoded))):
         raise ValueError("The cv of a TargetEncoder must test every row exactly once.")
     for train, test in splits:
-        part = TargetEncoder(encoder.categories, encoder.target_type_, encoder.smooth)
+        part = clone(encoder).set_params(target_type=encoder.target_type_)
         part.fit(take_rows(X, train), take_rows(y, train))
         values = np.asarray(part.transform(take_rows(X, test)))
         if encoder.target_type_ == "multiclass":
@@ -55,6 +54,12 @@ def validate_apart(
     if is_classifier(booster):
         codes = np.unique(np.asarray(y), return_inverse=True)[1].ravel()
         classes = codes[rarest_rows(codes, unit)]
+        if booster.class_weight is not None:
+            # As the booster does before its own split: on all rows, and by the classes' positions.
+            weight = compute_sample_weight(booster.class_weight, codes)
+            if params.get("sample_weight") is not None:
+                weight = weight * np.asarray(params["sample_weight"])
+            booster.class_weight, params = None, params | {"sample_weight": weight}
     n_held = np.ceil(n_units * (share if isinstance(share, float) else share / unit.size))
     can_stratify = classes is not None and (
         np.bincount(classes)[classes].min() > 1 and n_held > classes.max()
@@ -75,6 +80,35 @@ def validate_apart(
     return fit(take_rows(X, train), take_rows(y, train), **params)
 
 
+def ridge_criterion(scale: float, ridge: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """A fold's share of the squared error by which a leave-one-out ridge chooses its penalty."""
+    target = np.asarray(y).reshape(len(y), -1)
+    if is_classifier(ridge):  # which regresses on 1 for a row's class and -1 for the others
+        fitted = ridge.decision_function(X).reshape(len(target), -1)
+        if target.shape[1] == 1:
+            target = target == ridge.classes_[-fitted.shape[1] :]
+        target = 2.0 * target - 1
+    else:
+        fitted = ridge.predict(X).reshape(target.shape)
+    errors = np.mean((target - fitted) ** 2, axis=1)
+    return -scale * float(np.sum(errors if sample_weight is None else errors * sample_weight))
+
+
+def _settle_options(estimator: Any, X: Any, y: Any) -> None:
+    """Work out from all rows the options that `estimator` derives from rows without weights."""
+    if getattr(estimator, "class_weight", None) == "balanced" and np.size(y) == len(y):
+        classes = np.unique(labels := np.ravel(y))
+        weights = compute_class_weight("balanced", classes=classes, y=labels)
+        estimator.class_weight = dict(zip(classes.tolist(), weights, strict=True))
+        for label, weight in zip(classes, weights, strict=True):
+            with suppress(ValueError):  # scikit-learn looks up the class "1" as 1
+                estimator.class_weight[int(label)] = weight
+    if getattr(estimator, "gamma", None) == "scale":
+        X = check_array(X, accept_sparse="csr", dtype=np.float64)
+        variance = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
+        estimator.gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+
+
 def fit_distinct(
     estimator: Any, fit: Fit, X: Any, y: Any, rows: Rows, params: dict[str, Any]
 ) -> Any:
@@ -83,7 +117,6 @@ def fit_distinct(
     if first.size == kind.size:
         return fit(X, y, **params)
     weight = np.bincount(kind, params.get("sample_weight")).astype(np.float64)
-    params = take_params(params, first, kind.size)
-    if has_fit_parameter(estimator, "sample_weight"):
-        params["sample_weight"] = weight
+    params = take_params(params, first, kind.size) | {"sample_weight": weight}
+    _settle_options(estimator, X, y)
     return fit(take_rows(X, first), None if y is None else take_rows(y, first), **params)

@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import joblib
@@ -41,6 +42,10 @@ def _run(
                 break
     if n_tasks:
         yield from run_tasks(run_resample, tasks, n_jobs, threads=False)
+
+
+def _key(number: int, split: Split, extra: Extra) -> str:
+    return str(joblib.hash([number, extra, *split]))
 
 
 class RefitRun:
@@ -84,15 +89,26 @@ class RefitRun:
     def _results(
         self, splits: Iterable[Split], numbers: range, extra: Extra, n_jobs: int | None
     ) -> Iterator[Result]:
-        store, keys, start = self.store, {}, numbers.start
-        if store is not None:
-            keys = {n: joblib.hash([n, extra, *split]) for n, split in enumerate(splits, start)}
-        done = {number for number, key in keys.items() if store is not None and store.has(key)}
-        numbered = enumerate(splits, start)
-        tasks = ((self.job, n, split, extra) for n, split in numbered if n not in done)
-        fresh = _run(tasks, len(numbers) - len(done), n_jobs)
+        store, n_done, numbered = self.store, 0, enumerate(splits, numbers.start)
+        # The first resample that succeeds is always fitted: it decides what memory may supply.
+        while store and store.edition is None and n_done < len(numbers):
+            number, split = next(numbered)
+            [result] = _run(iter([(self.job, number, split, extra, True)]), 1, n_jobs)
+            if result.witness is not None:
+                store.open(_key(number, split, extra), result.witness)
+            n_done += 1
+            self._count(result)
+            yield result
+
+        def rest() -> Iterator[tuple[int, Split]]:
+            return islice(enumerate(splits, numbers.start), n_done, None)
+
+        keys = {n: _key(n, split, extra) for n, split in rest()} if store else {}
+        done = {number for number, key in keys.items() if store and store.has(key)}
+        tasks = ((self.job, n, split, extra) for n, split in rest() if n not in done)
+        fresh = _run(tasks, len(numbers) - n_done - len(done), n_jobs)
         try:
-            for number, split in enumerate(splits, start):
+            for number, split in rest():
                 result = store.load(keys[number]) if store and number in done else next(fresh)
                 is_damaged = result is None
                 if is_damaged:
@@ -128,4 +144,4 @@ class RefitRun:
         if len(others) > _MOST_WARNINGS:
             message = f"{len(others) - _MOST_WARNINGS} rarer kinds of warning are not listed."
             others[_MOST_WARNINGS:] = [Notice("fit_warning", message)]
-        return leaks + others
+        return [*leaks, *others, *(self.store.notices() if self.store else ())]

@@ -1,51 +1,57 @@
-"""Finished resamples on disk, under a digest of everything that decides them."""
+"""Finished resamples on disk, under a digest of the inputs and a witness of the code."""
 
-import dis
+import hashlib
+import itertools
+import logging
 import os
+import pickle
 import sys
-import sysconfig
-from types import CodeType, FunctionType
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from numbers import Real
+from types import FunctionType
 from typing import Any
 
 import joblib
 import numpy as np
 import sklearn
 from joblib.hashing import NumpyHasher
+from scipy import stats
+from sklearn.frozen import FrozenEstimator
 
+from ..._notice import Notice
 from ..._version import __version__
+from .gathering import gathered
+from .witness import Witness, agree
 
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-_DATA = (str, bytes, int, float, tuple, frozenset, list, dict, np.ndarray, np.generic, FunctionType)
-
-
-def _is_users(definition: Any) -> bool:
-    module = definition.__module__ or ""
-    if module.partition(".")[0] in ("sklearn", "sklearn_pairboot", *sys.stdlib_module_names):
-        return False
-    path = getattr(sys.modules.get(module), "__file__", None)
-    return path is None or not path.startswith(_INSTALLED)
+_SEAL = hashlib.sha256().digest_size
+_UNSAVED = (
+    "Finished resamples could not be saved in memory, so the next run will fit them again. Free "
+    "space in its folder, or make it writable."
+)
 
 
 class _Hasher(NumpyHasher):
-    """Reads the user's functions and classes by their code: a name says nothing of an edit."""
+    """Knows code by its name alone: what it does is for the witness to tell."""
 
     def __init__(self) -> None:
         super().__init__(hash_name="sha1", coerce_mmap=True)
-        self.described: set[Any] = set()
 
     def save(self, obj: Any) -> None:
-        if isinstance(obj, CodeType):
-            obj = (obj.co_code, obj.co_consts, obj.co_names)
-        elif isinstance(obj, frozenset):
+        if isinstance(obj, frozenset):
             obj = sorted(map(repr, obj))
         elif isinstance(obj, FunctionType | type):
-            if _is_users(obj) or "<" in obj.__qualname__:
-                is_new = obj not in self.described
-                self.described.add(obj)
-                obj = (obj.__qualname__, _contents(obj) if is_new else None)
-            else:
-                package = sys.modules.get((obj.__module__ or "").partition(".")[0])
-                obj = (obj.__module__, obj.__qualname__, str(getattr(package, "__version__", "")))
+            package = sys.modules.get((obj.__module__ or "").partition(".")[0])
+            obj = (obj.__module__, obj.__qualname__, str(getattr(package, "__version__", "")))
+        elif isinstance(obj, stats.rv_continuous | stats.rv_discrete):
+            # The rest of it is NumPy's global state, which a search does not draw from.
+            obj = (
+                type(obj),
+                {k: v for k, v in vars(obj).items() if isinstance(v, Real | np.ndarray)},
+            )
+        elif isinstance(obj, FrozenEstimator):
+            obj = (FrozenEstimator, type(obj.estimator))  # a fit may hold timings
         super().save(obj)
 
     def memoize(self, obj: Any) -> None:
@@ -54,92 +60,113 @@ class _Hasher(NumpyHasher):
             super().memoize(obj)
 
 
-def _function_of(member: Any) -> Any:
-    """The function behind a property, a static or class method, or a decorator."""
-    for name in ("fget", "fn", "__func__", "__wrapped__"):
-        member = getattr(member, name, member)
-    return member
-
-
-def _contents(definition: Any) -> list[Any]:
-    if isinstance(definition, type):
-        return [definition.__bases__, _reachable_code([definition])]
-    named = [definition.__globals__.get(name) for name in _global_names(definition.__code__)]
-    return [
-        definition.__code__,
-        definition.__defaults__,
-        definition.__kwdefaults__,
-        [cell.cell_contents for cell in definition.__closure__ or ()],
-        [value for value in named if isinstance(value, _DATA) or hasattr(value, "iloc")],
-        _reachable_code(named),
-    ]
-
-
-def _reachable_code(values: list[Any]) -> list[Any]:
-    """The code of the user's functions and classes among `values`, and of those that they name.
-
-    The variables that a class reads are left out: counters and logs change in every fit.
-    """
-    found, seen, waiting = [], set(), list(values)
-    while waiting:
-        value = waiting.pop()
-        if not isinstance(value, FunctionType | type) or value in seen or not _is_users(value):
-            continue
-        seen.add(value)
-        if isinstance(value, type):
-            members = [member for member in vars(value).values() if not isinstance(member, type)]
-            waiting += [*value.__bases__, *map(_function_of, members)]
-        else:
-            found.append((value.__name__, value.__code__, value.__defaults__))
-            waiting += map(value.__globals__.get, _global_names(value.__code__))
-    return found
-
-
-def _global_names(code: CodeType) -> list[str]:
-    names = [i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"]
-    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return names + [name for constant in inner for name in _global_names(constant)]
-
-
-def digest(value: Any) -> str:
-    """Equal for equal data, parameters and code, in any process."""
-    return str(_Hasher().hash(value))
-
-
-def _resample(study: str, split: str, result: Any) -> Any:
-    return result
+def _sealed_entry(study: str, key: str, sealed: bytes | None) -> bytes | None:
+    return sealed
 
 
 def read_memory(memory: Any) -> Any:
     """A ``joblib.Memory`` that has a place on disk, or None."""
     if isinstance(memory, str | os.PathLike):
-        return joblib.Memory(os.fspath(memory), verbose=0)
+        try:
+            return joblib.Memory(os.fspath(memory), verbose=0)
+        except OSError as error:
+            error.add_note("memory must be a folder that can be written to. Choose another.")
+            raise
     if memory is not None and not isinstance(memory, joblib.Memory):
         raise TypeError(f"memory must be a folder or a joblib.Memory, got {memory!r:.60}.")
     return None if memory is None or memory.location is None else memory
 
 
 class Store:
-    """Only the calling process reads and writes, so workers need no shared disk."""
+    """Only the calling process reads and writes, so workers need no shared disk.
+
+    Each version of the user's code has an edition of its own, which `open` finds. Until then
+    nothing is stored or believed.
+    """
 
     def __init__(self, memory: Any, study: Any) -> None:
-        self.entry = memory.cache(_resample, ignore=["result"], verbose=0)
-        # joblib takes the first look-up in a folder for a miss, until it has recorded the function.
-        self.entry("", "", None)
         try:
-            self.study = digest([study, __version__, sklearn.get_config()])
+            self.study = str(_Hasher().hash([study, __version__, sklearn.get_config()]))
         except Exception as error:
             raise TypeError(
                 "memory needs models, scorers and data that can be pickled, to tell when they "
                 f"change, but: {error}. Leave memory out."
             ) from error
+        self.edition: str | None = None
+        self.is_outdated, self.has_failed = False, False
+        self.entry: Any = None
+        with suppress(OSError), gathered():  # saving will fail too, and say so
+            self.entry = memory.cache(_sealed_entry, ignore=["sealed"], verbose=0)
+            try:
+                # The first look-up in a folder is a miss, until joblib has recorded the function.
+                self.entry("", "", None)
+            except ValueError:  # that record is damaged
+                self.entry.clear(warn=False)
+
+    def open(self, split: str, witness: Witness) -> None:
+        """Find the edition whose fits on `split` did as these did, or start one."""
+        for slot in itertools.count():
+            # Kept twice, since a whole edition is lost with its witness.
+            keys = [f"witness {slot}{copy} of {split}" for copy in "ab"]
+            records = list(map(self._load, keys))
+            if not any(records):
+                # Named at random, since a run of other code may claim this slot at the same time.
+                record, self.is_outdated = (uuid.uuid4().hex, witness), slot > 0
+                break
+            record = records[0] or records[1]
+            if agree(record[1], witness):
+                break
+        self.edition = record[0]
+        for key, found in zip(keys, records, strict=True):
+            if found is None:
+                self._save(key, record)
 
     def has(self, split: str) -> bool:
-        return bool(self.entry.check_call_in_cache(self.study, split, None))
+        return self._has(f"{self.edition} {split}")
 
     def load(self, split: str) -> Any:
-        """The stored result, or None if it cannot be read."""
-        return self.entry(self.study, split, None)
+        """The stored result, or None if it is damaged."""
+        return self._load(f"{self.edition} {split}")
 
     def save(self, split: str, result: Any) -> None:
-        self.entry.call(self.study, split, result)
+        self._save(f"{self.edition} {split}", result)
+
+    def notices(self) -> Iterator[Notice]:
+        if self.is_outdated:
+            message = (
+                "A resample in memory came out differently when fitted again, so none was reused. "
+                "That is as it should be after an edit to a model, a scorer or what they read. If "
+                "there was none, a model draws at random: give it a random_state parameter."
+            )
+            yield Notice("outdated_memory", message)
+        if self.has_failed:
+            yield Notice("unsaved_memory", _UNSAVED)
+
+    def _seal(self, key: str, content: bytes) -> bytes:
+        return hashlib.sha256(f"{self.study} {key}".encode() + content).digest()
+
+    def _has(self, key: str) -> bool:
+        with suppress(OSError), gathered():
+            return bool(self.entry and self.entry.check_call_in_cache(self.study, key, None))
+        return False
+
+    def _read(self, key: str) -> bytes | None:
+        with suppress(OSError), gathered():
+            sealed = self.entry(self.study, key, None) if self._has(key) else None
+            if isinstance(sealed, bytes) and sealed[:_SEAL] == self._seal(key, sealed[_SEAL:]):
+                return sealed[_SEAL:]
+        return None
+
+    def _load(self, key: str) -> Any:
+        content = self._read(key)
+        return None if content is None else pickle.loads(content)
+
+    def _save(self, key: str, value: Any) -> None:
+        content = pickle.dumps(value)
+        if self.entry is not None:
+            with suppress(OSError), gathered():
+                self.entry.call(self.study, key, self._seal(key, content) + content)
+        # joblib carries on after a failed write, so only reading back can tell.
+        if not self.has_failed and self._read(key) != content:
+            self.has_failed = True
+            logging.getLogger("sklearn_pairboot").warning(_UNSAVED)  # the run may never end

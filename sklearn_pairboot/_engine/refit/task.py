@@ -2,19 +2,21 @@
 
 import pickle
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from ..._counts import Array
+from ..._predict.isolation import copier_of_rows
 from ..._resampling.splits import Split
 from ..panel import Cell, describe_failure
 from .fitting import Fitter, Recipe
 from .gathering import gathered
 from .nested import seeded_globally
 from .scoring import Scorer
+from .witness import Witness, arrays_in, observe
 
 Extra = Literal["nothing", "arrays", "predictions", "no information"]
 """What a task returns beside its scores."""
@@ -31,6 +33,7 @@ class Result:
     error: Exception | None = None
     warnings: list[tuple[str, str, str]] = field(default_factory=list)
     """Model, category and text."""
+    witness: Witness | None = None
 
 
 @dataclass(eq=False)
@@ -42,24 +45,31 @@ class Job:
     behind: Sequence[int]
     scorer: Scorer
     seed: int
+    copy: Callable[[Any], Any] = field(init=False)
+    """Copies rows of X."""
+
+    def __post_init__(self) -> None:
+        self.copy = copier_of_rows(self.X)
 
     def __sizeof__(self) -> int:
         # joblib sends an argument to a Dask cluster once, not with each task, if it looks large.
         return 2**20
 
 
-def run_resample(job: Job, number: int, split: Split, extra: Extra) -> Result:
+def run_resample(
+    job: Job, number: int, split: Split, extra: Extra, is_witness: bool = False
+) -> Result:
     """Fit, predict and score. `number` decides the seeds; 0 is the fit on the original rows."""
     with seeded_globally(job.seed, number):
-        return _fit_and_score(job, number, split, extra)
+        return _fit_and_score(job, number, split, extra, is_witness)
 
 
-def _fit_and_score(job: Job, number: int, split: Split, extra: Extra) -> Result:
+def _fit_and_score(job: Job, number: int, split: Split, extra: Extra, is_witness: bool) -> Result:
     result, scorer = Result(), job.scorer
     if not split.test.size:
         result.failure = "the resample leaves nothing out"
         return result
-    fitter = Fitter(job.X, scorer.sample, split.train, split.test, job.seed, number)
+    fitter = Fitter(job.X, scorer.sample, split.train, split.test, job.seed, number, job.copy)
     stage, models = "", []
     try:
         for recipe in job.recipes:
@@ -78,6 +88,11 @@ def _fit_and_score(job: Job, number: int, split: Split, extra: Extra) -> Result:
         result.values, result.failure = None, f"{stage} failed: {describe_failure(error)}"
         result.error = _portable(error, stage)
         return result
+    if is_witness:
+        with gathered():
+            everywhere = list(map(fitter.on_all_rows, job.recipes, models))
+            seen = [result.values, predictions, observe(scorer, everywhere, job.behind)]
+        result.witness = list(arrays_in(seen))
     if extra == "predictions":
         result.extra = predictions
     elif extra == "arrays":

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..._cohort.columns import as_array
+from ..._cohort.containers import as_array
 from ..._cohort.pairing import count_rows
 from ..._counts import Array
 
@@ -107,15 +107,20 @@ class Tracer:
         return None
 
 
-def identical_rows(X: Any, y: Any) -> Rows:
-    """The last resort: rows that look the same are taken for copies."""
+def row_digests(X: Any) -> Array:
+    """A number for each row, equal for rows that look the same in any container."""
     n_rows = count_rows(X, "X")
     if sparse.issparse(X):
-        X = X @ np.random.default_rng(0).random((X.shape[1], 4))
+        X = X.astype(np.float32) @ np.random.default_rng(0).random((X.shape[1], 4))
     frame = pd.DataFrame(as_array(X, "X").reshape(n_rows, -1)).infer_objects()
     # Transformers can round copies differently.
-    frame = frame.astype({k: np.float32 for k, dtype in frame.dtypes.items() if dtype.kind == "f"})
-    digests = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    kinds = {k: np.float32 if dtype.kind in "biuf" else str for k, dtype in frame.dtypes.items()}
+    return pd.util.hash_pandas_object(frame.astype(kinds), index=False).to_numpy()
+
+
+def identical_rows(X: Any, y: Any) -> Rows:
+    """The last resort: rows that look the same are taken for copies."""
+    n_rows, digests = count_rows(X, "X"), row_digests(X)
     copy = np.unique([pd.factorize(digests)[0], *_ranks(y, n_rows)], axis=1, return_inverse=True)[1]
     copy = pd.factorize(copy.ravel())[0]
     return Rows(None, copy, copy)
