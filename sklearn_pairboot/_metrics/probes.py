@@ -72,6 +72,8 @@ class Probe:
         """
         if is_same(self.doubled, self.observed):
             return False
+        if self._needs_every_row():
+            return True
         fitting = np.sort(np.resize(self.rows, n_cohort))
         # With a copy among them, so that a scorer that only fails on copies fails here too.
         fitting[-1] = fitting[-2]
@@ -86,6 +88,13 @@ class Probe:
             ending_otherwise = np.concatenate([rows[:kept], rows[kept - n_cohort :]])
             n_moved += not is_same(self.score(ending_otherwise), score)
         return n_moved > 5
+
+    def _needs_every_row(self) -> bool:
+        """As when rows are reshaped into queries of one length, which are not the units."""
+        if self.n_units < _FEWEST_GROUPS or not is_defined(self.observed):
+            return False
+        units = self.generator.choice(self.n_units, 3, replace=False)
+        return not any(is_defined(self.score(self.rows[self.unit != unit])) for unit in units)
 
     @cached_property
     def merging(self) -> Merging | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from .._cohort.outcome import Outcome, Unobserved
 from .._cohort.pairing import check_pairing
 from .._counts import Array, Batch
 from .._predict.isolation import private_copy
-from .._predict.stand_in import Rows, state_of
+from .._predict.stand_in import Rows, private_rows, state_of, take_rows
 from .arguments import Key, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
 from .base import Evaluator, Metric, Needs, Setting
 from .merged import Subsampled, UnitValues
@@ -90,22 +89,18 @@ class Replayed(Metric):
             metric = self._with_columns(sample, predictions, setting)
             if not self.is_users:
                 return metric.updated(changes_arguments=False)
+            metric = metric._with_habits(sample, predictions)
             replay = _Replay(metric, sample, predictions)
-            rows = np.arange(sample.n_rows)
-            observed = replay.tried(rows)
-            metric = metric.updated(
-                changes_arguments=replay.changes_arguments(),
-                keeps_substitutions=isinstance(replay.strictly(rows)[1], Warning),
-            )
             probe = Probe(replay.tried, sample.unit, setting.in_blocks)
             if sample.n_rows > 2 and probe.reads_by_position(setting.n_rows):
                 raise ValueError(
-                    f"The scorer {self.name!r} works on exactly {setting.n_rows} rows, so it reads "
-                    "a value per row from a variable, which cannot follow the rows into a "
-                    "resample. Make that array a parameter of the function, and pass it as in "
-                    "make_scorer(function, sex=array) or partial(scorer, sex=array)."
+                    f"The scorer {self.name!r} relies on the position of its rows, which resamples "
+                    "change. If it reads a value per row from a variable, make that array a "
+                    "parameter, and pass it as in make_scorer(function, sex=array) or "
+                    "partial(scorer, sex=array). If it reshapes rows into queries, pass those to "
+                    "fit as groups."
                 )
-            if not is_defined(observed):
+            if not is_defined(probe.observed):
                 return metric  # scoring will say why
             if probe.merging in (None, "other") and (
                 column := probe.merged_column(partial(replay.columns, predictions[0]))
@@ -121,6 +116,19 @@ class Replayed(Metric):
                 "cannot score, since it scores each group on its own. Use refit='cv'."
             )
         return metric.updated(merging=probe.merging, scores_units=setting.is_frozen)
+
+    def _with_habits(self, sample: Sample, predictions: Sequence[Any]) -> Self:
+        """Watch one call on the whole sample."""
+        arguments = _copied(self.arguments)
+        watched = [v for k, v in arguments.items() if _is_data(v) and k not in self.per_row]
+        before = state_of(watched)
+        unguarded = self.updated(arguments=arguments, changes_arguments=False)
+        with substitutions("raise"):
+            _, failure = _Replay(unguarded, sample, predictions).score(np.arange(sample.n_rows))
+        return self.updated(
+            changes_arguments=failure is not None or state_of(watched) != before,
+            keeps_substitutions=isinstance(failure, Warning),
+        )
 
     def _with_columns(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
         defaults: dict[Key, Any] = {
@@ -138,7 +146,8 @@ class Replayed(Metric):
         }
         if sample.weight is not None:
             candidates.pop("sample_weight", None)
-        metric = self.updated(arguments=private_copy(self.arguments | requested | candidates))
+        given = self.arguments | requested | candidates
+        metric = self.updated(arguments=_copied(given))
         replays: dict[tuple[Key, ...], _Replay] = {}
 
         def score(keys: tuple[Key, ...], rows: Array) -> Array:
@@ -159,8 +168,13 @@ class Replayed(Metric):
 
 
 def _is_data(value: Any) -> bool:
-    kinds = (np.ndarray, list, dict, set, pd.Series, pd.DataFrame)
-    return isinstance(value, kinds) or sparse.issparse(value)
+    kinds = (np.ndarray, list, dict, set)
+    return isinstance(value, kinds) or sparse.issparse(value) or hasattr(value, "to_numpy")
+
+
+def _copied(arguments: dict[Key, Any]) -> dict[Key, Any]:
+    """Other objects, such as a model or a logger, are the scorer's own affair."""
+    return {key: private_copy(v) if _is_data(v) else v for key, v in arguments.items()}
 
 
 class _Replay:
@@ -169,14 +183,20 @@ class _Replay:
     def __init__(self, metric: Replayed, sample: Sample, predictions: Sequence[Any]) -> None:
         self.metric, self.unit = metric, sample.unit
         self.predictions = [metric.rows_of(prediction) for prediction in predictions]
-        self.y = None if isinstance(sample.outcome, Unobserved) else Rows(sample.outcome.values)
-        arguments = metric.arguments | metric.pinned(sample.outcome)
-        self.per_row = {key: Rows(arguments[key], sample.origin) for key in metric.per_row}
+        outcome, origin = sample.outcome, sample.origin
+        self.y = None if isinstance(outcome, Unobserved) else private_rows(outcome.values)
+        arguments = metric.arguments | metric.pinned(outcome)
+        columns = {key: arguments[key] for key in metric.per_row}
+        if origin is not None:
+            columns = {key: take_rows(column, origin) for key, column in columns.items()}
         if sample.weight is not None:
-            self.per_row["sample_weight"] = Rows(sample.weight)
-        self.fixed = {key: value for key, value in arguments.items() if key not in self.per_row}
-        self.changeable = [key for key, value in self.fixed.items() if _is_data(value)]
+            columns["sample_weight"] = sample.weight
+        self.per_row = {key: private_rows(column) for key, column in columns.items()}
+        self.fixed: dict[Any, Any] = {k: v for k, v in arguments.items() if k not in columns}
+        self.copied = [k for k, v in self.fixed.items() if metric.changes_arguments and _is_data(v)]
         self.n_leading = sum(isinstance(key, int) for key in arguments)
+        is_constant = not (self.per_row or self.copied or self.n_leading)
+        self.constant = partial(metric.function, **self.fixed) if is_constant else None
 
     @contextmanager
     def calling(self, is_checked: bool = False) -> Iterator[None]:
@@ -187,60 +207,56 @@ class _Replay:
         ):
             yield
 
-    def score(self, rows: Array) -> tuple[Array, Exception | str | None]:
-        """Each model's score, and why any is NaN."""
-        scores = np.full(len(self.predictions), np.nan)
-        failure: Exception | str | None = None if rows.size else "no rows"
-        for model, prediction in enumerate(self.predictions if rows.size else ()):
+    def _fill(self, scores: Array, rows: Array) -> Exception | str | None:
+        """Write each model's score, and return why any is NaN."""
+        if not rows.size:
+            scores[:] = np.nan
+            return "no rows"
+        failure, call = None, self.metric.call
+        function = self.constant or partial(self._with_arguments, rows)
+        for model, prediction in enumerate(self.predictions):
             try:
-                score = partial(self._call, rows, self.metric.changes_arguments)
-                scores[model] = _one_number(self.metric.call(score, prediction, rows, self.y))
+                score = call(function, prediction, rows, self.y)
+                scores[model] = score if isinstance(score, float) else _one_number(score)
             except Exception as error:  # noqa: BLE001 - kept as the replicate's reason
-                failure = error
-        return scores, failure
+                scores[model], failure = np.nan, error
+        return failure
 
-    def _call(self, rows: Array, copies: bool, *data: Any) -> Any:
-        options: dict[Any, Any] = self.fixed
-        if self.per_row or self.n_leading or (copies and self.changeable):
-            options = options | {key: column[rows] for key, column in self.per_row.items()}
-            options |= {key: private_copy(options[key]) for key in self.changeable if copies}
+    def _with_arguments(self, rows: Array, *data: Any) -> Any:
+        options = self.fixed.copy()
+        for key, column in self.per_row.items():
+            options[key] = column[rows]
+        for key in self.copied:
+            options[key] = private_copy(options[key])
+        if self.n_leading:
             data = (*map(options.pop, range(self.n_leading)), *data)
         return self.metric.function(*data, **options)
 
+    def score(self, rows: Array) -> tuple[Array, Exception | str | None]:
+        """Each model's score, and why any is NaN."""
+        scores = np.empty(len(self.predictions))
+        return scores, self._fill(scores, rows)
+
     def resamples(self, batch: Batch) -> Array:
-        scores = np.empty((len(self.predictions), batch.size))
-        for position in range(batch.size):
-            scores[:, position], failure = self.score(batch.rows(position, self.unit))
-            if failure is not None:
+        scores = np.empty((batch.size, len(self.predictions)))
+        for position, own in enumerate(scores):
+            if (failure := self._fill(own, batch.rows(position, self.unit))) is not None:
                 batch.failures[position] = failure
-        return scores
+        return scores.T
 
     def tried(self, rows: Array) -> Array:
         """The scores, with NaN for any that is not finite."""
         scores = self.score(rows)[0]
         return np.where(np.isfinite(scores), scores, np.nan)
 
-    def strictly(self, rows: Array) -> tuple[Array, Exception | str | None]:
-        with substitutions("raise"):
-            return self.score(rows)
-
-    def changes_arguments(self) -> bool:
-        """Whether a call leaves any array, list or dict among the fixed arguments changed."""
-        if not self.changeable:
-            return False
-        kept = self.fixed, self.metric
-        given = {key: private_copy(self.fixed[key]) for key in self.changeable}
-        before = state_of(given)
-        self.fixed, self.metric = kept[0] | given, kept[1].updated(changes_arguments=False)
-        self.score(np.arange(self.unit.size))
-        self.fixed, self.metric = kept
-        return state_of(given) != before
-
     def columns(self, prediction: Any) -> dict[str, Array]:
         """Every column by which the scorer could group its rows, under the user's name for it."""
         rows = np.arange(self.unit.size)
         tables = {f"its argument {key!r}": column[rows] for key, column in self.per_row.items()}
-        tables |= {"X": self.metric.visible(prediction, rows), "y": self.y and self.y[rows]}
+        tables |= {
+            "X": self.metric.visible(prediction, rows),
+            "y": None if self.y is None else self.y[rows],
+        }
         found = {}
         for name, table in tables.items():
             if isinstance(table, pd.DataFrame):
@@ -267,8 +283,6 @@ class _Called:
 
 
 def _one_number(score: Any) -> float:
-    if isinstance(score, Real):
-        return float(score)
     if isinstance(score, Mapping):
         raise TypeError("the scorer returned a dict; pass a dict of scorers instead")
     values = np.asarray(score)

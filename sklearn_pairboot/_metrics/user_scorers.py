@@ -1,8 +1,9 @@
 """The two forms of a user's scorer: a function of predictions, and a callable of an estimator."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
+from .._cohort.cohort import Sample
 from .._cohort.columns import as_numbers, plain, refuse
 from .._cohort.outcome import Outcome, has_default_positive
 from .._counts import Array
@@ -10,9 +11,9 @@ from .._predict.cells import as_rows, holds_collections, holds_text
 from .._predict.fitted import Fitted
 from .._predict.model import PREDICT, Model
 from .._predict.precomputed import Precomputed
-from .._predict.stand_in import Rows, StoredCalls, stored_calls
+from .._predict.stand_in import Rows, StoredCalls, as_fitted, private_rows
 from .arguments import Key
-from .base import Metric
+from .base import Metric, Setting
 from .replay import Replayed
 from .sklearn_private import ScorerParts
 
@@ -48,10 +49,11 @@ class ReplayedFunction(Replayed):
         return outcome.is_binary and "pos_label" in self.parameters and is_relevant
 
     def _own_event(self, outcome: Outcome) -> Any:
-        """A default that names no class of y, as 1 among words, leaves the event to us."""
+        """A default of None, of no class of y, or of the customary 1 gives way to our event."""
         assert outcome.classes is not None
+        is_customary = self.default_event == 1 and outcome.positive is not None
         is_a_class = self.default_event in outcome.classes.tolist()
-        return self.default_event if is_a_class else self.pos_label
+        return self.default_event if is_a_class and not is_customary else self.pos_label
 
     def positive(self, outcome: Outcome, *, is_symmetric: bool = False) -> int:
         if outcome.is_binary and (event := self._own_event(outcome)) is not None:
@@ -99,10 +101,11 @@ class ReplayedFunction(Replayed):
         if outcome.classes is None:
             return pinned
         if self._uses_pos_label(outcome) and self._own_event(outcome) is None:
-            # A user's None may mean something else, so it yields only to an event that was named.
+            # A user's default may mean something else, so it yields only to a named event.
             is_usual = has_default_positive(outcome.classes) and outcome.positive == 1
-            is_optional = self.is_users and self.parameters["pos_label"].default is None
-            if not (is_optional and (is_usual or outcome.positive is None)):
+            is_optional = self.is_users and self.default_event in (None, 1)
+            is_open = outcome.positive is None and self.default_event is None
+            if not (is_optional and (is_usual or is_open)):
                 pinned["pos_label"] = plain(outcome.classes[self.positive(outcome)])
         takes_labels = not self.is_users and "labels" in self.parameters and self._reads_scores
         if takes_labels and self.arguments.get("labels") is None:
@@ -110,10 +113,10 @@ class ReplayedFunction(Replayed):
         return pinned
 
     def rows_of(self, prediction: Array) -> Rows:
-        return Rows(prediction)
+        return private_rows(prediction)
 
     def call(self, score: Callable[..., Any], prediction: Rows, rows: Array, y: Rows | None) -> Any:
-        return score(y and y[rows], prediction[rows])
+        return score(None if y is None else y[rows], prediction[rows])
 
 
 def _free_form(model: Model, outcome: Outcome) -> Array | None:
@@ -132,20 +135,30 @@ def _free_form(model: Model, outcome: Outcome) -> Array | None:
 class ReplayedScorer(Replayed):
     """A callable of (estimator, X, y)."""
 
+    is_harmless = False
+    """Whether it has been seen to leave the estimator and ``X`` as they were."""
+
     def __init__(self, scorer: Callable[..., Any]) -> None:
         super().__init__(scorer, {})
         self.is_users = True
 
     def predict(self, model: Model, outcome: Outcome) -> StoredCalls:
-        return stored_calls(model, outcome)
+        return StoredCalls(as_fitted(model, outcome), self.is_harmless)
+
+    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+        metric = super().examined(sample, predictions, setting)
+        # Copying and watching a large model in every resample would rival its fit.
+        return metric.updated(is_harmless=all(calls.is_harmless for calls in predictions))
 
     def call(
         self, score: Callable[..., Any], prediction: StoredCalls, rows: Array, y: Rows | None
     ) -> Any:
-        return prediction.answer(lambda estimator, X: score(estimator, X, y and y[rows]), rows)
+        return prediction.answer(
+            lambda estimator, X: score(estimator, X, None if y is None else y[rows]), rows
+        )
 
     def visible(self, prediction: StoredCalls, rows: Array) -> Any:
-        return prediction.features[rows]
+        return prediction.features[prediction.positions(rows)]
 
 
 def own_score(estimator: Any, X: Any, y: Any, sample_weight: Array | None = None) -> Any:

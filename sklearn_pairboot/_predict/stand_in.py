@@ -34,27 +34,23 @@ def take_rows(data: Any, rows: Array) -> Any:
     return data[rows] if isinstance(data, np.ndarray) else _safe_indexing(data, rows)
 
 
-class Rows:
-    """Hands out rows of `data` that are the taker's own to change.
-
-    `within` are the rows of `data` that positions count, if not all.
-    """
-
-    def __init__(self, data: Any, within: Array | None = None) -> None:
-        self.data, self.within = data, within
-        self.shares_cells = has_changeable_cells(data)
-
-    def part(self, rows: Array) -> "Rows":
-        part = copy.copy(self)
-        part.within = self.positions(rows)
-        return part
-
-    def positions(self, rows: Array) -> Array:
-        return rows if self.within is None else self.within[rows]
+class _Rows:
+    def __init__(self, data: Any, shares_cells: bool) -> None:
+        self.data, self.shares_cells = data, shares_cells
 
     def __getitem__(self, rows: Array) -> Any:
-        taken = take_rows(self.data, self.positions(rows))
+        taken = take_rows(self.data, rows)
         return private_copy(taken) if self.shares_cells else taken
+
+
+Rows = Array | _Rows
+"""Indexed by an array of rows, it gives values that are the taker's own to change."""
+
+
+def private_rows(data: Any) -> Rows:
+    """Any container as `Rows`, which most arrays are as they stand."""
+    shares_cells = has_changeable_cells(data)
+    return data if isinstance(data, np.ndarray) and not shares_cells else _Rows(data, shares_cells)
 
 
 class _StatePickler(pickle.Pickler):
@@ -88,20 +84,31 @@ class StoredCalls:
 
     The scorer gets copies of the real ``X`` and of the real estimator, so that it may read or
     change either. Only a prediction for that very ``X`` is answered from the store.
+
+    A scorer that `is_harmless` has been watched on another fit of the model, and changed nothing.
     """
 
-    def __init__(self, model: Fitted) -> None:
+    def __init__(self, model: Fitted, is_harmless: bool) -> None:
         self.model = model
-        self.estimator = private_copy(model.estimator)
-        self.features = Rows(model.X)
+        self.rows: Array | None = None
+        self.estimator = model.estimator if is_harmless else private_copy(model.estimator)
+        self.features = private_rows(model.X)
         self.methods = [method for method in _METHODS if hasattr(model.estimator, method)]
         self.outputs: dict[str, list[Rows] | Rows] = {}
-        self.watch = _Watch()  # shared with its subsets
+        self.watch = _Watch(is_over=is_harmless)  # shared with its subsets
 
     def __getitem__(self, rows: Array) -> "StoredCalls":
         subset = copy.copy(self)
-        subset.features = self.features.part(rows)
+        subset.rows = self.positions(rows)
         return subset
+
+    def positions(self, rows: Array) -> Array:
+        """Where `rows` stand in the model's ``X``."""
+        return rows if self.rows is None else self.rows[rows]
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.watch.is_over and not self.watch.has_seen_change
 
     def answer(self, score: Callable[[Any, Any], Any], rows: Array) -> Any:
         """``score(estimator, X)`` for `rows`.
@@ -109,7 +116,7 @@ class StoredCalls:
         The first call is watched for a scorer that changes either, as permutation importances
         and threshold searches do. It then gets a fresh estimator each time, which predicts anew.
         """
-        watch = self.watch
+        watch, rows = self.watch, self.positions(rows)
         if not watch.is_over:
             try:
                 value = self._watched(score, rows)
@@ -151,7 +158,7 @@ class StoredCalls:
                 if data is X and check is not None:
                     check()  # a scorer may undo its change before it returns
                 if data is X and not args and not kwargs:
-                    return self._output(method, self.features.positions(rows))
+                    return self._output(method, rows)
                 given = () if data is None else (data,)
                 return getattr(self.estimator, method)(*given, *args, **kwargs)
 
@@ -167,7 +174,9 @@ class StoredCalls:
             output = self.model.output(method)
             is_by_label = method != "predict" and isinstance(output, list)
             is_by_label = is_by_label and np.ndim(output[0]) == 2
-            self.outputs[method] = list(map(Rows, output)) if is_by_label else Rows(output)
+            self.outputs[method] = (
+                list(map(private_rows, output)) if is_by_label else private_rows(output)
+            )
         stored = self.outputs[method]
         return [part[rows] for part in stored] if isinstance(stored, list) else stored[rows]
 
@@ -219,17 +228,17 @@ class _ClassifierColumns(ClassifierMixin, _Columns):
         return X[:, 0] if self._is_of_second_class() else -X[:, 0]
 
 
-def stored_calls(model: Model, outcome: Outcome) -> StoredCalls:
+def as_fitted(model: Model, outcome: Outcome) -> Fitted:
     """Present any model as an estimator with rows; precomputed columns are their own ``X``."""
     if isinstance(model, Fitted):
-        return StoredCalls(model)
+        return model
     assert isinstance(model, Precomputed)
     X = model.array
     estimator: _Columns = _RegressorColumns()
     if outcome.classes is not None or outcome.is_multilabel:
         are_numbers = X.dtype.kind in "biuf"
         if X.ndim == 2 and holds_text(X) and holds_text(outcome.values):
-            return StoredCalls(Fitted(model.name, estimator, X))  # several answers to a row
+            return Fitted(model.name, estimator, X)  # several answers to a row
         if X.ndim == 2:
             X = (
                 model.by_class(as_numbers(X, model.subject), outcome)
@@ -237,4 +246,4 @@ def stored_calls(model: Model, outcome: Outcome) -> StoredCalls:
                 else (model.scores(SCORE, outcome, None))
             )
         estimator = _ClassifierColumns(outcome, are_numbers and 0 <= X.min() <= X.max() <= 1)
-    return StoredCalls(Fitted(model.name, estimator, X.reshape(len(X), -1)))
+    return Fitted(model.name, estimator, X.reshape(len(X), -1))

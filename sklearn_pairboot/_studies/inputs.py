@@ -164,7 +164,11 @@ def _read_outcome(
     )
     own_labels = {metric.pos_label for metric in metrics} - {None}
     if outcome.is_binary and outcome.positive is None and len(own_labels) == 1:
-        return outcome.with_positive(own_labels.pop())
+        named = outcome.with_positive(label := own_labels.pop())
+        # Where there is a class 1, scikit-learn takes that for a scorer that names none.
+        is_contested = label != 1 and 1 in np.asarray(outcome.classes).tolist()
+        if not is_contested or all(metric.pos_label is not None for metric in metrics):
+            return named
     return outcome
 
 

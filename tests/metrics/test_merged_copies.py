@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, roc_auc_score
@@ -132,6 +132,7 @@ def test_the_interval_is_that_of_the_values_per_query(design):
     ("function", "combine"),
     [
         (error, np.median),
+        (lambda y, p: reciprocal_rank(y, p) + 0.1 * p.mean(), np.median),
         (reciprocal_rank, lambda values: np.exp(np.log(values + 0.05).mean())),
         (reciprocal_rank, lambda values: round(values.mean(), 4)),
     ],
@@ -205,6 +206,26 @@ def test_a_scorer_that_fails_on_copies():
 def test_queries_that_resamples_would_split_are_refused(function, groups):
     with pytest.raises(ValueError, match=r"X\['qid'\].*as groups"):
         compare(X, Y, MODELS, scoring=over_queries(function), groups=groups)
+
+
+def test_rows_that_are_reshaped_into_queries():
+    def hits(y, p):
+        return np.take_along_axis(y.reshape(-1, 5), p.reshape(-1, 5).argmax(1)[:, None], 1)
+
+    y, p, scorer = Y[:300], SCORES["new"][:300], make_scorer(lambda y, p: hits(y, p).mean())
+    found = compare(p, y, scoring=scorer, groups=np.arange(300) // 5, n_resamples=100)
+    expected = [hits(y, p).repeat(5)[rows].mean() for rows in found.iter_resamples()]
+    assert_allclose(found.replicates_[:, 0], expected)
+    with pytest.raises(ValueError, match="reshapes rows into queries"):
+        compare(p, y, scoring=scorer)
+
+
+def test_workers_give_the_same():
+    scoring = {"mean": over_queries(reciprocal_rank), "median": over_queries(error, np.median)}
+    options = {"scoring": scoring, "groups": QUERY, "by": np.arange(N) % 2, "n_resamples": 20}
+    options["resampling"] = list(np.random.default_rng(0).integers(N_QUERIES, size=(20, 60)))
+    serial, parallel = (compare(X, Y, MODELS, n_jobs=n, **options) for n in (1, 2))
+    assert_array_equal(serial.replicates_, parallel.replicates_)
 
 
 def top(k):

@@ -250,6 +250,16 @@ def test_the_comparisons_event_serves_a_scorer_that_names_none():
         assert_allclose(found.scores_.score, expected)
 
 
+def test_a_customary_default_gives_way_to_a_named_event_only():
+    y = OUTCOMES["one_two"]
+    model = GaussianNB().fit(X, y)
+    usual = make_scorer(lambda y, p, pos_label=1: recall_of(y, p, pos_label))
+    scoring = {"usual": usual, "of two": make_scorer(metrics.recall_score, pos_label=2)}
+    for pos_label, events in ((None, [1, 2]), (2, [2, 2])):
+        found = compare(X, y, model, scoring=scoring, pos_label=pos_label, resampling=RESAMPLES)
+        assert_allclose(found.scores_.score, [recall_of(y, model.predict(X), e) for e in events])
+
+
 def test_the_names_that_other_fields_use():
     model = GaussianNB().fit(X, Y)
     tn, _, fn, _ = metrics.confusion_matrix(Y, model.predict(X)).ravel()
