@@ -7,7 +7,7 @@ from .._cohort.cohort import Sample
 from .._cohort.columns import as_numbers, plain, refuse
 from .._cohort.outcome import Outcome, has_default_positive
 from .._counts import Array
-from .._predict.cells import as_rows, holds_collections, holds_text
+from .._predict.cells import holds_collections, holds_text, rows_beside
 from .._predict.fitted import Fitted
 from .._predict.model import PREDICT, Model
 from .._predict.precomputed import Precomputed
@@ -121,12 +121,12 @@ class ReplayedFunction(Replayed):
 
 def _free_form(model: Model, outcome: Outcome) -> Array | None:
     """The predictions as they are, if they are neither shaped like y nor scores of its classes."""
+    y = outcome.values
     if isinstance(model, Fitted):
-        rows = as_rows(model.output(model.usable(PREDICT)[0]), model.subject)
+        rows = rows_beside(model.output(model.usable(PREDICT)[0]), y, model.subject)
     else:
         assert isinstance(model, Precomputed)
-        rows = model.array
-    y = outcome.values
+        rows = rows_beside(model.data, y, model.subject) if y.dtype == object else model.array
     is_other_table = y.ndim == 2 and rows.ndim == 2 and rows.shape != y.shape
     is_of_text = rows.ndim == 2 and y.ndim == 1 and holds_text(rows) and holds_text(y)
     return rows if is_other_table or is_of_text or holds_collections(rows) else None

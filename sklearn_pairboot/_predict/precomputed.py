@@ -12,7 +12,6 @@ import pandas as pd
 
 from .._cohort.columns import as_numbers, factorize, listing, refuse_missing
 from .._cohort.containers import (
-    as_array,
     as_column,
     column_names,
     declared_order,
@@ -226,7 +225,7 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
         refuse_ids(columns, "X")
         if [name for name, _ in columns] == list(range(len(columns))):
             columns = [(f"model_{name}", column) for name, column in columns]
-    elif (values := as_array(X, "X")).ndim == 1:
+    elif (values := as_rows(X, "X")).ndim == 1:
         columns = [(getattr(X, "name", None) or "model_0", X)]
     elif values.ndim == 2 and values.shape[1] > max(_MOST_MODELS, len(values)):
         raise ValueError(

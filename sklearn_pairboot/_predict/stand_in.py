@@ -18,9 +18,9 @@ from sklearn.utils.metaestimators import available_if
 from .._cohort.columns import as_numbers
 from .._cohort.outcome import Outcome
 from .._counts import Array
-from .cells import holds_text
+from .cells import holds_collections, holds_text, rows_beside
 from .fitted import Fitted
-from .isolation import has_changeable_cells, private_copy
+from .isolation import copier_of_rows, has_changeable_cells, private_copy
 from .model import SCORE, Model
 from .precomputed import Precomputed
 
@@ -36,11 +36,12 @@ def take_rows(data: Any, rows: Array) -> Any:
 
 class _Rows:
     def __init__(self, data: Any, shares_cells: bool) -> None:
-        self.data, self.shares_cells = data, shares_cells
+        self.data = data
+        self.copy = copier_of_rows(data) if shares_cells else None
 
     def __getitem__(self, rows: Array) -> Any:
         taken = take_rows(self.data, rows)
-        return private_copy(taken) if self.shares_cells else taken
+        return taken if self.copy is None else self.copy(taken)
 
 
 Rows = Array | _Rows
@@ -234,11 +235,13 @@ def as_fitted(model: Model, outcome: Outcome) -> Fitted:
         return model
     assert isinstance(model, Precomputed)
     X = model.array
+    if holds_collections(outcome.values):
+        X = rows_beside(model.data, outcome.values, model.subject)
     estimator: _Columns = _RegressorColumns()
     if outcome.classes is not None or outcome.is_multilabel:
         are_numbers = X.dtype.kind in "biuf"
-        if X.ndim == 2 and holds_text(X) and holds_text(outcome.values):
-            return Fitted(model.name, estimator, X)  # several answers to a row
+        if X.ndim == 2 and _are_other_columns(X, outcome):
+            return Fitted(model.name, estimator, X)
         if X.ndim == 2:
             X = (
                 model.by_class(as_numbers(X, model.subject), outcome)
@@ -247,3 +250,11 @@ def as_fitted(model: Model, outcome: Outcome) -> Fitted:
             )
         estimator = _ClassifierColumns(outcome, are_numbers and 0 <= X.min() <= X.max() <= 1)
     return Fitted(model.name, estimator, X.reshape(len(X), -1))
+
+
+def _are_other_columns(X: Array, outcome: Outcome) -> bool:
+    """Whether `X` cannot be scores by class, as several answers or a score and its query cannot."""
+    if X.dtype.kind not in "biuf":
+        return holds_text(X) and holds_text(outcome.values)
+    are_ids = (X % 1 == 0).all(axis=0) & (X > 1).any(axis=0)
+    return outcome.is_binary and bool(are_ids.any())

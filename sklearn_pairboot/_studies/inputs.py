@@ -16,7 +16,7 @@ from .._inference.layout import Layout, Measure
 from .._inference.options import read_aggregates
 from .._metrics.base import Metric
 from .._metrics.factories import PairedMetrics
-from .._predict.cells import free_outcome, holds_text
+from .._predict.cells import free_outcome
 from .._predict.estimators import is_precomputed, read_estimators, require_fitted
 from .._predict.fitted import Fitted
 from .._predict.model import Model
@@ -150,7 +150,7 @@ def _read_outcome(
         has_classes = True
     elif needs == {"any"} and all(metric.is_users for metric in metrics):
         given = [model.array for model in models if isinstance(model, Precomputed)]
-        if free := free_outcome(y, is_answered_in_text=not given or any(map(holds_text, given))):
+        if free := free_outcome(y, given):
             return free
     # A model with several columns may have one for each class of y.
     widths = [m.array[0].size for m in models if isinstance(m, Precomputed) and m.array.ndim == 2]

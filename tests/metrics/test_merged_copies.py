@@ -132,7 +132,7 @@ def test_the_interval_is_that_of_the_values_per_query(design):
     ("function", "combine"),
     [
         (error, np.median),
-        (lambda y, p: reciprocal_rank(y, p) + 0.1 * p.mean(), np.median),
+        (lambda y, p: np.sort(p)[-3:].mean(), np.median),
         (reciprocal_rank, lambda values: np.exp(np.log(values + 0.05).mean())),
         (reciprocal_rank, lambda values: round(values.mean(), 4)),
     ],
@@ -167,6 +167,16 @@ def test_queries_that_scikit_learn_cannot_score_may_be_skipped():
         expected = [scorer(model, X[:120], Y[:120]) for model in MODELS.values()]
     assert_allclose(found.scores_.score, expected)
     assert np.isfinite(found.replicates_).all()
+
+
+def test_the_query_may_stand_beside_precomputed_scores():
+    def mrr(estimator, X, y):
+        return per_query(reciprocal_rank, y, X[:, 0], X[:, 1]).mean()
+
+    columns = {name: np.column_stack([p, QUERY]) for name, p in SCORES.items()}
+    found = compare(columns, Y, scoring=mrr, groups=QUERY, n_resamples=100)
+    values = values_of(reciprocal_rank)
+    assert_allclose(found.replicates_, [values[:, d].mean(axis=1) for d in draws(found)])
 
 
 def test_both_sides_of_a_pair_and_a_threshold():

@@ -297,6 +297,10 @@ def exact(y, p):
     return np.mean([a.strip() == b.strip() for a, b in zip(y, p, strict=True)])
 
 
+def is_equal(y, p):
+    return np.mean([list(a) == list(b) and np.ndim(a) == 1 for a, b in zip(y, p, strict=True)])
+
+
 def is_listed(y, p):
     return np.mean([a in list(b) for a, b in zip(y, p, strict=True)])
 
@@ -320,6 +324,9 @@ FREE_FORM = {
     "some of two": (overlap, picks([2], 9, 0), picks([1, 3], 9, 1)),
     "sets of classes": (is_listed, one_of(3, 0), picks([1, 2], 3, 1)),
     "two guesses": (is_listed, one_of(WORDS[1:], 0), picks([2], WORDS[1:], 1)),
+    "one token": (is_equal, picks([1], WORDS, 0), picks([1], WORDS, 1)),
+    "one token or two": (is_equal, picks([1], 3, 0), picks([1, 2], 3, 1)),
+    "empty answers": (exact, *(one_of(["", *map(chr, range(97, 123))], seed) for seed in (0, 1))),
     "two cases": (exact, one_of(WORDS, 0), one_of([*WORDS, "PARIS", ""], 1)),
     "digits": (exact, one_of(["7", "007", "8", "9"], 0), one_of(["7", "8", "no idea"], 1)),
 }
@@ -338,6 +345,12 @@ def test_rows_of_lists_or_free_text(name, container):
     expected = [function([y[i] for i in r], [predicted[i] for i in r]) for r in RESAMPLES]
     assert_allclose(found.replicates_, np.column_stack([expected] * 2))
     assert "made" in found.to_json()
+
+
+def test_lists_of_one_length_stay_lists():
+    y, predicted = [["x", "y"], ["y", "z"]] * 10, [["x", "y"], ["x", "z"]] * 10
+    scorer = make_scorer(lambda y, p: np.mean([a == b for a, b in zip(y, p, strict=True)]))
+    assert compare({"m": predicted}, y, scoring=scorer, n_resamples=100).scores_.score.item() == 0.5
 
 
 class Tagger(BaseEstimator):
