@@ -5,20 +5,30 @@ from ._comparison import PairedBootstrapComparison
 from ._metrics.factories import ScorerPair, at_threshold, partial_auc, sensitivity_at_specificity
 from ._metrics.scoring import as_scorer
 from ._notice import PairbootWarning
+from ._plot.display import Display
 from ._resampling.blocks import Blocks
+from ._result.gate import Check
+from ._result.json_in import read_json
+from ._result.result import ComparisonResult
 from ._selection import PairedBootstrapSelector
+from ._studies.winner import Winner
 from ._version import __version__
 
 __all__ = [
     "Blocks",
+    "Check",
+    "ComparisonResult",
+    "Display",
     "PairbootWarning",
     "PairedBootstrapComparison",
     "PairedBootstrapSelector",
     "ScorerPair",
     "Windows",
+    "Winner",
     "__version__",
     "as_scorer",
     "at_threshold",
     "partial_auc",
+    "read_json",
     "sensitivity_at_specificity",
 ]

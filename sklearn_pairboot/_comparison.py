@@ -1,33 +1,38 @@
-"""The public estimator. It only wires the other parts together."""
+"""The public estimator. It validates, runs, and leaves the rest to its result."""
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from ._inference.options import read_margins
 from ._inference.planning import units_table
-from ._notice import PairbootWarning
+from ._notice import Notice, PairbootWarning
 from ._params import EstimatorCollection
 from ._predict.estimators import is_precomputed
-from ._reporting import Reporting
 from ._resampling.schemes import read_seed
-from ._studies.base import Settings, Study
+from ._result.curves import CurveKey
+from ._result.methods import ResultMethods
+from ._result.records import Replicates
+from ._result.result import ComparisonResult
+from ._result.table import ResultTable, Tables
+from ._studies.conclusion import conclude
 from ._studies.inputs import record_features
 from ._studies.refit_plan import read_refit
 from ._studies.running import Options, compare_frozen, compare_refitted
 from ._studies.search import Candidates, search_options
 from ._studies.settings import check_running, read_settings
+from ._studies.tracing import trace
 from ._studies.winner import Winner, find_winner, read_contest, search_notices
 
-_DIAGNOSTICS = pd.Index(["code", "segment", "metric", "message"])
 
-
-class PairedBootstrapComparison(Reporting, EstimatorCollection):
+class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     """Is the challenger really better than the baseline, and by how much?
 
     All models are scored on the same resamples, so what they share cancels out. With
@@ -76,9 +81,11 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
     simultaneous : bool, default=False
         Whether the intervals in `results_` hold all together: the overall rows as one family,
         the segments' rows as another.
-    margin : float or dict, default=None
-        The smallest difference that matters, by metric. It adds the columns ``non_inferior``,
-        ``equivalent`` and ``beats_margin``.
+    margin : float, str or dict, default=None
+        The smallest difference that matters, by metric: a number on its scale, or a percentage of
+        the baseline's score such as "2%". For a calibration measure it is the tolerance around
+        the target. `check` reads it, and it adds the columns ``non_inferior``, ``equivalent`` and
+        ``beats_margin``.
     aggregate : dict, default=None
         ``{"name": {metric: weight, ...}}`` adds that weighted sum as a metric.
     notes : str or dict, default=None
@@ -96,6 +103,8 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
 
     Attributes
     ----------
+    result_ : ComparisonResult
+        All that was found, without rows. The tables below are new copies each time they are read.
     results_ : DataFrame
         A row per segment, metric and challenger. ``difference`` is challenger minus baseline;
         ``improvement`` is signed so that positive favours the challenger. ``verdict`` is
@@ -255,6 +264,7 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
         self : PairedBootstrapComparison
             The fitted comparison. It keeps the predictions, so its pickle holds row-level data.
         """
+        self._forget_fit("_study", "_candidates", "_with_detail", "_result")
         design = {
             "groups": groups,
             "stratify": stratify,
@@ -274,72 +284,53 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
             study, settings = compare_refitted(
                 options._replace(refit=refit), X, y, design, params, seed
             )
-        if not is_precomputed(self.estimators):
-            record_features(self, X)
-        self._candidates = self.estimators if isinstance(self.estimators, Candidates) else None
-        study.notices += search_notices(study, settings, self._candidates)
-        self._publish(study, settings, seed)
-        return self
-
-    def _publish(self, study: Study, settings: Settings, seed: int) -> None:
-        found = study.findings(settings)
-        self._study, self._settings, self._findings, self.seed_ = study, settings, found, seed
-        self.results_ = pd.DataFrame(found.results)
-        self.scores_ = pd.DataFrame(found.scores)
-        self.differences_, self.replicates_ = found.differences, found.replicates
-        self.support_ = pd.DataFrame(study.support)
-        rows = [(n.code, n.segment, n.metric, n.message) for n in found.notices]
-        self.diagnostics_ = pd.DataFrame(
-            np.array(rows, dtype=object).reshape(-1, 4), columns=_DIAGNOSTICS.copy()
-        )
-        self.design_ = {
-            "unit": study.cohort.unit_name,
-            "n_strata": int(study.cohort.stratum.max()) + 1,
-            "n_resamples": len(found.replicates),
-            "refit": read_refit(self.refit),
-            **study.design,
-        }
+        candidates = self.estimators if isinstance(self.estimators, Candidates) else None
+        study.notices += search_notices(study, settings, candidates)
+        findings = study.findings(settings)
+        result = conclude(study, findings, settings, seed, refit)
         for sample in study.cohort.samples:
             sample.forget()
-        if found.notices:
-            counts = Counter(notice.code for notice in found.notices)
-            warnings.warn(
-                f"{len(found.notices)} diagnostic(s), listed in diagnostics_: "
-                f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
-                f"The first: {found.notices[0].message}",
-                PairbootWarning,
-                stacklevel=3,
-            )
-
-    # The side tables are built when asked for: on a small job pandas costs more than resampling.
+        if not is_precomputed(self.estimators):
+            record_features(self, X)
+        self._study, self._candidates, self._with_detail = study, candidates, findings
+        self._result, self.seed_ = result, seed
+        _warn(findings[1])
+        return self
 
     @property
-    def percentages_(self) -> pd.DataFrame:
+    def result_(self) -> ComparisonResult:
+        # It has no rows to go back to, so the curves of its report are traced now.
+        return self._illustrated("auto", with_stability=True)
+
+    def _shown(self) -> tuple[Tables, Sequence[Notice], Replicates]:
         check_is_fitted(self)
-        return pd.DataFrame(self._study.percentages(self._settings))
+        return self._with_detail
 
     @property
-    def calibration_(self) -> pd.DataFrame:
+    def design_(self) -> dict[str, Any]:
         check_is_fitted(self)
-        return pd.DataFrame(self._findings.calibration)
+        return self._result.design_
 
-    @property
-    def undefined_(self) -> pd.DataFrame:
+    def _as_result(self) -> ComparisonResult:
+        """All comes from the fit but the notes, which may be written once the result is known."""
         check_is_fitted(self)
-        return pd.DataFrame(self._findings.undefined)
+        provenance = replace(
+            self._result.provenance,
+            fingerprint=self._study.fingerprint,
+            data_fingerprint=self._study.data_fingerprint,
+        )
+        return replace(self._result, provenance=provenance, notes=self.notes)
 
-    @property
-    def metric_support_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        return pd.DataFrame(self._study.metric_support())
+    def _with_curves(
+        self, keys: Sequence[CurveKey], *, is_optional: bool, models: Sequence[str] | None = None
+    ) -> ComparisonResult:
+        result = self._as_result()
+        curves = trace(self._study, result, keys, models or result.models, is_optional=is_optional)
+        return replace(result, curves=curves)
 
-    @property
-    def variance_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        if "variance_parts" not in self.design_:
-            raise AttributeError("variance_ needs refit=True with one split: cv=[(train, test)].")
-        numbers = dict.fromkeys(["training_variance", "test_variance"], np.float64)
-        return pd.DataFrame(self.design_["variance_parts"]).astype(numbers)
+    def _html_repr(self) -> str:
+        # scikit-learn's notebook hooks call this; a Pipeline's diagram does not.
+        return self._as_fragment() if hasattr(self, "_result") else str(estimator_html_repr(self))
 
     def confidence_interval(
         self,
@@ -365,14 +356,14 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
             Like `results_`, which stays as it is.
         """
         check_is_fitted(self)
-        fitted = self._settings
+        fitted = self._result.settings
         settings = read_settings(
             fitted.method if method is None else method,
             1 - fitted.alpha if confidence_level is None else confidence_level,
             fitted.simultaneous if simultaneous is None else simultaneous,
-            len(self.replicates_),
+            self._result.design.n_resamples,
         )
-        return pd.DataFrame(self._study.results(settings)[1])
+        return ResultTable(self._study.results(settings)[1]).frame()
 
     def confidence_set(self, metric: str | None = None) -> list[str]:
         """Name the models that cannot be told from the best, allowing for all pairs of them.
@@ -388,7 +379,7 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
             In the models' order. It holds the truly best with the confidence level's probability.
         """
         check_is_fitted(self)
-        kept = read_contest(self._study, self._settings, metric).confidence_set()
+        kept = read_contest(self._study, self._result.settings, metric).confidence_set()
         return [self._study.layout.models[model] for model in kept]
 
     def winner_score(self, metric: str | None = None) -> Winner:
@@ -403,11 +394,11 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
 
         Returns
         -------
-        winner : named tuple
+        winner : Winner
             ``model``, its ``apparent_score``, the corrected ``score``, and the ``optimism``.
         """
         check_is_fitted(self)
-        contest = read_contest(self._study, self._settings, metric)
+        contest = read_contest(self._study, self._result.settings, metric)
         return find_winner(self._study, contest, self._candidates)
 
     def iter_resamples(self) -> Iterator[Any]:
@@ -429,7 +420,7 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
 
         Parameters
         ----------
-        margin : float or dict, default=None
+        margin : float, str or dict, default=None
             By default the comparison's own.
         power : float, default=0.8
             The chance that the larger study settles it.
@@ -449,12 +440,25 @@ class PairedBootstrapComparison(Reporting, EstimatorCollection):
             raise ValueError("units_needed takes a margin: the smallest difference that matters.")
         if not 0.5 <= power < 1:
             raise ValueError(f"power must be at least 0.5 and below 1, got {power!r}.")
-        if self.design_["refit"] is not False:
+        if self._result.design.is_refitted:
             raise ValueError(
                 "units_needed is for frozen comparisons: with refit, more data changes the models "
                 "as well as the interval."
             )
         columns = study.layout.differences()
         units = np.asarray(study.support["units"])[columns.segment]
-        results, alpha = self._findings.results, self._settings.alpha
-        return pd.DataFrame(units_table(results, units, margins[columns.measure], alpha, power))
+        results = {str(name): column.to_numpy() for name, column in self.results_.items()}
+        margin = margins.at(columns.measure, results["baseline_score"])
+        return pd.DataFrame(units_table(results, units, margin, self._result.settings.alpha, power))
+
+
+def _warn(notices: Sequence[Notice]) -> None:
+    if notices:
+        counts = Counter(notice.code for notice in notices)
+        warnings.warn(
+            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
+            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
+            f"The first: {notices[0].full_text}",
+            PairbootWarning,
+            stacklevel=3,
+        )

@@ -11,7 +11,12 @@ class PairbootWarning(UserWarning):
 
 
 class Notice(NamedTuple):
-    """One row of ``diagnostics_``. The message says what was found and what to do."""
+    """One row of ``diagnostics_``.
+
+    `message` says what was found and what to do, and goes into reports. So it holds no id, row
+    number, cell value or group label, and no text of a user's exception or warning. Those belong
+    in `detail`, a further sentence that only the fitted comparison shows.
+    """
 
     code: str
     message: str
@@ -19,3 +24,23 @@ class Notice(NamedTuple):
     metric: str | None = None
     misread: str | None = None
     """A model whose predictions seem to mean something else, and so gets no verdict."""
+    detail: str = ""
+
+    @property
+    def full_text(self) -> str:
+        return f"{self.message} {self.detail}" if self.detail else self.message
+
+
+class Reason(NamedTuple):
+    """Why a replicate is undefined. `detail` is an exception's text, which may quote the data."""
+
+    summary: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.detail}" if self.detail else self.summary
+
+    @property
+    def public_text(self) -> str:
+        hint = ", whose text is only in the comparison's undefined_" if self.detail else ""
+        return self.summary + hint

@@ -14,6 +14,12 @@ class EstimatorCollection(BaseEstimator):
 
     estimators: Any
 
+    def _forget_fit(self, *private: str) -> None:
+        """Drop what an earlier fit left, so that one that fails leaves no stale result."""
+        for name in [name for name in vars(self) if name.endswith("_") or name in private]:
+            if not name.startswith("__"):
+                delattr(self, name)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters; if `deep`, each model's too, as ``name__parameter``."""
         params: dict[str, Any] = super().get_params(deep=deep)

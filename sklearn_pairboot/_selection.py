@@ -54,9 +54,10 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         One metric that has a better direction. None is the estimators' ``score``.
     cv : int, splitter or list of splits, default=None
         By default 10 folds, repeated.
-    margin : float, default=None
+    margin : float or str, default=None
         With a margin the burden of proof turns: the first model that is shown to be less than
-        this much worse than the best is chosen, and failing that the best.
+        this much worse than the best is chosen, and failing that the best. A percentage
+        such as "2%" is of the best model's score.
     pos_label : label, default=None
         The event of a binary outcome.
     n_resamples : int, default=None
@@ -99,7 +100,7 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         *,
         scoring: Any = None,
         cv: Any = None,
-        margin: float | None = None,
+        margin: float | str | None = None,
         pos_label: Any = None,
         n_resamples: int | None = None,
         confidence_level: float = 0.95,
@@ -148,6 +149,7 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         self : PairedBootstrapSelector
             The fitted selector.
         """
+        self._forget_fit()
         estimators = read_estimators(self.estimators)
         metrics = expand_metrics(read_scoring(self.scoring, list(estimators.values())), [])
         if len(metrics) > 1 or metrics[0].direction == "target" or hasattr(metrics[0], "sides"):
@@ -161,9 +163,12 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         design = {"stratify": stratify, "sample_weight": sample_weight, "exposure": exposure}
         comparison.fit(X, y, groups=groups, dates=dates, params=params, **design)
         study = comparison._study
-        contest = read_contest(study, comparison._settings, None)
-        margins = study.margins
-        eligible = contest.confidence_set() if margins is None else contest.non_inferior(margins[0])
+        contest = read_contest(study, comparison._result.settings, None)
+        if study.margins is None:
+            eligible = contest.confidence_set()
+        else:
+            best_score = contest.overall(study.evidence.estimates)[contest.best]
+            eligible = contest.non_inferior(float(study.margins.at(0, best_score)))
         self.best_estimator_ = fit_on_all_rows(
             estimators, eligible[0], X, study.cohort, params, groups, comparison.seed_
         )

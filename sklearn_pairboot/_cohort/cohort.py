@@ -214,8 +214,9 @@ def _read_groups(groups: Any, n_rows: int) -> tuple[Array, list[Notice]]:
         # Generated ids often differ by case alone, so that is no error.
         refuse_near_duplicates(distinct, "groups", ignore_case=False)
         message = (
-            f"groups holds both {pair[0]!r} and {pair[1]!r}, which are resampled as two groups. "
+            "groups holds labels that differ only by case, which are resampled as separate groups. "
             "If they are one, clean the column with .str.lower()."
         )
-        notices.append(Notice("similar_groups", message))
+        detail = f"It holds both {pair[0]!r} and {pair[1]!r}."
+        notices.append(Notice("similar_groups", message, detail=detail))
     return unit.astype(np.uint32), notices

@@ -16,9 +16,14 @@ MAX_SEGMENTS = 2000
 class Segment(NamedTuple):
     """A labelled subset of the rows."""
 
-    label: str
+    column: str
+    level: str
     rows: Array
     is_window: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.column}={self.level}"
 
 
 def split_by(by: Any, n_rows: int) -> list[tuple[str, Any]]:
@@ -52,7 +57,7 @@ def read_segments(
         # NumPy sorts 16-bit keys in linear time.
         order = np.argsort(np.cumsum(sizes > 0).astype(np.int16)[codes], kind="stable")
         segments += [
-            Segment(f"{name}={labels[code]}", rows, isinstance(column, Windows))
+            Segment(str(name), labels[code], rows, isinstance(column, Windows))
             for code, rows in zip(
                 filled, np.split(order, np.cumsum(sizes[filled])[:-1]), strict=True
             )

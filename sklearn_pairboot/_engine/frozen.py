@@ -11,6 +11,7 @@ from joblib import effective_n_jobs
 
 from .._counts import LANES, Array, Batch
 from .._metrics.base import Metric
+from .._notice import Reason
 from .._resampling.schemes import Scheme
 from .panel import Cell, Panel, Scores, describe_failure
 from .parallel import Progress, run_tasks
@@ -25,7 +26,7 @@ class Replicates:
     """Scores of shape (n_resamples, n_segments, n_metrics, n_models)."""
 
     values: Array
-    reasons: dict[Cell, dict[int, str]] = field(default_factory=dict)
+    reasons: dict[Cell, dict[int, Reason]] = field(default_factory=dict)
     """Why a replicate is undefined, by resample, where the metric's usual reason is not it."""
 
 
@@ -48,7 +49,7 @@ class FrozenRun:
         self.shape = shape
         self.tracks = []
         self.estimates = np.empty(shape)
-        self.failures: dict[Cell, Exception | str] = {}
+        self.failures: dict[Cell, Exception | str | Reason] = {}
         observed = Batch.observed(n_units)
         for is_replayed in (False, True):
             chosen = [m for m, metric in enumerate(metrics) if metric.is_replayed == is_replayed]
@@ -78,8 +79,10 @@ class FrozenRun:
                 for (s, index, part), (values, failures) in zip(tasks, results, strict=True):
                     first = schemes[s].span(index).start + part.start
                     found[s].values[first : first + len(part), segments, metrics] = values
-                    for cell, position, text in failures:
-                        found[s].reasons.setdefault(cell, {})[first + position] = str(text)
+                    for cell, position, why in failures:
+                        found[s].reasons.setdefault(cell, {})[first + position] = describe_failure(
+                            why
+                        )
                     if track is self.tracks[-1]:  # replay, where there is any, takes the time
                         progress.advance(len(part))
         return found

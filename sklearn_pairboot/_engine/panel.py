@@ -8,6 +8,7 @@ import numpy as np
 from .._cohort.cohort import Sample
 from .._counts import Array, Batch
 from .._metrics.base import Evaluator, Metric
+from .._notice import Reason
 
 Cell = tuple[int, int]
 """Positions of a segment and a metric."""
@@ -18,7 +19,7 @@ class Scores(NamedTuple):
 
     values: Array
     """Shape (n_resamples, n_cells, n_models), NaN where undefined."""
-    failures: list[tuple[Cell, int, Exception | str]]
+    failures: list[tuple[Cell, int, Exception | str | Reason]]
     """The reasons that metrics gave themselves, each with its position in the batch."""
 
 
@@ -61,7 +62,8 @@ class Panel:
         return Panel({cell: e for cell, e in self.evaluators.items() if cell[1] in metrics})
 
     def score(self, batch: Batch) -> Scores:
-        values, failures, segment = [], [], 0
+        failures: list[tuple[Cell, int, Exception | str | Reason]] = []
+        values, segment = [], 0
         with np.errstate(all="ignore"):
             for cell, evaluate in self.evaluators.items():
                 if cell[0] != segment:
@@ -76,6 +78,8 @@ class Panel:
         return Scores(np.where(np.isfinite(stacked), stacked, np.nan), failures)
 
 
-def describe_failure(failure: Exception | str) -> str:
-    """A failure as the text that ``undefined_`` counts."""
-    return failure if isinstance(failure, str) else f"{type(failure).__name__}: {failure}"
+def describe_failure(failure: Exception | str | Reason) -> Reason:
+    """A failure as ``undefined_`` counts it. Text is our own, and so may go into reports."""
+    if isinstance(failure, Exception):
+        return Reason(type(failure).__name__, str(failure))
+    return Reason(failure) if isinstance(failure, str) else failure

@@ -1,11 +1,11 @@
 """Reasons to doubt a result, each with what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
 from .._counts import Array
-from .._notice import Notice
+from .._notice import Notice, Reason
 from .estimates import Estimates
 from .evidence import FEWEST_PERIODS
 from .layout import Layout
@@ -72,27 +72,29 @@ def _at(layout: Layout, found: Estimates, column: np.intp, code: str, message: s
     return Notice(code, message, layout.segments[segment], layout.measures[measure].name)
 
 
-def undefined_notices(undefined: Table, n_resamples: int) -> Iterator[Notice]:
-    """Too many undefined replicates, from the columns of ``undefined_``."""
-    by_cell: dict[tuple[str, str], dict[str, int]] = {}
-    for segment, metric, reason, count in zip(*undefined.values(), strict=True):
-        by_cell.setdefault((segment, metric), {})[reason] = count
+def undefined_notices(
+    by_cell: Mapping[tuple[str, str], Mapping[Reason, int]], n_resamples: int
+) -> Iterator[Notice]:
+    """Too many undefined replicates, from their counts by segment, metric and reason."""
     for cell, counts in by_cell.items():
         share = sum(counts.values()) / n_resamples
         if share > _MANY_UNDEFINED:
             effect = (
                 "there is no verdict" if share > MOST_UNDEFINED else "the interval may be narrow"
             )
+            reason = max(counts, key=counts.__getitem__)
             message = (
                 f"{sum(counts.values())} of {n_resamples} replicates ({share:.0%}) are undefined "
                 f"and left out, so {effect}. Most common reason: "
-                f"{max(counts, key=counts.__getitem__).rstrip('.')}. See undefined_; add data, or "
-                "pool segments."
+                f"{reason.summary.rstrip('.')}. See undefined_; add data, or pool segments."
             )
-            yield Notice("undefined_replicates", message, *cell)
+            detail = f"In full: {reason}" * bool(reason.detail)
+            yield Notice("undefined_replicates", message, *cell, detail=detail)
 
 
-def spread_notices(layout: Layout, found: Estimates, is_reliable: Array) -> Iterator[Notice]:
+def spread_notices(
+    layout: Layout, found: Estimates, is_reliable: Array, unchanged: Collection[int]
+) -> Iterator[Notice]:
     """Replicates that do not vary, drift, and interval ends that vary with the seed."""
     is_difference = found.columns.reference is not None
     quantity = "difference" if is_difference else "score"
@@ -103,6 +105,11 @@ def spread_notices(layout: Layout, found: Estimates, is_reliable: Array) -> Iter
             ", so there is no verdict, and no evidence of equivalence. Check that the predictions "
             "are the intended ones; if so, these data cannot measure the uncertainty."
         )
+        if found.columns.model[j] in unchanged:
+            message = (
+                f"{models[j]!r} is unchanged: its predictions are the baseline's on every row, so "
+                "there is no difference to judge. Check that they are the intended ones."
+            )
         yield _at(layout, found, j, "zero_spread", message)
     for j in np.flatnonzero(found.is_persistent & ~found.is_flat):
         message = (

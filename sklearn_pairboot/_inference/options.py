@@ -1,13 +1,27 @@
 """The ``aggregate`` and ``margin`` arguments."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._counts import Array
 from .layout import SIGN_OF_GAIN, Measure
+
+_PERCENTAGE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", re.ASCII)
+
+
+class Margins(NamedTuple):
+    """Each measure's margin, NaN where it has none; a share of a score where it `is_relative`."""
+
+    size: Array
+    is_relative: Array
+
+    def at(self, measure: Any, reference: Any) -> Array:
+        """On the scale of each `measure`, given the scores that a percentage is of."""
+        return self.size[measure] * np.where(self.is_relative[measure], np.abs(reference), 1)
 
 
 def _is_finite(value: Any) -> bool:
@@ -66,28 +80,38 @@ def _aggregate(name: str, weights: Mapping[str, Any], measures: list[Measure]) -
     )
 
 
-def read_margins(margin: Any, measures: list[Measure]) -> Array | None:
-    """Each measure's margin, NaN where it has none."""
+def read_margins(margin: Any, measures: list[Measure]) -> Margins | None:
+    """The margins that `margin` asks for."""
     if margin is None:
         return None
     if not isinstance(margin, Mapping):
-        if len(measures) > 1:
+        if len(measures) > 1 and not isinstance(margin, str):
             raise ValueError(
                 f"margin is one number, but there are {len(measures)} metrics, each on its own "
-                f"scale. Pass a dict, such as {{{measures[0].name!r}: {margin!r}}}."
+                f"scale. Pass a dict, such as {{{measures[0].name!r}: {margin!r}}}, or a "
+                "percentage of the baseline's score, such as '2%'."
             )
-        margin = {measures[0].name: margin}
-    margins = np.full(len(measures), np.nan)
+        ranked = [m for m in measures if m.direction != "target" and m.has_winner]
+        margin = {measure.name: margin for measure in ranked or measures}
+    margins = Margins(np.full(len(measures), np.nan), np.zeros(len(measures), dtype=bool))
     for name, value in margin.items():
         position = _position(name, measures, "margin")
-        if not _is_finite(value) or value <= 0:
+        measure = measures[position]
+        percentage = _PERCENTAGE.fullmatch(value) if isinstance(value, str) else None
+        size = float(percentage[1]) / 100 if percentage else value
+        if not _is_finite(size) or size <= 0:
             raise ValueError(
-                f"The margin of {name!r} must be a positive number on its scale, got {value!r}."
+                f"The margin of {name!r} must be a positive number on its scale, or a percentage "
+                f"such as '2%'; got {value!r}."
             )
-        if measures[position].direction == "target":
+        if measure.direction == "target" and measure.target is None:
             raise ValueError(
-                f"{name!r} has no better direction, so a margin cannot apply to it. "
-                "calibration_ sets each model's level against the target."
+                f"{name!r} has no better direction and no target, so a margin cannot apply to it."
             )
-        margins[position] = value
+        if measure.direction == "target" and percentage and measure.target == 0:
+            raise ValueError(
+                f"The margin of {name!r} is the tolerance around its target of 0, so it cannot be "
+                f"a percentage; got {value!r}. Pass a number on its scale."
+            )
+        margins.size[position], margins.is_relative[position] = size, bool(percentage)
     return margins

@@ -7,6 +7,7 @@ import numpy as np
 from .._counts import Array
 from .estimates import Estimates
 from .layout import SIGN_OF_GAIN, Columns, Layout
+from .options import Margins
 
 Table = dict[str, Any]
 
@@ -57,6 +58,15 @@ def gain_interval(sign: Array, low: Array, high: Array) -> tuple[Array, Array]:
     return np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
 
 
+def margin_claims(least: Array, most: Array, margin: Array | float) -> Table:
+    """What the interval of a gain shows against a margin; nothing where that is NaN."""
+    return {
+        "non_inferior": least > -margin,
+        "equivalent": (least > -margin) & (most < margin),
+        "beats_margin": least > margin,
+    }
+
+
 def scores_table(layout: Layout, levels: Estimates) -> Table:
     return {
         **_keys(layout, levels.columns),
@@ -68,9 +78,9 @@ def scores_table(layout: Layout, levels: Estimates) -> Table:
 
 
 def results_table(
-    layout: Layout, scores: Array, found: Estimates, is_supported: Array, margins: Array | None
+    layout: Layout, scores: Array, found: Estimates, is_supported: Array, margins: Margins | None
 ) -> Table:
-    """`scores` are by segment, measure and model, and `margins` by measure (NaN: none)."""
+    """`scores` are by segment, measure and model."""
     columns = found.columns
     directions = [measure.direction for measure in layout.measures]
     sign = np.array([SIGN_OF_GAIN[direction] for direction in directions])[columns.measure]
@@ -94,12 +104,7 @@ def results_table(
         "n_undefined": found.n_undefined,
     }
     if margins is not None:
-        margin = margins[columns.measure]
-        claims = {
-            "non_inferior": least > -margin,
-            "equivalent": (least > -margin) & (most < margin),
-            "beats_margin": least > margin,
-        }
+        claims = margin_claims(least, most, margins.at(columns.measure, table["baseline_score"]))
         # Plain booleans: pandas' all() skips NA, and would pass a row without a verdict.
         table |= {name: is_shown & is_judged for name, is_shown in claims.items()}
     return table
@@ -111,6 +116,15 @@ def percentages_table(layout: Layout, found: Estimates) -> Table:
         **_pair(layout, found.columns),
         "percent_difference": found.value,
         **_interval(found),
+    }
+
+
+def variance_table(layout: Layout, columns: Columns, of_training: Array, of_test: Array) -> Table:
+    return {
+        **_keys(layout, columns),
+        "challenger": _names(layout.models, columns.model),
+        "training_variance": of_training,
+        "test_variance": of_test,
     }
 
 

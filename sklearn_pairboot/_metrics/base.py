@@ -56,6 +56,9 @@ class Metric(Scoring):
     """
 
     name = "score"
+    base_name: str | None = None
+    """With a `horizon`, the name that the metric shares with those at the other horizons."""
+    horizon: float | None = None
     direction: Direction = "higher"
     bounds: tuple[float, float] = (-math.inf, math.inf)
     target: float | None = None

@@ -69,7 +69,10 @@ def expand_metrics(
             label = (
                 part.name if name is None else name if len(parts) == 1 else f"{name}:{part.name}"
             )
-            metrics.append(part.updated(name=label))
+            base = part.base_name
+            if base is not None and name is not None:
+                base = name if len(parts) == 1 else f"{name}:{base}"
+            metrics.append(part.updated(name=label, base_name=base))
     names = [metric.name for metric in metrics]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(

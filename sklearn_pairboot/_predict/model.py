@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._cohort.columns import (
     as_numbers,
@@ -173,3 +174,27 @@ class Model(Memo, ABC):
                 f"{outcome.values.shape}. This metric needs one prediction for each value of y."
             )
         return predicted
+
+
+def twins(models: Sequence[Model], scores: Array) -> list[int]:
+    """For each model, the position of the first whose predictions are the same on every row.
+
+    Their `scores`, by metric and model, must agree too: equal columns may be named for different
+    classes. One model on two sides is no twin of itself, since two scorers read it differently.
+    """
+    gaps = np.abs(scores[:, :, None] - scores[:, None, :])
+    agree = ~(gaps > 1e-12 * np.abs(scores[:, None, :])).any(axis=0)
+    found = list(range(len(models)))
+    for i, j in np.argwhere(agree).tolist():
+        if i < j == found[j] and models[i] is not models[j]:
+            contents = models[i].contents()
+            found[j] = found[i] if contents and _are_equal(contents, models[j].contents()) else j
+    return found
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_are_equal, first, second))
+    a, b = (x.toarray() if sparse.issparse(x) else np.asarray(x) for x in (first, second))
+    # A subject who is not scored may have no prediction.
+    return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")

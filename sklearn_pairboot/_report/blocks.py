@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .content import Row
+from .._result.table import AnyRow, Row
 
 # Controls, line breaks, changes of writing direction, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile(
@@ -65,8 +65,8 @@ def table(
 
 
 def shortened(
-    rows: list[Row], limit: int | None, rank: Callable[[Row], float], first: str, source: str
-) -> tuple[list[Row], list[str]]:
+    rows: list[AnyRow], limit: int | None, rank: Callable[[Row], float], first: str, source: str
+) -> tuple[list[AnyRow], list[str]]:
     """The `limit` rows of lowest `rank`, in their own order, and a note if any are left out."""
     if limit is None or len(rows) <= limit:
         return rows, []

@@ -1,10 +1,11 @@
 """The data behind the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from .._result.result import ComparisonResult
+from .._result.table import Row
 from .blocks import Block, Facts, Table, shortened, table
-from .content import Content, Row
 from .wording import MISSING, amount, counted, date, horizon, listing, share
 
 Column = tuple[str, str, Callable[[Any], str]]
@@ -32,31 +33,38 @@ _HORIZON_COLUMNS: list[Column] = [
 ]
 
 
-def cohort_blocks(content: Content, limit: int | None) -> Iterator[Block]:
+def horizon_rows(metric_support: Iterable[Row]) -> list[Row]:
+    """The rows that belong to censored metrics."""
+    return [row for row in metric_support if row.get("horizon") is not None]
+
+
+def cohort_blocks(result: ComparisonResult, limit: int | None) -> Iterator[Block]:
     """The whole cohort, each horizon, and each segment."""
-    support = _with_case_units(content)
-    yield Facts(list(_facts(content, support[0])))
-    if content.horizons:
-        yield _horizons(content, limit)
+    if not (support := _with_case_units(result)):
+        return
+    yield Facts(list(_facts(result, support[0])))
+    if horizon_rows(result.tables.metric_support):
+        yield _horizons(result, limit)
     if len(support) > 1:
-        yield _segments(content, support[1:], limit)
+        yield _segments(result, support[1:], limit)
 
 
-def _with_case_units(content: Content) -> list[Row]:
+def _with_case_units(result: ComparisonResult) -> list[Row]:
     """`support`, with the units that hold an event where that adds to the count of events."""
-    is_new = content.design["unit"] != "row" or content.support[0]["events"] is None
+    support, is_censored = result.tables.support, result.outcome.kind == "censored"
+    is_new = result.design.unit != "row" or any(row["events"] is None for row in support.overall)
     cases = {
         row["segment"]: row["case_units"]
-        for row in content.metric_support
-        if is_new and row["case_units"] is not None and not content.horizons
+        for row in result.tables.metric_support
+        if is_new and row["case_units"] is not None and not is_censored
     }
-    return [row | {"case_units": cases.get(row["segment"])} for row in content.support]
+    return [{**row, "case_units": cases.get(row["segment"])} for row in support]
 
 
-def _facts(content: Content, whole: Row) -> Iterator[tuple[str, str]]:
-    unit = content.design["unit"]
+def _facts(result: ComparisonResult, whole: Row) -> Iterator[tuple[str, str]]:
+    unit = result.design.unit
     rows = amount(whole["rows"])
-    if content.is_refitted:
+    if result.design.is_refitted:
         rows += " (all counts here cover training and test rows together)"
     yield "Rows", rows
     units = counted(whole["units"], unit)
@@ -66,7 +74,7 @@ def _facts(content: Content, whole: Row) -> Iterator[tuple[str, str]]:
             f"the largest holds {share(whole['largest_unit_share'])}"
         )
     yield "Units", units
-    yield "Events", _events(content, whole)
+    yield "Events", _events(result, whole)
     if (competing := whole["competing_events"]) is not None:
         yield (
             "Competing events",
@@ -76,18 +84,17 @@ def _facts(content: Content, whole: Row) -> Iterator[tuple[str, str]]:
         yield "Censored", f"{amount(censored)} ({share(censored / whole['rows'])} of rows)"
     if whole["exposure"] is not None:
         yield "Exposure", f"{amount(whole['exposure'])}; outcomes are scored per unit of exposure"
-    if content.outcome["is_weighted"]:
+    if result.outcome.is_weighted:
         yield "Total weight", f"{amount(whole['weight'])}; scores are weighted, counts are not"
     dates = f"{date(whole['first_date'])} to {date(whole['last_date'])}"
     yield "Dates", "not given" if whole["first_date"] is None else dates
-    if content.horizons:
-        horizons = sorted({row["horizon"] for row in content.horizons})
+    if horizons := sorted({row["horizon"] for row in horizon_rows(result.tables.metric_support)}):
         yield "Horizons", listing([horizon(time) for time in horizons], 12)
 
 
-def _events(content: Content, whole: Row) -> str:
-    kind, event = content.outcome["kind"], content.outcome["event"]
-    holders = whole["case_units"] and counted(whole["case_units"], content.design["unit"])
+def _events(result: ComparisonResult, whole: Row) -> str:
+    kind, event = result.outcome.kind, result.outcome.event
+    holders = whole["case_units"] and counted(whole["case_units"], result.design.unit)
     if whole["events"] is not None:
         text = f"{amount(whole['events'])} ({share(whole['events'] / whole['rows'])} of rows)"
         text += f", in {holders}" if holders else ""
@@ -114,10 +121,10 @@ def _known(rows: list[Row], columns: list[Column]) -> list[tuple[str, list[str]]
     ]
 
 
-def _segments(content: Content, rows: list[Row], limit: int | None) -> Table:
-    unit = content.design["unit"]
+def _segments(result: ComparisonResult, rows: list[Row], limit: int | None) -> Table:
+    unit = result.design.unit
     is_uneven = any(round(row["effective_units"]) < row["units"] for row in rows)
-    has_events = content.outcome["kind"] == "numbers" or content.outcome["event"] is not None
+    has_events = result.outcome.kind == "numbers" or result.outcome.event is not None
     wanted: list[tuple[bool, Column]] = [
         (True, ("Segment", "segment", str)),
         (True, ("Rows", "rows", amount)),
@@ -128,7 +135,7 @@ def _segments(content: Content, rows: list[Row], limit: int | None) -> Table:
         (True, ("Competing", "competing_events", amount)),
         (True, ("Censored", "censored", amount)),
         (True, ("Exposure", "exposure", amount)),
-        (content.outcome["is_weighted"], ("Weight", "weight", amount)),
+        (result.outcome.is_weighted, ("Weight", "weight", amount)),
         (True, ("From", "first_date", date)),
         (True, ("To", "last_date", date)),
     ]
@@ -138,12 +145,12 @@ def _segments(content: Content, rows: list[Row], limit: int | None) -> Table:
     return table("Support by segment", columns, notes=notes)
 
 
-def _horizons(content: Content, limit: int | None) -> Table:
-    columns: list[Column] = [("Segment", "segment", str)] if len(content.support) > 1 else []
+def _horizons(result: ComparisonResult, limit: int | None) -> Table:
+    columns: list[Column] = [("Segment", "segment", str)] if result.segments else []
     columns += _HORIZON_COLUMNS
     # Metrics of one target and horizon share their counts, and differ only in their weights.
     distinct: dict[tuple[Any, ...], Row] = {}
-    for row in content.horizons:
+    for row in horizon_rows(result.tables.metric_support):
         key = tuple(row.get(name) for _, name, _ in columns[:-1])
         both = (distinct.get(key, row), row)
         distinct[key] = max(both, key=lambda either: either["largest_weight"] or 0)
@@ -154,9 +161,9 @@ def _horizons(content: Content, limit: int | None) -> Table:
         "Counts are by the horizon. Share: competing events among the subjects followed. Top "
         "weight: the largest censoring weight in any metric."
     )
-    overall = content.overall(content.horizons)
+    overall = horizon_rows(result.tables.metric_support.overall)
     notes += dict.fromkeys(
-        f"{content.curve_of(row['metric'])}: {row['note']}" for row in overall if row.get("note")
+        f"{result.run_of(row['metric'])}: {row['note']}" for row in overall if row.get("note")
     )
     words = ("Target", "Landmark")
     return table("Support by target and horizon", _known(rows, columns), words=words, notes=notes)

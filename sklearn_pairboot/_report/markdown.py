@@ -10,15 +10,31 @@ _MARKUP = re.compile(
     r"""[\\`*|~$\#{]
     | (?<![^\W_])_ | _(?![^\W_])        # an underscore within a word is inert
     | (?<=\])[(\[:] | (?<=!)\[          # links, their definitions, and images
-    | :(?=//) | (?<=www)\.              # bare addresses
+    | :(?=//) | (?<=(?i:www))\.         # bare addresses
     | ^[-+=\[:](?![\d.]) | ^\[""",
     re.VERBOSE,
 )
 _NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
+# GitHub finds addresses, mentions, issues and emoji after it has removed escapes, except in code.
+_LINKED_BY_GITHUB = re.compile(
+    r"""( (?<![\w.+%-]) [\w.+%-]* @[\w-]+ (?:\.[\w-]+)* \.[\w-]*[^\W\d]\b [\w@-]*
+    | (?<![\w\[\]]) (?:[\w\[\]]*\])? _*@\w[\w/@-]*
+    | (?:\#|\bGH-)\d+\b
+    | (?<![\w:]):[\w+-]+:(?!\w) )""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def _escaped(text: str) -> str:
-    text = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
+    pieces = _LINKED_BY_GITHUB.split(printable(text).strip())
+    pieces[::2] = map(_without_markup, pieces[::2])
+    pieces[1::2] = (f"`{piece}`" for piece in pieces[1::2])
+    # Two spans that touch are one. An escaped backtick before a span is not its end.
+    return re.sub(r"(?<!\\)``", "", "".join(pieces))
+
+
+def _without_markup(text: str) -> str:
+    text = _MARKUP.sub(r"\\\g<0>", text)
     text = re.sub(r"<(?! )", "&lt;", text.replace("&", "&amp;"))
     return _NUMBERED.sub(r"\1\\\2", re.sub(r"(?<!-)>", "&gt;", text))
 

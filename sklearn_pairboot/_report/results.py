@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from .._result.result import ComparisonResult
+from .._result.table import Row, grouped
 from . import wording
 from .answer import margin_claim
 from .blocks import Table, shortened, table
-from .content import Content, Row, grouped
 from .wording import quoted
 
 _VERDICTS = ("worse", "better", "unresolved", "none")
@@ -26,47 +27,49 @@ def _cells(rows: list[Row], key: str) -> tuple[str, list[str]]:
     return key.capitalize(), [row[key] for row in rows]
 
 
-def _titled(content: Content, name: str) -> str:
-    metric = content.metrics[name]
-    margin = "" if metric["margin"] is None else f"; margin {metric['margin']:g}"
+def _titled(result: ComparisonResult, name: str) -> str:
+    metric = result.metrics[name]
+    margin = "" if metric.margin is None else f"; margin {wording.given_margin(metric)}"
     return f"{name} ({wording.ideal(metric)}{margin})"
 
 
-def _verdict(content: Content, row: Row) -> str:
-    claim = margin_claim(row, content.metrics[row["metric"]]["margin"])
-    return row["verdict"] + "*" * content.is_overturned(row) + (f", {claim}" if claim else "")
+def _verdict(result: ComparisonResult, row: Row) -> str:
+    claim = margin_claim(row, result.metrics[row["metric"]])
+    return row["verdict"] + "*" * result.settings.overturns(row) + (f", {claim}" if claim else "")
 
 
 def _differences(
-    content: Content, subject: str, rows: list[Row], keys: list[str], limit: int | None
+    result: ComparisonResult, subject: str, rows: list[Row], keys: list[str], limit: int | None
 ) -> Table:
     def rank(row: Row) -> float:
         return 2 * _VERDICTS.index(row["verdict"]) + (row["p_adjusted"] or 0)
 
     is_adjusted = any(row["p_adjusted"] != row["p_value"] for row in rows)
     rows, notes = shortened(rows, limit, rank, "the clearest 'worse' verdicts", "results_")
-    old = quoted(content.baseline)
-    new = quoted(rows[0]["challenger"]) if len(content.models) == 2 else "each challenger"
+    old = quoted(result.baseline)
+    new = quoted(rows[0]["challenger"]) if len(result.models) == 2 else "each challenger"
     fits = max(len(old), len(new)) <= _LONGEST_HEADER
-    ends = [wording.difference_interval(r, content.metrics[r["metric"]]["margin"]) for r in rows]
+    ends = [wording.difference_interval(r, result.metrics[r["metric"]]) for r in rows]
     columns = [
         *(_cells(rows, key) for key in keys),
         (old if fits else "Baseline", [wording.level(row, "baseline_score") for row in rows]),
         (new if fits else "Score", [wording.level(row, "challenger_score") for row in rows]),
         ("Difference", [wording.difference(row) for row in rows]),
-        (content.interval_name(of_difference=True), ends),
-        ("p", [wording.p_value(row["p_value"], content.alpha) for row in rows]),
+        (result.settings.interval_name(of_difference=True), ends),
+        ("p", [wording.p_value(row["p_value"], result.settings.alpha) for row in rows]),
     ]
     if is_adjusted:
-        columns += [("Adj. p", [wording.p_value(r["p_adjusted"], content.alpha) for r in rows])]
-    columns.append(("Verdict", [_verdict(content, row) for row in rows]))
-    notes += [_OVERTURNED] * any(map(content.is_overturned, rows))
+        columns += [
+            ("Adj. p", [wording.p_value(r["p_adjusted"], result.settings.alpha) for r in rows])
+        ]
+    columns.append(("Verdict", [_verdict(result, row) for row in rows]))
+    notes += [_OVERTURNED] * any(map(result.settings.overturns, rows))
     notes += [_NO_VERDICT] * any(row["verdict"] == "none" for row in rows)
     return table(f"{subject}: {new} minus {old}", columns, words=_WORDS, notes=notes)
 
 
 def _levels(
-    content: Content, caption: str, rows: list[Row], keys: list[str], limit: int | None
+    result: ComparisonResult, caption: str, rows: list[Row], keys: list[str], limit: int | None
 ) -> Table:
     has_target = "status" in rows[0]
 
@@ -80,7 +83,7 @@ def _levels(
     columns = [
         *(_cells(rows, key) for key in keys),
         ("Score", [wording.level(row) for row in rows]),
-        (content.interval_name(), ends),
+        (result.settings.interval_name(), ends),
     ]
     if has_target:
         columns += [("Target", [f"{row['target']:g}" for row in rows]), _cells(rows, "status")]
@@ -93,65 +96,65 @@ def _levels(
     return table(caption, columns, words=_WORDS, notes=notes)
 
 
-def overall_tables(content: Content, limit: int | None) -> Iterator[Table]:
+def overall_tables(result: ComparisonResult, limit: int | None) -> Iterator[Table]:
     """The results on the whole cohort."""
-    results = content.overall(content.results)
-    if len(content.models) == 2:
-        yield _differences(content, "All rows", results, ["metric"], limit)
+    results = result.tables.results.overall
+    if len(result.models) == 2:
+        yield _differences(result, "All rows", results, ["metric"], limit)
     else:
         for name, rows in grouped(results, "metric").items():
-            yield _differences(content, _titled(content, name), rows, ["challenger"], limit)
-    if rows := content.overall(content.percentages):
+            yield _differences(result, _titled(result, name), rows, ["challenger"], limit)
+    if rows := result.tables.percentages.overall:
         rows, notes = shortened(rows, limit, lambda _: 0, "the earliest", "percentages_")
         values, ends = zip(*map(wording.percentage, rows), strict=True)
         columns = [_cells(rows, "metric"), _cells(rows, "challenger")]
-        columns += [("Difference", list(values)), (content.interval_name(), list(ends))]
+        columns += [("Difference", list(values)), (result.settings.interval_name(), list(ends))]
         caption = "Differences as a percentage of the size of the baseline's score"
         yield table(caption, columns, words=_WORDS, notes=notes)
-    if rows := _without_target(content, content.overall(content.scores)):
-        scores = _levels(content, "Each model's own score", rows, ["metric", "model"], limit)
+    if rows := _without_target(result, result.tables.scores.overall):
+        scores = _levels(result, "Each model's own score", rows, ["metric", "model"], limit)
         if results:
             scores.notes.append(
                 "These intervals can overlap although the paired difference is clear: compare "
                 "models by the difference."
             )
         yield scores
-    if rows := content.overall(content.calibration):
-        yield _levels(content, "Calibration against its target", rows, ["metric", "model"], limit)
+    if rows := result.tables.calibration.overall:
+        yield _levels(result, "Calibration against its target", rows, ["metric", "model"], limit)
 
 
-def _without_target(content: Content, rows: list[Row]) -> list[Row]:
-    return [row for row in rows if content.metrics[row["metric"]]["target"] is None]
+def _without_target(result: ComparisonResult, rows: list[Row]) -> list[Row]:
+    return [row for row in rows if result.metrics[row["metric"]].target is None]
 
 
-def segment_tables(content: Content, limit: int | None) -> Iterator[Table]:
+def segment_tables(result: ComparisonResult, limit: int | None) -> Iterator[Table]:
     """The results by segment. A calibration measure is shown by its levels, which matter more."""
-    results = _without_target(content, content.in_segments(content.results))
+    results = _without_target(result, result.tables.results.in_segments)
     if len(results) > _FEW_ROWS:
-        yield _tally(content, results, limit)
-    keys = ["segment", "challenger"] if len(content.models) > 2 else ["segment"]
+        yield _tally(result, results, limit)
+    keys = ["segment", "challenger"] if len(result.models) > 2 else ["segment"]
     for name, rows in grouped(results, "metric").items():
-        yield _differences(content, _titled(content, name), rows, keys, limit)
-    levels = content.calibration
-    if not content.results:
-        levels = _without_target(content, content.scores) + levels
-    for name, rows in grouped(content.in_segments(levels), "metric").items():
-        shown = _levels(content, _titled(content, name), rows, ["segment", "model"], limit)
-        if content.results:
+        yield _differences(result, _titled(result, name), rows, keys, limit)
+    levels = result.tables.calibration.in_segments
+    if not result.tables.results:
+        levels = _without_target(result, result.tables.scores.in_segments) + levels
+    for name, rows in grouped(levels, "metric").items():
+        shown = _levels(result, _titled(result, name), rows, ["segment", "model"], limit)
+        if result.tables.results:
             shown.notes.append("Their differences are in results_ and the JSON report.")
         yield shown
 
 
-def _tally(content: Content, results: list[Row], limit: int | None) -> Table:
-    tallies = []
+def _tally(result: ComparisonResult, results: list[Row], limit: int | None) -> Table:
+    tallies: list[Row] = []
     for metric, of_metric in grouped(results, "metric").items():
         for challenger, rows in grouped(of_metric, "challenger").items():
             counts = Counter(row["verdict"] for row in rows)
-            kept = Counter(row["verdict"] for row in rows if not content.is_overturned(row))
+            kept = Counter(row["verdict"] for row in rows if not result.settings.overturns(row))
             cells = {v: f"{counts[v]} ({kept[v]})" if counts[v] else "0" for v in _VERDICTS[:2]}
             cells |= {v: str(counts[v]) for v in _VERDICTS[2:]}
-            tallies.append({"metric": metric, "challenger": challenger, "rank": -counts["worse"]})
-            tallies[-1] |= cells
+            names = {"metric": metric, "challenger": challenger}
+            tallies.append({**names, "rank": -counts["worse"], **cells})
     tallies, notes = shortened(
         tallies, limit, lambda row: row["rank"], "the most 'worse' verdicts", "results_"
     )

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .content import Row
+from .._result.records import MetricInfo
+from .._result.table import Row
 
 MISSING = "n/a"
 _MOST_DIGITS = 15
@@ -82,8 +83,9 @@ def difference(row: Row, key: str = "difference") -> str:
     return number(row[key], decimals_of(row), signed=True, apart_from=[0])
 
 
-def difference_interval(row: Row, margin: float | None) -> str:
+def difference_interval(row: Row, metric: MetricInfo) -> str:
     """The ends of a difference, which visibly keep their side of zero and of the margin."""
+    margin = metric.margin_in(row)
     return interval(row, signed=True, apart_from=[0] if margin is None else [0, margin, -margin])
 
 
@@ -145,8 +147,16 @@ def listing(items: Sequence[str], most: int = 6) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
-def ideal(metric: Row) -> str:
+def ideal(metric: MetricInfo) -> str:
     """What a good value of the metric is."""
-    if metric["direction"] != "target":
-        return f"{metric['direction']} is better"
-    return "no better direction" if metric["target"] is None else f"{metric['target']:g} is ideal"
+    if metric.direction != "target":
+        return f"{metric.direction} is better"
+    return "no better direction" if metric.target is None else f"{metric.target:g} is ideal"
+
+
+def given_margin(metric: MetricInfo) -> str:
+    """A metric's margin as it was given."""
+    if metric.relative_margin is None:
+        return f"{metric.margin:g}"
+    whose = "its target" if metric.direction == "target" else "the baseline's score"
+    return f"{100 * metric.relative_margin:g}% of {whose}"

@@ -1,16 +1,16 @@
-"""A finished run: everything from which tables, reports and plots are made."""
+"""A finished run: the rows and draws from which its result is made."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._cohort.cohort import Cohort
-from .._cohort.fingerprint import fingerprint
+from .._cohort.fingerprint import data_fingerprint, fingerprint
 from .._cohort.support import strata_fix_outcome, support_columns
 from .._counts import Array
 from .._engine.panel import Cell
@@ -18,31 +18,14 @@ from .._inference import diagnostics, tables
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import Evidence
 from .._inference.layout import Layout
+from .._inference.options import Margins
 from .._inference.tables import Table
 from .._metrics.base import Metric
 from .._metrics.doubts import CLEARLY, reversed_notice
-from .._notice import Notice
-from .._version import current_versions
-
-
-class Settings(NamedTuple):
-    """How replicates are summarised."""
-
-    method: str
-    alpha: float
-    simultaneous: bool
-
-
-class Findings(NamedTuple):
-    """The columns of each table that a fit publishes."""
-
-    results: Table
-    scores: Table
-    calibration: Table
-    undefined: Table
-    notices: list[Notice]
-    differences: Array
-    replicates: Array
+from .._notice import Notice, Reason
+from .._result.curves import Curve
+from .._result.records import Design, Replicates, Settings
+from .._result.table import COLUMNS, ResultTable, Tables
 
 
 def count_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
@@ -58,22 +41,24 @@ class Study(ABC):
 
     Attributes
     ----------
-    margins : ndarray of shape (n_measures,) or None
     reasons : mapping
         By cell and resample, why a replicate is undefined, where it is not the metric's usual one.
-    design : dict
-        Plain facts about how resamples were made, for ``design_`` and the report.
+    unchanged : list of int
+        The challengers whose predictions are the baseline's on every row.
+    traced : dict
+        The curves that have been asked for so far.
     """
 
     cohort: Cohort
     metrics: list[Metric]
     layout: Layout
-    margins: Array | None
+    margins: Margins | None
     evidence: Evidence
-    reasons: Mapping[Cell, Mapping[int, str]] = field(default_factory=dict)
+    reasons: Mapping[Cell, Mapping[int, Reason]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
-    design: dict[str, Any] = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=current_versions)
+    design: Design
+    unchanged: list[int] = field(default_factory=list)
+    traced: dict[Any, Curve] = field(default_factory=dict)
 
     @abstractmethod
     def iter_resamples(self) -> Iterator[Any]:
@@ -87,6 +72,14 @@ class Study(ABC):
     def fingerprint(self) -> str:
         """A digest of the outcome, the design and the predictions or, with refit, the features."""
         return fingerprint(self.cohort, self.contents())
+
+    @cached_property
+    def data_fingerprint(self) -> str | None:
+        return data_fingerprint(self.cohort)
+
+    def variance(self) -> ResultTable:
+        """``variance_``, for a scheme that can tell its sources apart."""
+        return Tables().variance
 
     def evidence_for(self, method: str) -> Evidence:
         """What `method` draws its intervals from."""
@@ -138,15 +131,14 @@ class Study(ABC):
         table = tables.results_table(self.layout, scores, found, self.can_judge, self.margins)
         return found, table
 
-    def findings(self, settings: Settings) -> Findings:
-        """Every table and diagnostic."""
+    def findings(self, settings: Settings) -> tuple[Tables, list[Notice], Replicates]:
+        """Every table and diagnostic, with all their detail."""
         method, alpha, _ = settings
         layout, evidence = self.layout, self.evidence_for(method)
         differences, results = self.results(settings)
         columns = layout.levels()
         levels = estimate(evidence, columns, score_scale(evidence, layout, columns), method, alpha)
         calibration = tables.calibration_table(layout, levels, self.can_judge)
-        undefined = self._undefined()
         judged = differences if layout.challengers else levels
         notices = [
             *self.cohort.notices,
@@ -159,29 +151,34 @@ class Study(ABC):
                 self.cases,
                 self.cohort.unit_name,
             ),
-            *diagnostics.undefined_notices(undefined, len(evidence.replicates)),
-            *diagnostics.spread_notices(layout, judged, tables.is_reliable(judged, self.can_judge)),
+            *diagnostics.undefined_notices(self._undefined, len(evidence.replicates)),
+            *diagnostics.spread_notices(
+                layout, judged, tables.is_reliable(judged, self.can_judge), self.unchanged
+            ),
             *diagnostics.outside_notices(layout, differences),
             *diagnostics.outside_notices(layout, levels),
             *diagnostics.verdict_notices(results, alpha),
             *diagnostics.calibration_notices(results, calibration),
         ]
-        return Findings(
-            results,
-            tables.scores_table(layout, levels),
-            calibration,
-            undefined,
-            notices,
-            differences.replicates,
-            levels.replicates,
+        found = Tables(
+            results=ResultTable(results),
+            scores=ResultTable(tables.scores_table(layout, levels)),
+            percentages=self._percentages(settings),
+            calibration=ResultTable(calibration),
+            support=ResultTable(self.support),
+            metric_support=ResultTable.from_rows(self.metric_support()),
+            undefined=self.undefined(with_detail=True),
+            variance=self.variance(),
         )
+        return found, notices, Replicates(differences.replicates, levels.replicates)
 
-    def percentages(self, settings: Settings) -> Table:
-        """The columns of ``percentages_``."""
+    def _percentages(self, settings: Settings) -> ResultTable:
+        if not any(measure.is_loss for measure in self.layout.measures):
+            return Tables().percentages
         # The analytic formulas are for sums of scores, so ratios always come from the resamples.
         method = settings.method if self.evidence_for(settings.method) is self.evidence else "auto"
         found = estimate(self.evidence, self.layout.percentages(), 100.0, method, settings.alpha)
-        return tables.percentages_table(self.layout, found)
+        return ResultTable(tables.percentages_table(self.layout, found))
 
     def metric_support(self) -> list[dict[str, Any]]:
         """The rows of ``metric_support_``."""
@@ -197,18 +194,28 @@ class Study(ABC):
             for m, metric in enumerate(self.metrics)
         ]
 
-    def _undefined(self) -> Table:
-        """Resamples in which a metric is undefined for some model, counted by reason."""
+    @cached_property
+    def _undefined(self) -> dict[tuple[str, str], Counter[Reason]]:
+        """Resamples in which a metric is undefined for some model, counted by cell and reason."""
         is_undefined = np.isnan(self.evidence.replicates.sum(axis=-1))
-        rows = []
+        by_cell = {}
         for s, m in np.argwhere(is_undefined.any(axis=0)).tolist():
-            given = self.reasons.get((s, m), {})
+            given, metric = self.reasons.get((s, m), {}), self.metrics[m]
             counts = Counter(given.values())
-            counts[self.metrics[m].undefined_reason] += is_undefined[:, s, m].sum() - len(given)
-            names = (self.layout.segments[s], self.metrics[m].name)
-            rows += [(*names, reason, int(n)) for reason, n in counts.most_common() if n > 0]
-        keys = ("segment", "metric", "reason", "count")
-        return {key: [row[i] for row in rows] for i, key in enumerate(keys)}
+            counts[Reason(metric.undefined_reason)] += int(is_undefined[:, s, m].sum()) - len(given)
+            by_cell[self.layout.segments[s], metric.name] = +counts
+        return by_cell
+
+    def undefined(self, *, with_detail: bool) -> ResultTable:
+        """``undefined_``; for a result, without the text of exceptions."""
+        counts: Counter[tuple[str, ...]] = Counter()
+        for cell, by_reason in self._undefined.items():
+            for reason, n in by_reason.most_common():
+                counts[*cell, str(reason) if with_detail else reason.public_text] += n
+        rows = [(*key, n) for key, n in counts.items()]
+        return ResultTable(
+            {k: [row[i] for row in rows] for i, k in enumerate(COLUMNS["undefined"])}
+        )
 
     def _reversals(self) -> Iterator[Notice]:
         levels, layout, evidence = None, self.layout, self.evidence

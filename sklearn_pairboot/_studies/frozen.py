@@ -16,14 +16,16 @@ from .._inference.diagnostics import FEWEST_BLOCKS, block_notices
 from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
 from .._inference.jackknife import event_freedom
 from .._inference.layout import Layout
+from .._inference.options import Margins
 from .._inference.rules import centred
 from .._metrics.base import Metric, Setting
 from .._metrics.doubts import misreadings
 from .._notice import Notice
-from .._predict.model import Model
+from .._predict.model import Model, twins
 from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
 from .._resampling.jackknife import Jackknife
 from .._resampling.schemes import Bootstrap, Given, Scheme
+from .._result.records import Design
 from .base import Study, count_cases
 
 _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
@@ -119,7 +121,7 @@ def run_frozen(
     models: Sequence[Model],
     metrics: list[Metric],
     layout: Layout,
-    margins: Array | None,
+    margins: Margins | None,
     *,
     inputs: dict[str, Any],
     resampling: Any,
@@ -145,7 +147,7 @@ def run_frozen(
     _require_defined(run, metrics, layout)
     notices += misreadings(sample, list(dict.fromkeys(models)))
 
-    design: dict[str, Any] = {"resampling": "given" if given else "bootstrap"}
+    design = Design(resampling="given" if given else "bootstrap")
     units = np.array([part.n_weighted_units for part in cohort.samples])
     series = None
     if isinstance(resampling, Blocks):
@@ -155,7 +157,7 @@ def run_frozen(
             without_run = run.replicate([runs], n_jobs, verbose)[0].values
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
             series = (without_run, length * runs.size / cohort.n_units)
-        design = {"resampling": "blocks", "block_length": int(length)}
+        design = Design(resampling="blocks", block_length=int(length))
         periods = (part.unit[part.mass > 0] for part in cohort.samples)
         units = np.array([blocks_spanned(own, length, cohort.n_units) for own in periods])
         notices += block_notices(layout, units, length)
@@ -184,6 +186,7 @@ def run_frozen(
         layout.least_of_parts(freedom),
         series,
     )
+    twin = twins(models, run.estimates[0])
     return FrozenStudy(
         cohort=cohort,
         metrics=metrics,
@@ -193,6 +196,7 @@ def run_frozen(
         reasons=drawn.reasons,
         notices=notices,
         design=design,
+        unchanged=[j for j in layout.challengers if twin[j] == twin[layout.baseline]],
         models=[model.snapshot() for model in models],
         predictions=predictions,
         scheme=scheme,
@@ -204,8 +208,8 @@ def _require_defined(run: FrozenRun, metrics: Sequence[Metric], layout: Layout) 
         failure = run.failures.get((0, m), metrics[m].undefined_reason)
         raise ValueError(
             f"{metrics[m].name!r} is undefined for model {layout.models[model]!r} on the whole "
-            f"cohort: {describe_failure(failure).rstrip('.')}. Check y and the predictions, or "
-            "choose another metric."
+            f"cohort: {str(describe_failure(failure)).rstrip('.')}. Check y and the predictions, "
+            "or choose another metric."
         ) from (failure if isinstance(failure, Exception) else None)
 
 

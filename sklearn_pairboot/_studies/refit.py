@@ -1,7 +1,7 @@
 """The comparison of procedures that are trained again in every resample."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,13 +24,16 @@ from .._engine.refit.task import Job
 from .._inference.diagnostics import FEWEST_UNITS
 from .._inference.estimates import Estimates
 from .._inference.layout import Layout
+from .._inference.options import Margins
 from .._inference.refit import FEWEST_REFITS, Refitted, TwoSided
-from .._inference.tables import Table
+from .._inference.tables import Table, variance_table
 from .._metrics.base import Metric
 from .._notice import Notice
 from .._resampling.folds import Folds
 from .._resampling.splits import GivenSplit, OutOfBag, Plan
-from .base import Settings, Study
+from .._result.records import Design, Settings
+from .._result.table import ResultTable
+from .base import Study
 from .refit_folds import cross_validated
 from .refit_schemes import Collector, given_split, out_of_bag, require_defined
 from .settings import check_tails
@@ -54,8 +57,15 @@ class RefitStudy(Study):
         return [np.frombuffer(self.features.encode(), np.uint8)]
 
     def results(self, settings: Settings) -> tuple[Estimates, Table]:
-        check_method(settings, self.plan, self.design["resampling"] == ".632+")
+        check_method(settings, self.plan, self.design.resampling == ".632+")
         return super().results(settings)
+
+    def variance(self) -> ResultTable:
+        if not isinstance(self.evidence, TwoSided):
+            return super().variance()
+        layout = self.layout
+        columns = layout.differences() if layout.challengers else layout.levels()
+        return ResultTable(variance_table(layout, columns, *self.evidence.variances(columns)))
 
     @cached_property
     def cases(self) -> Array:
@@ -122,7 +132,7 @@ def run_refit(
     plan: Plan,
     cohort: Cohort,
     layout: Layout,
-    margins: Array | None,
+    margins: Margins | None,
     refit: Any,
     method: str,
 ) -> RefitStudy:
@@ -141,12 +151,8 @@ def run_refit(
             evidence = out_of_bag(collector, plan, is_blended=refit == ".632+")
     require_defined(collector, evidence.estimates, collector.reasons)
     frozen = [r.name for r in job.recipes if isinstance(r.estimator, FrozenEstimator)]
-    design = _describe(plan, refit, method) | {
-        "refitted": [recipe.name for recipe in job.recipes if recipe.name not in frozen],
-        "frozen": frozen,
-    }
-    if isinstance(evidence, TwoSided):
-        design["variance_parts"] = _variance_parts(evidence, layout)
+    refitted = tuple(recipe.name for recipe in job.recipes if recipe.name not in frozen)
+    design = replace(_describe(plan, refit, method), refitted=refitted, frozen=tuple(frozen))
     tested_units = collector.tested_units(plan)
     notices = [*run.notices(), *collector.notices]
     notices += [note for m in job.scorer.metrics for note in m.notices(cohort.sample, [])]
@@ -160,6 +166,7 @@ def run_refit(
         reasons=collector.reasons,
         notices=notices,
         design=design,
+        unchanged=[j for j in layout.challengers if j not in collector.changed],
         plan=plan,
         features=features,
         tested_units=tested_units,
@@ -176,57 +183,42 @@ def _columns(X: Any) -> Iterable[Any]:
     return values.T if values.ndim == 2 else [values]
 
 
-def _describe(plan: Plan, refit: Any, method: str) -> dict[str, Any]:
+def _describe(plan: Plan, refit: Any, method: str) -> Design:
     if isinstance(plan, Folds):
         share = 1 / (1 + plan.test_ratio)
-        return {
-            "resampling": "cross-validation",
-            "question": _QUESTION.format(f"data like these ({share:.0%} as many rows)"),
-            "interval": f"Corrected t interval from {plan.size} folds of {plan.description}, on "
+        return Design(
+            resampling="cross-validation",
+            question=_QUESTION.format(f"data like these ({share:.0%} as many rows)"),
+            interval=f"Corrected t interval from {plan.size} folds of {plan.description}, on "
             f"{plan.freedom} degrees of freedom; segments use each repeat's pooled predictions.",
-        }
+        )
     if isinstance(plan, GivenSplit):
-        return {
-            "resampling": "given split",
-            "question": _QUESTION.format("rows like these training rows"),
-            "interval": "t interval around the original fits' score, whose variance adds what "
+        return Design(
+            resampling="given split",
+            question=_QUESTION.format("rows like these training rows"),
+            interval="t interval around the original fits' score, whose variance adds what "
             "comes of the training rows and of the test rows, each bootstrapped.",
-            "training_rows": int(plan.train.size),
-            "test_rows": int(plan.test.size),
-        }
+            training_rows=int(plan.train.size),
+            test_rows=int(plan.test.size),
+        )
     if refit == ".632+":
-        return {
-            "resampling": ".632+",
-            "question": _QUESTION.format("data of this kind and size"),
-            "interval": "Percentiles of the out-of-bag scores, each blended with the apparent "
+        return Design(
+            resampling=".632+",
+            has_percentile_ends=True,
+            question=_QUESTION.format("data of this kind and size"),
+            interval="Percentiles of the out-of-bag scores, each blended with the apparent "
             "score by the .632+ rule"
             + ("." if method == "percentile" else ", and no narrower than the test rows allow."),
-        }
-    return {
-        "resampling": "out-of-bag",
-        "question": _QUESTION.format("data of this kind and size"),
-        "interval": "Percentiles of the out-of-bag scores."
+        )
+    return Design(
+        resampling="out-of-bag",
+        has_percentile_ends=method == "percentile",
+        question=_QUESTION.format("data of this kind and size"),
+        interval="Percentiles of the out-of-bag scores."
         if method == "percentile"
         else "t interval for the mean out-of-bag score, moved in favour of the less stable model, "
         "since each fit sees only 63% of the units.",
-    }
-
-
-def _variance_parts(evidence: TwoSided, layout: Layout) -> list[dict[str, Any]]:
-    columns = layout.differences() if layout.challengers else layout.levels()
-    parts = zip(
-        columns.segment, columns.measure, columns.model, *evidence.variances(columns), strict=True
     )
-    return [
-        {
-            "segment": layout.segments[segment],
-            "metric": layout.measures[measure].name,
-            "challenger": layout.models[model],
-            "training_variance": None if np.isnan(training) else float(training),
-            "test_variance": None if np.isnan(test) else float(test),
-        }
-        for segment, measure, model, training, test in parts
-    ]
 
 
 def _plan_notices(

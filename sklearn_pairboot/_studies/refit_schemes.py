@@ -15,7 +15,7 @@ from .._inference.evidence import FEWEST_RESAMPLES
 from .._inference.layout import SIGN_OF_GAIN, Layout
 from .._inference.out_of_bag import Bagged, blend_632
 from .._inference.refit import FEWEST_REFITS, TwoSided, defined_mean
-from .._notice import Notice
+from .._notice import Notice, Reason
 from .._resampling.schemes import Given
 from .._resampling.splits import GivenSplit, OutOfBag, Plan, Split
 
@@ -27,8 +27,10 @@ class Collector:
     run: RefitRun
     cohort: Cohort
     layout: Layout
-    reasons: dict[Cell, dict[int, str]] = field(default_factory=dict)
+    reasons: dict[Cell, dict[int, Reason]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
+    changed: set[int] = field(default_factory=set)
+    """The sides whose predictions have differed from the baseline's."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -41,11 +43,21 @@ class Collector:
         for number, result in enumerate(self.run.resamples(plan, extra)):
             reasons, values = result.reasons, result.values
             if values is None:
-                reasons = dict.fromkeys(np.ndindex(self.shape[:2]), str(result.failure))  # type: ignore[arg-type]
+                assert result.failure is not None
+                reasons = dict.fromkeys(np.ndindex(self.shape[:2]), result.failure)  # type: ignore[arg-type]
                 values = np.full((n_views, *self.shape), np.nan)
+            self.note_changes(result)
             for cell, reason in reasons.items():
                 self.reasons.setdefault(cell, {})[number] = reason
             yield paired(values), result
+
+    def note_changes(self, result: Result) -> None:
+        """A fit that failed shows no sameness: it may have been the challenger's alone."""
+        twins = result.twins or range(len(self.layout.models))
+        if result.twins is not None or result.error is not None:
+            self.changed |= {
+                j for j, twin in enumerate(twins) if twin != twins[self.layout.baseline]
+            }
 
     def tested_units(self, plan: Plan) -> Array:
         """How many units each segment can be scored on."""
@@ -95,6 +107,7 @@ def given_split(collector: Collector, plan: GivenSplit) -> TwoSided:
     """The original fits, and refits, on the test rows and on resamples of them."""
     original = collector.run.original(plan.original(), "predictions")
     assert original.values is not None
+    collector.note_changes(original)
     estimates = original.values[0]
     if np.isnan(estimates[0]).any():
         reasons = {cell: {0: reason} for cell, reason in original.reasons.items()}
@@ -112,13 +125,13 @@ def given_split(collector: Collector, plan: GivenSplit) -> TwoSided:
 
 
 def require_defined(
-    collector: Collector, estimates: Array, reasons: dict[Cell, dict[int, str]]
+    collector: Collector, estimates: Array, reasons: dict[Cell, dict[int, Reason]]
 ) -> None:
     """Raise if a metric has no overall estimate."""
     for m, metric in enumerate(collector.run.job.scorer.metrics):
         if np.isnan(estimates[0, m]).any():
             reason = next(iter(reasons.get((0, m), {}).values()), metric.undefined_reason)
             raise ValueError(
-                f"{metric.name!r} is undefined on every test set: {reason.rstrip('.')}. Check y "
-                "and cv, or choose another metric."
+                f"{metric.name!r} is undefined on every test set: {str(reason).rstrip('.')}. "
+                "Check y and cv, or choose another metric."
             )

@@ -20,7 +20,8 @@ from .._notice import Notice
 from .._predict.estimators import is_precomputed, name_estimators, read_estimators
 from .._predict.fitted import Fitted
 from .._resampling.blocks import Blocks
-from .base import Settings, Study
+from .._result.records import Settings
+from .base import Study
 from .frozen import check_analytic, run_frozen
 from .inputs import (
     arrange_sides,

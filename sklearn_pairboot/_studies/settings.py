@@ -8,7 +8,7 @@ import numpy as np
 
 from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, RESAMPLING_METHODS
 from .._resampling.blocks import Blocks
-from .base import Settings
+from .._result.records import Settings
 
 _FROZEN_RESAMPLES = 2000
 

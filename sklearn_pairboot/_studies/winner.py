@@ -11,7 +11,8 @@ from .._engine.panel import Panel
 from .._inference.refit import Refitted
 from .._inference.selection import Contest, cross_selected
 from .._notice import Notice
-from .base import Settings, Study
+from .._result.records import Settings
+from .base import Study
 from .frozen import FrozenStudy
 from .search import Candidates
 

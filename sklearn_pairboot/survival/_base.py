@@ -34,6 +34,7 @@ class CensoredMetric(Metric):
     """A score at the horizon at `position`. The other horizons share its risks and weights."""
 
     kind: str
+    horizon: float
     needs = "any"
     takes_exposure = False
     is_ranked = False
@@ -44,7 +45,7 @@ class CensoredMetric(Metric):
     def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
         self.question, self.censoring, self.position = question, censoring, position
         self.horizon = question.horizons[position]
-        self.curve = f"{self.kind}[{question}]"
+        self.base_name = self.curve = f"{self.kind}[{question}]"
         self.name = self.curve + self.suffix()
         self.identity = (self.kind, question.target, question.landmark, self.suffix(), censoring)
 

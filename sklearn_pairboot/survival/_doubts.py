@@ -27,11 +27,12 @@ def outcome_notices(histories: Histories) -> list[Notice]:
         is_cut = ends_on_moving & ~histories.is_absorbed
         if is_cut.any():
             message = (
-                f"{is_cut.sum()} path(s) end on entering a state that can be left (ids "
-                f"{listing(histories.ids[is_cut], 3)}), and count as censored at that moment. If "
-                "these subjects were followed further, add their last stays."
+                f"{is_cut.sum()} path(s) end on entering a state that can be left, and count as "
+                "censored at that moment. If these subjects were followed further, add their last "
+                "stays."
             )
-            return [Notice("censored_on_entry", message)]
+            detail = f"They have the ids {listing(histories.ids[is_cut], 3)}."
+            return [Notice("censored_on_entry", message, detail=detail)]
     return []
 
 

@@ -66,10 +66,11 @@ def risk_notices(metric: str, model: Model, question: Question, risks: Array) ->
     if n_outside := np.count_nonzero((risks < -ROUNDING) | (risks > 1 + ROUNDING)):
         message = (
             f"{model.subject} has curves that are not monotone, so {n_outside} of its risks from "
-            f"the landmark lie outside [0, 1] (range {risks.min():.3g} to {risks.max():.3g}). They "
-            "are scored as they are. To clip them, pass precomputed risks."
+            "the landmark lie outside [0, 1]. They are scored as they are. To clip them, pass "
+            "precomputed risks."
         )
-        yield Notice("risks_out_of_range", message, metric=metric)
+        detail = f"They range from {risks.min():.3g} to {risks.max():.3g}."
+        yield Notice("risks_out_of_range", message, metric=metric, detail=detail)
     if isinstance(model, Precomputed):
         first = table_for(model, question).shared("landmark", lambda: question)
         if first.start != question.start:

@@ -8,12 +8,13 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from sklearn_pairboot._plotting.kinds import display_of
 from tests.helpers import binary_cohort, compare
+
+pytestmark = pytest.mark.usefixtures("pyplot")
 
 
 def curve(comparison, kind, model="new", **options):
-    table = display_of(comparison._request(kind, model=model, **options)).table
+    table = comparison.plot(kind, model=model, **options).table
     return (table[column].to_numpy() for column in ("x", "y", "ci_low", "ci_high"))
 
 

@@ -140,7 +140,11 @@ class RefitRun:
             if category == UnguardedSplit.__name__:
                 leaks.append(Notice("unguarded_split", f"{where}: {text}"))
             else:
-                others.append(Notice("fit_warning", f"{where}, warned: {category}: {text:.500}"))
+                message = (
+                    f"{where}, warned: {category}. Its text is only in the comparison's "
+                    "diagnostics_; fix its cause."
+                )
+                others.append(Notice("fit_warning", message, detail=f"It says: {text:.500}"))
         if len(others) > _MOST_WARNINGS:
             message = f"{len(others) - _MOST_WARNINGS} rarer kinds of warning are not listed."
             others[_MOST_WARNINGS:] = [Notice("fit_warning", message)]

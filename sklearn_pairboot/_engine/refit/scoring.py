@@ -9,6 +9,7 @@ import numpy as np
 from ..._cohort.cohort import Sample
 from ..._counts import Array, Batch
 from ..._metrics.base import Metric
+from ..._notice import Reason
 from ..._predict.fitted import Fitted
 from ..._predict.stand_in import take_rows
 from ..._resampling.schemes import stream
@@ -21,7 +22,7 @@ class Scored(NamedTuple):
     """Scores of shape (n_views, n_segments, n_metrics, n_models)."""
 
     values: Array
-    reasons: dict[Cell, str]
+    reasons: dict[Cell, Reason]
     """Why the first view is undefined, where it is not the metric's usual reason."""
 
 
@@ -60,7 +61,10 @@ class Scorer:
         kept = list(chosen)
         cells = {(s, m): (present[s], kept[m]) for s, m in panel.evaluators}
         reasons = {
-            (s + 1, m): "no test rows" for s, own in enumerate(within) if not own.size for m in kept
+            (s + 1, m): Reason("no test rows")
+            for s, own in enumerate(within)
+            if not own.size
+            for m in kept
         }
         segments, metrics = np.array(list(cells.values())).T
         parts: list[Array] = []

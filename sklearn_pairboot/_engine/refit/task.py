@@ -9,7 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from ..._counts import Array
+from ..._notice import Reason
 from ..._predict.isolation import copier_of_rows
+from ..._predict.model import twins
 from ..._resampling.splits import Split
 from ..panel import Cell, describe_failure
 from .fitting import Fitter, Recipe
@@ -27,13 +29,15 @@ class Result:
     """What is kept of one resample; never the fitted models, unless a scorer needs them."""
 
     values: Array | None = None
-    reasons: dict[Cell, str] = field(default_factory=dict)
+    reasons: dict[Cell, Reason] = field(default_factory=dict)
     extra: Any = None
-    failure: str | None = None
+    failure: Reason | None = None
     error: Exception | None = None
     warnings: list[tuple[str, str, str]] = field(default_factory=list)
     """Model, category and text."""
     witness: Witness | None = None
+    twins: list[int] | None = None
+    """For each side, the first that made the same predictions."""
 
 
 @dataclass(eq=False)
@@ -67,7 +71,7 @@ def run_resample(
 def _fit_and_score(job: Job, number: int, split: Split, extra: Extra, is_witness: bool) -> Result:
     result, scorer = Result(), job.scorer
     if not split.test.size:
-        result.failure = "the resample leaves nothing out"
+        result.failure = Reason("the resample leaves nothing out")
         return result
     fitter = Fitter(job.X, scorer.sample, split.train, split.test, job.seed, number, job.copy)
     stage, models = "", []
@@ -81,11 +85,13 @@ def _fit_and_score(job: Job, number: int, split: Split, extra: Extra, is_witness
         with gathered() as caught:
             predictions = scorer.predict(sides, split.test)
             result.values, result.reasons = scorer.score(split.test, predictions, [split.counts])
+            result.twins = twins(sides, result.values[0, 0])
             if extra == "no information":
                 result.extra = scorer.without_information(sides, job.seed)
         result.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
     except Exception as error:  # noqa: BLE001 - kept as the resample's reason
-        result.values, result.failure = None, f"{stage} failed: {describe_failure(error)}"
+        kind, text = describe_failure(error)
+        result.values, result.failure = None, Reason(f"{stage} failed: {kind}", text)
         result.error = _portable(error, stage)
         return result
     if is_witness:
@@ -109,6 +115,6 @@ def _portable(error: Exception, stage: str) -> Exception:
     try:
         twin: Exception = pickle.loads(pickle.dumps(error))
     except Exception:  # noqa: BLE001 - any failure means that only its text can travel
-        twin = RuntimeError(describe_failure(error))
+        twin = RuntimeError(str(describe_failure(error)))
     twin.add_note(f"{stage} raised this, at:\n{origin}")
     return twin

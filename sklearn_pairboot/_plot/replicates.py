@@ -1,12 +1,17 @@
 """Plots of the draws themselves."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._result.records import stored
+from .._result.result import ComparisonResult
 from .display import GUIDE, Display, Key, Panel, literal, short, upright
+from .estimates import of_one_segment
 from .intervals import draw_guides
+from .options import PlotOptions
 
 _BINS = 40
 _MOST_BARS = 4
@@ -22,7 +27,7 @@ class DistributionDisplay(Display):
     """
 
     def __init__(
-        self, table: pd.DataFrame, panels: list[Panel], models: list[str], replicates: Any
+        self, table: pd.DataFrame, panels: list[Panel], models: Sequence[str], replicates: Any
     ) -> None:
         super().__init__(table, panels, models)
         self.replicates = replicates
@@ -82,3 +87,28 @@ class StabilityDisplay(Display):
         ax.set_xlabel("Resamples")
         ax.set_ylabel(upright(panel), fontsize="small")
         return key + draw_guides(panel, ax.axhline, ax.axhspan)
+
+
+def distribution(result: ComparisonResult, options: PlotOptions) -> DistributionDisplay:
+    replicates, (rows, panels) = stored(result.replicates), of_one_segment(result, options)
+    drawn = {}
+    for quantity, table, side, values in (
+        ("difference", result.tables.results, "challenger", replicates.differences),
+        ("score", result.tables.scores, "model", replicates.scores),
+    ):
+        for row, column in zip(table, values.T, strict=True):
+            drawn[quantity, row["segment"], row["metric"], row[side]] = column
+    columns = [drawn[r["quantity"], r["segment"], r["metric"], r["model"]] for r in rows]
+    return DistributionDisplay(pd.DataFrame(rows), panels, result.models, np.column_stack(columns))
+
+
+def stability(result: ComparisonResult, options: PlotOptions) -> StabilityDisplay:
+    lines, (rows, panels) = result.curve(options.key).lines, of_one_segment(result, options)
+    readings = [
+        {key: row[key] for key in ("panel", "segment", "metric", "model")} | dict(reading)
+        for row in rows
+        for reading in lines[row["model"]]
+        if (reading["metric"], reading["quantity"]) == (row["metric"], row["quantity"])
+    ]
+    numbers = dict.fromkeys(["ci_low", "ci_high", "mc_error"], float)
+    return StabilityDisplay(pd.DataFrame(readings).astype(numbers), panels, result.models)

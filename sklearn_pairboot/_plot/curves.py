@@ -1,11 +1,14 @@
 """Curves with bands."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._result.result import ComparisonResult
 from .display import GUIDE, Display, Key, Panel, literal, short
+from .options import PlotOptions
 
 _MOST_BANDS = 4
 _CORNERS = {"roc": "lower right", "lorenz": "upper left", "calibration": "upper left"}
@@ -18,7 +21,7 @@ class CurveDisplay(Display):
     """
 
     def __init__(
-        self, table: pd.DataFrame, panel: Panel, models: list[str], x_label: str, interval: str
+        self, table: pd.DataFrame, panel: Panel, models: Sequence[str], x_label: str, interval: str
     ) -> None:
         super().__init__(table, [panel], models)
         self.x_label, self.interval = x_label, interval
@@ -62,3 +65,39 @@ class CurveDisplay(Display):
         ax.set_xlabel(literal(self.x_label))
         ax.set_ylabel(literal(panel.quantity))
         return [*key, (guide, "perfect calibration" if is_binned else "chance")]
+
+
+def _labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
+    """The title and the two axes."""
+    is_binary, is_weighted = result.outcome.kind == "binary", result.outcome.is_weighted
+    base = "weight" if is_weighted else "rows"
+    observed, predicted = "Mean outcome", "Mean prediction"
+    if any(row["exposure"] is not None for row in result.tables.support.overall):
+        base = "weighted exposure" if is_weighted else "exposure"
+        observed, predicted = "Observed rate", "Mean predicted rate"
+    if is_binary:
+        observed, predicted = "Observed share of events", "Mean predicted probability"
+    total = "events" if is_binary else "the outcome's total"
+    ordered = f"Share of {base}, lowest prediction first"
+    return {
+        "roc": ("ROC curve", "False positive rate", "True positive rate"),
+        "precision_recall": ("Precision against recall", "Recall", "Precision"),
+        "calibration": ("Calibration", predicted, observed),
+        "lorenz": ("Lorenz curve", ordered, f"Share of {total}"),
+    }[kind]
+
+
+def curves(result: ComparisonResult, options: PlotOptions) -> CurveDisplay:
+    key, curve = options.key, result.curve(options.key)
+    owners = dict(zip(result.models, curve.owners, strict=True))
+    rows = [
+        {"panel": key.kind, "model": name, **point}
+        for name in dict.fromkeys(owners[model] for model in options.models)
+        for point in curve.lines[name]
+    ]
+    if not rows:
+        raise key.refusal("has only bins of a single row, which reports withhold.")
+    table = pd.DataFrame(rows).astype(dict.fromkeys(["x", "y", "ci_low", "ci_high"], float))
+    title, x_label, y_label = _labels(result, key.kind)
+    panel = Panel(key.kind, title + key.place, y_label, curve.chance)
+    return CurveDisplay(table, panel, curve.owners, x_label, result.settings.interval_name())

@@ -1,11 +1,20 @@
 """Estimates with their intervals: as a forest plot, or along time or horizons."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._notice import WHOLE_COHORT
+from .._report.blocks import shortened
+from .._result.result import ComparisonResult
+from .._result.table import Row, grouped
 from .display import COLOURS, GUIDE, MARGIN, Display, Key, Panel, literal, short, upright
+from .estimates import estimates, of_one_segment
+from .options import PlotOptions
 
 _BLUE, _RED, _DARK, _GREY = COLOURS[0], COLOURS[1], "#333333", "#999999"
 _LOOKS = {
@@ -19,6 +28,7 @@ _LOOKS = {
     "": (_DARK, "o"),
 }
 _MOST_TICKS = 12
+_URGENCY = {"worse": 1, "above target": 1, "below target": 1, "better": 2, "none": 4}
 
 
 def draw_guides(panel: Panel, line: Any, span: Any) -> Key:
@@ -27,7 +37,7 @@ def draw_guides(panel: Panel, line: Any, span: Any) -> Key:
     if panel.reference is not None:
         line(panel.reference, **GUIDE)
     if panel.margin is not None:
-        key.append((span(-panel.margin, panel.margin, **MARGIN), f"margin ±{panel.margin:g}"))
+        key.append((span(*panel.band, **MARGIN), f"margin ±{panel.margin:g}"))
     return key
 
 
@@ -38,7 +48,7 @@ def _numbers(rows: pd.DataFrame) -> Any:
 def _frame(ax: Any, panel: Panel, estimates: Any, judged_ends: Any) -> None:
     """Let intervals without a verdict run off the edge, or they would dwarf the rest."""
     if np.isfinite(judged_ends).any():
-        guides = np.array([panel.reference, panel.margin, -(panel.margin or np.nan)], dtype=float)
+        guides = np.array([panel.reference, *panel.band], dtype=float)
         shown = np.concatenate([estimates, judged_ends.ravel(), guides])
         low, high = np.quantile(shown[np.isfinite(shown)], [0, 1])
         if high > low:
@@ -83,7 +93,7 @@ class SeriesDisplay(Display):
     """Estimates by window or by horizon. The column ``x`` of its table places each."""
 
     def __init__(
-        self, table: pd.DataFrame, panels: list[Panel], models: list[str], axis: str
+        self, table: pd.DataFrame, panels: list[Panel], models: Sequence[str], axis: str
     ) -> None:
         super().__init__(table, panels, models)
         self.axis = axis
@@ -120,3 +130,46 @@ class SeriesDisplay(Display):
         ax.set_xlabel(self.axis.capitalize())
         ax.set_ylabel(upright(panel), fontsize="small")
         return key
+
+
+def intervals(result: ComparisonResult, options: PlotOptions) -> IntervalDisplay:
+    rows, panels = estimates(result, options, options.segments, result.run_of)
+    kept = []
+
+    def rank(row: Row) -> float:
+        urgency = _URGENCY.get(row["verdict"], 3) + row["is_overturned"] / 2
+        return 0 if row["segment"] == WHOLE_COHORT else urgency
+
+    for i, own in enumerate(grouped(rows, "panel").values()):
+        shown, _ = shortened(own, options.max_rows, rank, "", "")
+        if len(shown) < len(own):
+            cut = f": {len(shown)} of {len(own):,} rows, overall and adverse ones first"
+            panels[i] = panels[i]._replace(title=panels[i].title + cut)
+        keys = ["metric"] * (own[0]["metric"] != own[0]["panel"])
+        keys += ["segment"] * bool(result.segments)
+        keys += ["model"] * (len(grouped(own, "model")) > 1 or not keys or panels[i].reference != 0)
+        kept += [row | {"label": ", ".join(short(row[key], 26) for key in keys)} for row in shown]
+    return IntervalDisplay(pd.DataFrame(kept), panels, result.models)
+
+
+def windows(result: ComparisonResult, options: PlotOptions) -> SeriesDisplay:
+    periods = {label: s.level for label, s in result.segments.items() if s.is_window}
+    if not periods:
+        raise options.key.refusal("needs periods of time. Fit with by=Windows('M') and dates.")
+    place = {label: i for i, label in enumerate(s for s in options.segments if s in periods)}
+    if not place:
+        raise ValueError("kind='windows' draws windows of time, and segment names none of them.")
+    rows, panels = estimates(result, options, place)
+    for row in rows:
+        row |= {"x": place[row["segment"]], "label": periods[row["segment"]]}
+    return SeriesDisplay(pd.DataFrame(rows), panels, result.models, "window")
+
+
+def horizons(result: ComparisonResult, options: PlotOptions) -> SeriesDisplay:
+    place = {m: h for run in result.horizons.values() for m, h in run.items() if math.isfinite(h)}
+    if not (metrics := [name for name in options.metrics if name in place]):
+        raise options.key.refusal("needs metrics with horizons, from sklearn_pairboot.survival.")
+    rows, panels = of_one_segment(result, replace(options, metrics=metrics), result.run_of)
+    for row in rows:
+        row["x"] = place[row["metric"]]
+    return SeriesDisplay(pd.DataFrame(rows), panels, result.models, "horizon")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..blocks import printable
+from .._report.blocks import printable
 
 # Okabe and Ito's palette, without the yellow. No meaning rests on colour alone.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -46,6 +46,12 @@ class Panel(NamedTuple):
     quantity: str
     reference: float | None = None
     margin: float | None = None
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The margin on both sides of the reference; NaN without one."""
+        centre, reach = self.reference or 0, np.nan if self.margin is None else self.margin
+        return centre - reach, centre + reach
 
 
 def short(name: str, longest: int = _LONGEST_NAME) -> str:
@@ -94,7 +100,7 @@ def _matplotlib(module: str) -> Any:
 
 
 class Display(ABC):
-    """A plot and its numbers.
+    """A plot and its numbers, as ``plot`` returns it.
 
     Attributes
     ----------
@@ -107,8 +113,8 @@ class Display(ABC):
     figure_ : Figure
     """
 
-    def __init__(self, table: pd.DataFrame, panels: list[Panel], models: list[str]) -> None:
-        self.table, self.panels, self.models = table, panels, models
+    def __init__(self, table: pd.DataFrame, panels: list[Panel], models: Sequence[str]) -> None:
+        self.table, self.panels, self.models = table, panels, list(models)
 
     @abstractmethod
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:

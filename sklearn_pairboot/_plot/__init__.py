@@ -1,0 +1,1 @@
+"""A result to displays. Each keeps its numbers, and draws them when asked."""

@@ -1,0 +1,54 @@
+"""What to plot, checked."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+from .._result.choices import check_max_rows, chosen
+from .._result.curves import CurveKey
+from .._result.result import ComparisonResult
+
+_ACROSS_SEGMENTS = ("intervals", "windows")
+
+
+@dataclass(frozen=True)
+class PlotOptions:
+    """The arguments of ``plot``. `key` holds the kind, and the segment of a kind that draws one."""
+
+    key: CurveKey
+    metrics: list[str]
+    segments: list[str]
+    models: list[str]
+    quantity: str | None
+    max_rows: int | None
+
+    @classmethod
+    def read(
+        cls,
+        result: ComparisonResult,
+        kind: str,
+        metric: Any = None,
+        segment: Any = None,
+        model: Any = None,
+        quantity: str | None = None,
+        max_rows: int | None = 60,
+        n_bins: int = 10,
+        strategy: str = "quantile",
+    ) -> Self:
+        check_max_rows(max_rows)
+        if quantity not in (None, "difference", "score"):
+            raise ValueError(f"quantity must be 'difference' or 'score', got {quantity!r}.")
+        if quantity == "difference" and not result.challengers:
+            raise ValueError("With one model there is no difference. Use quantity='score'.")
+        if not isinstance(n_bins, Integral) or not 1 <= n_bins <= 1000:
+            raise ValueError(f"n_bins must be a whole number from 1 to 1000, got {n_bins!r}.")
+        if strategy not in ("quantile", "uniform"):
+            raise ValueError(f"strategy must be 'quantile' or 'uniform', got {strategy!r}.")
+        segments = chosen(segment, result.segment_labels, "segment")
+        if kind not in _ACROSS_SEGMENTS and segment is not None and len(segments) > 1:
+            raise ValueError(f"kind={kind!r} draws one segment at a time: {segment!r}.")
+        key = CurveKey(kind, segments[0])
+        if kind == "calibration":
+            key = key._replace(n_bins=n_bins, strategy=strategy)
+        models = chosen(model, result.models, "model")
+        return cls(key, result.chosen_metrics(metric), segments, models, quantity, max_rows)

@@ -1,1 +1,0 @@
-"""From a fitted comparison to the numbers of each plot."""

@@ -1,1 +1,0 @@
-"""Displays: each keeps its numbers, and draws them when asked."""

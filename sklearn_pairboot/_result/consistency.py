@@ -1,0 +1,84 @@
+"""Whether the parts of a stored report agree, so that no gate passes on a damaged one."""
+
+from itertools import product
+
+import numpy as np
+
+from .._inference.layout import SIGN_OF_GAIN
+from .._inference.tables import gain_interval, margin_claims
+from .._notice import WHOLE_COHORT
+from .fields import damaged
+from .result import ComparisonResult
+from .table import ResultTable, Row
+
+_STATUSES = ("above target", "below target", "consistent with target", "none")
+
+
+def _keys(table: ResultTable, *names: str) -> list[tuple[str, ...]]:
+    return list(zip(*(table.columns[name] for name in names), strict=True))
+
+
+def check_consistency(result: ComparisonResult) -> None:
+    """Raise unless the tables have the rows that the names call for, and agree in their claims."""
+    tables, metrics, labels = result.tables, result.metrics, result.segment_labels
+    if len(set(result.models)) < len(result.models) or not metrics:
+        raise damaged("it must name each model once, and at least one metric")
+    if not set(result.unchanged) <= set(result.challengers):
+        raise damaged("unchanged names a model that is no challenger")
+    targeted = [name for name, metric in metrics.items() if metric.target is not None]
+    for name, key, of_metrics, of_models in (
+        ("results", "challenger", metrics, result.challengers),
+        ("scores", "model", metrics, result.models),
+        ("calibration", "model", targeted, result.models),
+    ):
+        found = _keys(tables._asdict()[name], "segment", "metric", key)
+        if found != list(product(labels, of_metrics, of_models)):
+            raise damaged(f"{name} does not have one row for each segment, metric and {key}")
+    if tables.support and list(tables.support.columns["segment"]) != labels:
+        raise damaged("support does not have one row for each segment")
+    cells = set(product(labels, metrics))
+    for name, table in tables._asdict().items():
+        if "metric" in table.columns and not cells.issuperset(_keys(table, "segment", "metric")):
+            raise damaged(f"{name} names a segment or a metric that the report does not have")
+    for row in tables.support:
+        if row["segment"] == WHOLE_COHORT and None in (row["effective_units"], row["weight"]):
+            raise damaged("support lacks the size of the whole cohort")
+        if not row["rows"] or row["effective_units"] is None:
+            raise damaged(f"support lacks the size of {row['segment']!r}")
+    scores = {(r["segment"], r["metric"], r["model"]): r["score"] for r in tables.scores}
+    for i, row in enumerate(tables.results):
+        for side in ("baseline", "challenger"):
+            if not _agree(
+                row[f"{side}_score"], scores.get((row["segment"], row["metric"], row[side]))
+            ):
+                raise damaged(f"the {side}_score of results[{i}] is not the one in scores")
+        if not _follows(result, row):
+            raise damaged(f"the claims of results[{i}] do not follow from its interval")
+    for i, row in enumerate(tables.calibration):
+        is_blank = row["status"] != "none" and None in (row["ci_low"], row["ci_high"])
+        target = metrics[row["metric"]].target
+        if is_blank or row["status"] not in _STATUSES or row["target"] != target:
+            raise damaged(f"calibration[{i}] lacks its interval, its target or a known status")
+
+
+def _agree(first: float | None, second: float | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return abs(first - second) <= 1e-9 * abs(second)
+
+
+def _follows(result: ComparisonResult, row: Row) -> bool:
+    metric = result.metrics[row["metric"]]
+    if (row["direction"], row["baseline"]) != (metric.direction, result.baseline):
+        return False
+    if row["verdict"] == "none":
+        return True
+    needed = ("ci_low", "ci_high", "difference", "improvement", "baseline_score")
+    if not metric.can_be_won or any(row[key] is None for key in needed):
+        return False
+    sign = np.float64(SIGN_OF_GAIN[metric.direction])
+    least, most = gain_interval(sign, row["ci_low"], row["ci_high"])  # type: ignore[arg-type]
+    margin = metric.margin_in(row)
+    claims = margin_claims(least, most, np.nan if margin is None else margin)
+    verdict = "better" if least > 0 else "worse" if most < 0 else "unresolved"
+    return row["verdict"] == verdict and all(row.get(k, False) == v for k, v in claims.items())

@@ -1,0 +1,312 @@
+"""What a result and a fitted comparison both offer: tables, reports, plots and the gate."""
+
+# Reports and plots read a result, so they are imported where they are used.
+# ruff: noqa: PLC0415
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from .._counts import Array
+from .._notice import Notice
+from .curves import CURVE_KINDS, STABILITY, CurveKey
+from .disclosure import without_lone_bins
+from .files import Destination, written
+from .gate import Check, check
+from .json_out import design_dict, diagnostics_table, to_json
+from .records import Replicates, stored
+from .table import Tables
+
+if TYPE_CHECKING:
+    from .._plot.display import Display
+    from .result import ComparisonResult
+
+_MAX_ROWS = 120
+
+
+class ResultMethods:
+    """Each table is a new copy, so nothing that is done to it changes anything else."""
+
+    def _as_result(self) -> "ComparisonResult":
+        raise NotImplementedError
+
+    def _with_curves(
+        self, keys: Sequence[CurveKey], *, is_optional: bool, models: Sequence[str] | None = None
+    ) -> "ComparisonResult":
+        """The result with these curves, as far as there are rows or draws to trace them from."""
+        return self._as_result()
+
+    def _shown(self) -> tuple[Tables, Sequence[Notice], Replicates | None]:
+        """What the attributes show. A comparison's owner sees more than a report's reader."""
+        result = self._as_result()
+        return result.tables, result.notices, result.replicates
+
+    @property
+    def results_(self) -> pd.DataFrame:
+        return self._shown()[0].results.frame()
+
+    @property
+    def scores_(self) -> pd.DataFrame:
+        return self._shown()[0].scores.frame()
+
+    @property
+    def percentages_(self) -> pd.DataFrame:
+        return self._shown()[0].percentages.frame()
+
+    @property
+    def calibration_(self) -> pd.DataFrame:
+        return self._shown()[0].calibration.frame()
+
+    @property
+    def support_(self) -> pd.DataFrame:
+        return self._shown()[0].support.frame()
+
+    @property
+    def metric_support_(self) -> pd.DataFrame:
+        return self._shown()[0].metric_support.frame()
+
+    @property
+    def undefined_(self) -> pd.DataFrame:
+        return self._shown()[0].undefined.frame()
+
+    @property
+    def variance_(self) -> pd.DataFrame:
+        if not (variance := self._shown()[0].variance):
+            raise AttributeError("variance_ needs refit=True with one split: cv=[(train, test)].")
+        return variance.frame()
+
+    @property
+    def diagnostics_(self) -> pd.DataFrame:
+        return diagnostics_table(self._shown()[1]).frame()
+
+    @property
+    def differences_(self) -> Array:
+        return stored(self._shown()[2]).differences.copy()
+
+    @property
+    def replicates_(self) -> Array:
+        return stored(self._shown()[2]).scores.copy()
+
+    @property
+    def design_(self) -> dict[str, Any]:
+        return design_dict(self._as_result())
+
+    def check(
+        self, claim: str = "non_inferior", *, metric: Any = None, segments: bool = False
+    ) -> Check:
+        """Is the claim shown for every challenger? For ``assert comparison.check()``.
+
+        It fails closed: where there is no verdict, or nothing to which the claim applies, it is
+        false. A challenger whose predictions are the baseline's on every row is unchanged, and
+        passes "non_inferior" and "equivalent".
+
+        Parameters
+        ----------
+        claim : {"non_inferior", "equivalent", "beats_margin", "better"}, default="non_inferior"
+            "better" applies to each metric that names a winner, and the others to each that has a
+            margin. For a calibration measure, "non_inferior" and "equivalent" ask that the
+            challenger's interval lie within the margin of the target.
+        metric : str or list of str, default=None
+            By default all to which the claim applies. It must apply to each one that is named.
+        segments : bool, default=False
+            Whether the claim must be shown in every segment as well.
+
+        Returns
+        -------
+        outcome : Check
+            True or false; its repr gives the reasons.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn_pairboot import PairedBootstrapComparison
+        >>> old = np.linspace(1, 2, 200)
+        >>> losses = {"old": old, "new": old + np.resize([0.1, -0.1], 200)}
+        >>> options = {"scoring": "mean_loss", "margin": "2%", "method": "t", "random_state": 0}
+        >>> PairedBootstrapComparison(**options).fit(losses).check()
+        Check of 'non_inferior' passed
+        - passed: 'new' on mean_loss: the improvement is -0.01398 to +0.01398, and must lie above -0.03
+        """  # noqa: E501
+        return check(self._as_result(), claim, metric, segments)
+
+    def summary(self, *, max_rows: int | None = _MAX_ROWS) -> str:
+        """The report as plain text: the answer, the tables, the record, and the limits.
+
+        Parameters
+        ----------
+        max_rows : int or None, default=120
+            A longer table keeps the rows that matter most, and says so. None shows every row and
+            every diagnostic.
+
+        Returns
+        -------
+        report : str
+            Ready to print. Like the other forms, it holds no row-level data.
+        """
+        from .._report import document, text
+
+        return text.to_text(document.compose(self._as_result(), max_rows))
+
+    def to_markdown(self, path: Destination = None, *, max_rows: int | None = _MAX_ROWS) -> str:
+        """The report as Markdown, with GitHub's tables.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well, in UTF-8.
+        max_rows : int or None, default=120
+            As in `summary`.
+
+        Returns
+        -------
+        report : str
+            Names and notes are escaped, so that they stay text.
+        """
+        from .._report import document, markdown
+
+        return written(markdown.to_markdown(document.compose(self._as_result(), max_rows)), path)
+
+    def to_html(
+        self, path: Destination = None, *, max_rows: int | None = _MAX_ROWS, plots: Any = "auto"
+    ) -> str:
+        """The report as one self-contained page, fit to print.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well, in UTF-8.
+        max_rows : int or None, default=120
+            As in `summary`.
+        plots : "auto", False, str or list of str, default="auto"
+            Kinds of `plot` to embed. "auto" takes those that suit the metrics, if matplotlib is
+            installed. Curves go through the resamples again, so False is quicker on a large cohort.
+
+        Returns
+        -------
+        report : str
+            It loads nothing and runs no script.
+        """
+        from .._plot import kinds
+        from .._report import document, html
+
+        report = document.compose(self._as_result(), max_rows)
+        if plots == "auto" and not kinds.can_draw():
+            plots = False
+        pictures = kinds.pictures(self._illustrated(plots), plots)
+        return written(html.to_html(report, pictures), path)
+
+    def to_json(
+        self, path: Destination = None, *, replicates: bool | None = None, plots: Any = "auto"
+    ) -> str:
+        """The result as strict JSON, complete and unrounded. `read_json` opens it again.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well, in UTF-8.
+        replicates : bool, default=None
+            Whether to store the replicates, and with them the plots "distribution" and
+            "stability". By default, only if they were read from a report.
+        plots : "auto", False, str or list of str, default="auto"
+            As in `to_html`: the curves that these plots need are stored. They go through the
+            resamples again, so False is quicker on a large cohort.
+
+        Returns
+        -------
+        report : str
+            It carries a ``format_version``. What is missing or not finite is ``null``.
+        """
+        from .._plot.kinds import report_kinds
+        from .._report.document import sentences
+
+        if replicates not in (None, True, False):
+            raise TypeError(f"replicates must be True, False or None, got {replicates!r}.")
+        result = self._illustrated(plots, with_stability=bool(replicates))
+        if replicates:
+            stored(result.replicates)
+        elif replicates is not None or result.archive is None:
+            is_named = STABILITY in report_kinds(result, plots)
+            curves = [curve for curve in result.curves if curve.key.kind != STABILITY or is_named]
+            result = replace(result, replicates=None, curves=curves)
+        return written(to_json(result, sentences(result)), path)
+
+    def plot(
+        self,
+        kind: str = "intervals",
+        *,
+        metric: Any = None,
+        segment: Any = None,
+        model: Any = None,
+        quantity: str | None = None,
+        max_rows: int | None = 60,
+        n_bins: int = 10,
+        strategy: str = "quantile",
+        ax: Any = None,
+    ) -> "Display":
+        """Draw the result. This needs matplotlib.
+
+        Parameters
+        ----------
+        kind : str, default="intervals"
+            With a panel per metric: "intervals" (a forest plot), "distribution" (the replicates),
+            "stability" (interval ends against the number of resamples), "windows" and "horizons".
+            For frozen models, with pointwise bands from the same draws: "roc",
+            "precision_recall", "calibration" and "lorenz".
+        metric : str or list of str, default=None
+            By default all. A label without its horizon, such as "auc[1]", takes every horizon.
+            The kinds with bands do not depend on it.
+        segment : str or list of str, default=None
+            Labels as in `results_`. By default "intervals" and "windows" draw all, and the other
+            kinds the whole cohort.
+        model : str or list of str, default=None
+            By default all.
+        quantity : {"difference", "score"}, default=None
+            By default differences from the baseline, but own scores for one model or a
+            calibration measure.
+        max_rows : int or None, default=60
+            The most lines in a panel of "intervals". Overall and adverse ones are kept first.
+        n_bins : int, default=10
+            For "calibration".
+        strategy : {"quantile", "uniform"}, default="quantile"
+            Whether those bins have equal weight or equal width.
+        ax : Axes or list of Axes, default=None
+            By default a new figure. Pass one for each panel, or a single one to be divided.
+
+        Returns
+        -------
+        display : Display
+            It has the numbers in ``table``, with ``ax_``, ``axes_`` and ``figure_``;
+            ``display.plot(ax)`` draws them again.
+        """
+        from .._plot.kinds import display_of
+        from .._plot.options import PlotOptions
+
+        result = self._as_result()
+        options = PlotOptions.read(
+            result, kind, metric, segment, model, quantity, max_rows, n_bins, strategy
+        )
+        if kind in (*CURVE_KINDS, STABILITY):
+            result = self._with_curves([options.key], is_optional=False, models=options.models)
+        return display_of(result, options).plot(ax)
+
+    def _illustrated(self, plots: Any, *, with_stability: bool = False) -> "ComparisonResult":
+        """The result with the curves that a report's `plots` need."""
+        from .._plot.kinds import is_automatic, report_kinds
+
+        kinds = report_kinds(self._as_result(), plots)
+        keys = [CurveKey(kind) for kind in kinds if kind in (*CURVE_KINDS, STABILITY)]
+        result = self._with_curves(keys, is_optional=is_automatic(plots))
+        curves = result.curves if is_automatic(plots) else list(map(result.curve, keys))
+        by_key = {curve.key: without_lone_bins(curve) for curve in curves}
+        if with_stability:
+            traced = self._with_curves([CurveKey(STABILITY)], is_optional=True).curves
+            by_key |= {curve.key: curve for curve in traced if curve.key.kind == STABILITY}
+        return replace(result, curves=list(by_key.values()))
+
+    def _as_fragment(self) -> str:
+        """The report for a notebook."""
+        from .._report import document, html
+
+        return html.to_html(document.compose(self._as_result(), _MAX_ROWS), is_page=False)

@@ -1,0 +1,192 @@
+"""The typed facts of a result. No program has to read one out of a label or a sentence."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._counts import Array
+from .table import Row
+from .values import FrozenMap, Record
+
+
+class Settings(NamedTuple):
+    """How replicates are summarised."""
+
+    method: str = "auto"
+    alpha: float = 1 - 0.95
+    simultaneous: bool = False
+
+    def overturns(self, row: Row) -> bool:
+        """Whether a row of the results has a verdict that adjustment takes away."""
+        return row["verdict"] in ("better", "worse") and (row["p_adjusted"] or 0) >= self.alpha
+
+    def interval_name(self, *, of_difference: bool = False) -> str:
+        """Such as "95% interval". Only the differences' intervals can be simultaneous."""
+        kind = "simultaneous " if of_difference and self.simultaneous else ""
+        return f"{100 * (1 - self.alpha):.10g}% {kind}interval"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design(Record):
+    """How the resamples were made. What does not apply to a design is None.
+
+    Attributes
+    ----------
+    resampling : str
+        "bootstrap", "given" or "blocks"; with `refit`, "cross-validation", "given split",
+        "out-of-bag" or ".632+".
+    question, interval : str or None
+        With `refit`, sentences for people: what is answered, and how the interval was made.
+    refitted, frozen : tuple of str or None
+        With `refit`, the models that were trained again, and those held fixed.
+    has_percentile_ends : bool
+        With `refit`, whether the intervals' ends are percentiles of the replicates.
+    """
+
+    unit: str = "row"
+    n_strata: int = 1
+    n_resamples: int = 0
+    refit: bool | str = False
+    resampling: str
+    block_length: int | None = None
+    question: str | None = None
+    interval: str | None = None
+    training_rows: int | None = None
+    test_rows: int | None = None
+    refitted: tuple[str, ...] | None = None
+    frozen: tuple[str, ...] | None = None
+    has_percentile_ends: bool = False
+
+    @property
+    def is_refitted(self) -> bool:
+        return self.refit is not False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricInfo(Record):
+    """What a result knows of a metric.
+
+    Attributes
+    ----------
+    margin : float or None
+        On the metric's scale, for the whole cohort. With a `target`, the tolerance around it.
+    relative_margin : float or None
+        Where the margin was given as a percentage, that share: 0.02 for "2%".
+    parts : mapping
+        For an aggregate, the weight of each metric.
+    base_name, horizon : str and float, or None
+        For a censored metric: the name that its horizons share, and its own, infinite if it
+        takes all follow-up.
+    curve_kinds : tuple of str
+        The curves that illustrate it in a report.
+    """
+
+    direction: str
+    target: float | None = None
+    margin: float | None = None
+    has_winner: bool = True
+    parts: Mapping[str, float] = field(default_factory=FrozenMap)
+    relative_margin: float | None = None
+    base_name: str | None = None
+    horizon: float | None = None
+    curve_kinds: tuple[str, ...] = ()
+
+    @property
+    def can_be_won(self) -> bool:
+        return self.has_winner and self.direction != "target"
+
+    def margin_in(self, row: Row) -> float | None:
+        """The margin of a row of the results. A percentage is of that row's baseline score."""
+        if self.direction == "target":
+            return None
+        if self.relative_margin is None or row["baseline_score"] is None:
+            return self.margin
+        return self.relative_margin * abs(row["baseline_score"])
+
+    def tolerates(self, level: Row) -> bool:
+        """Whether a row of the calibration table is shown to be within the margin of its target."""
+        if self.margin is None or self.target is None or level["status"] == "none":
+            return False
+        return all(abs(level[end] - self.target) < self.margin for end in ("ci_low", "ci_high"))
+
+
+class SegmentInfo(NamedTuple):
+    """The rows in which a column of ``by`` has one level, or that lie in one window."""
+
+    column: str
+    level: str
+    is_window: bool = False
+
+
+class OutcomeInfo(NamedTuple):
+    """`kind` is "binary", "classes", "numbers", "censored" or "none"."""
+
+    kind: str = "none"
+    event: Any = None
+    is_weighted: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance(Record):
+    """What a reviewer needs to repeat a run. What is not known is None.
+
+    Attributes
+    ----------
+    date : datetime.date or None
+        Of the run, in UTC.
+    fingerprint : str or None
+        SHA-256 of all inputs: the data, the segments, and the predictions or features.
+    data_fingerprint : str or None
+        SHA-256 of the test data alone. It is None without an outcome.
+    """
+
+    seed: int | None = None
+    date: datetime.date | None = None
+    fingerprint: str | None = None
+    data_fingerprint: str | None = None
+    versions: Mapping[str, str] = field(default_factory=FrozenMap)
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """A row per resample; a column per row of the results, and of the scores.
+
+    The arrays are taken over, not copied, and become read-only.
+    """
+
+    differences: Array
+    scores: Array
+
+    def __post_init__(self) -> None:
+        self.differences.flags.writeable = self.scores.flags.writeable = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.differences, self.scores)
+
+
+class NotStoredError(AttributeError, ValueError):
+    """Like scikit-learn's ``NotFittedError``, it is both, so that ``hasattr`` works."""
+
+
+def stored(replicates: Replicates | None) -> Replicates:
+    """A result's `replicates`, if it has them."""
+    if replicates is None:
+        raise NotStoredError(
+            "The replicates were not stored with this result. Write the fitted comparison with "
+            "to_json(replicates=True) to keep them."
+        )
+    return replicates
+
+
+class Archive(NamedTuple):
+    """What a stored report says beyond the result's own fields, to be written again as it was.
+
+    That is its sentences, and any keys that a later release added: at its top, in "method", in
+    "method.design" and in each metric.
+    """
+
+    report: Mapping[str, Any] = FrozenMap()
+    method: Mapping[str, Any] = FrozenMap()
+    design: Mapping[str, Any] = FrozenMap()
+    metrics: Sequence[Mapping[str, Any]] = ()

@@ -1,0 +1,138 @@
+"""The result of a comparison."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .._notice import WHOLE_COHORT, Notice
+from .choices import chosen
+from .curves import STABILITY, Curve, CurveKey
+from .methods import ResultMethods
+from .records import (
+    Archive,
+    Design,
+    MetricInfo,
+    OutcomeInfo,
+    Provenance,
+    Replicates,
+    SegmentInfo,
+    Settings,
+)
+from .table import Tables
+from .values import Record, frozen, jsonable
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ComparisonResult(Record, ResultMethods):
+    """All that a comparison found. It cannot be changed, and holds no rows.
+
+    It comes from `read_json`, or from a fitted comparison's ``result_``, and has that comparison's
+    tables (``results_``, ``scores_`` and the rest), reports, plots and `check`. Its tables hold
+    only what a report may say.
+
+    Attributes
+    ----------
+    models : tuple of str
+        Their names, in order.
+    baseline : str
+        The model that the others are compared with.
+    metrics : mapping
+        By name, each metric's ``direction``, ``target``, ``margin``, ``relative_margin``, and for
+        a censored one its ``base_name`` and ``horizon``.
+    segments : mapping
+        By label, each segment's ``column``, ``level`` and ``is_window``. The whole cohort is not
+        among them.
+    unchanged : tuple of str
+        The challengers whose predictions are the baseline's on every row.
+    provenance : record
+        The ``seed``, ``date`` and library ``versions`` of the run, the ``fingerprint`` of all its
+        inputs, and the ``data_fingerprint`` of its test data alone.
+    notes : str, tuple or mapping
+        The user's text for the report.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_pairboot import PairedBootstrapComparison
+    >>> losses = {"old": np.arange(100.0), "new": np.arange(100.0) / 2}
+    >>> PairedBootstrapComparison(scoring="mean_loss", random_state=0).fit(losses).result_
+    <ComparisonResult of 'old' (baseline), 'new' on mean_loss>
+    """
+
+    models: Sequence[str]
+    baseline: str
+    metrics: Mapping[str, MetricInfo]
+    tables: Tables
+    design: Design
+    segments: Mapping[str, SegmentInfo] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    outcome: OutcomeInfo = field(default_factory=OutcomeInfo)
+    unchanged: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
+    provenance: Provenance = field(default_factory=Provenance)
+    notes: Any = None
+    replicates: Replicates | None = None
+    curves: Sequence[Curve] = ()
+    archive: Archive | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        notices = tuple(Notice(n.code, n.message, n.segment, n.metric) for n in self.notices)
+        vars(self).update(notes=frozen(jsonable(self.notes)), notices=notices)
+
+    def __repr__(self) -> str:
+        models = (repr(name) + " (baseline)" * (name == self.baseline) for name in self.models)
+        return f"<ComparisonResult of {', '.join(models)} on {', '.join(self.metrics)}>"
+
+    def _repr_html_(self) -> str:
+        return self._as_fragment()
+
+    def _as_result(self) -> "ComparisonResult":
+        return self
+
+    @property
+    def challengers(self) -> list[str]:
+        return [name for name in self.models if name != self.baseline]
+
+    @property
+    def segment_labels(self) -> list[str]:
+        """The whole cohort's, then each segment's."""
+        return [WHOLE_COHORT, *self.segments]
+
+    @cached_property
+    def horizons(self) -> Mapping[str, Mapping[str, float]]:
+        """The horizon of each censored metric, by the base name that a run of them shares."""
+        runs: dict[str, dict[str, float]] = {}
+        for name, metric in self.metrics.items():
+            if metric.horizon is not None:
+                runs.setdefault(metric.base_name or name, {})[name] = metric.horizon
+        return frozen(runs)
+
+    def run_of(self, metric: str) -> str:
+        """The name of the run of horizons that holds `metric`; its own, if it stands alone."""
+        base = self.metrics[metric].base_name
+        return base if base and len(self.horizons.get(base, ())) > 1 else metric
+
+    def chosen_metrics(self, given: Any) -> list[str]:
+        """The metrics that `given` names. The name of a run stands for all its horizons."""
+        runs = {name: self.run_of(name) for name in self.metrics}
+        names = chosen(given, list(dict.fromkeys([*runs.values(), *runs])), "metric")
+        return [name for name, run in runs.items() if name in names or run in names]
+
+    def curve(self, key: CurveKey) -> Curve:
+        """A curve that the result holds, or an error that says why it does not."""
+        key.check(self.design, self.outcome)
+        for curve in self.curves:
+            if curve.key == key:
+                return curve
+        if key.kind == STABILITY:
+            raise key.refusal(
+                f"needs the replicates, which were not stored{key.place}. Plot from the fitted "
+                "comparison; its to_json(replicates=True) stores this plot for the whole cohort."
+            )
+        raise key.refusal(
+            f"needs the rows, which a result does not hold, and this curve was not stored"
+            f"{key.place}. Plot from the fitted comparison; its to_json(plots=[{key.kind!r}]) "
+            "stores the curve of the whole cohort, in the default bins."
+        )
