@@ -17,9 +17,14 @@ MAY_IMPORT = {
     "survival": {"_cohort", "_predict", "_metrics"},
     "_engine": {"_cohort", "_predict", "_resampling", "_metrics"},
     "_inference": set(),
-    "_report": set(),
-    "_studies": {"_cohort", "_predict", "_resampling", "_metrics", "_engine", "_inference"},
+    "_result": {"_cohort", "_inference"},
+    "_report": {"_result"},
+    "_plot": {"_cohort", "_result", "_report"},
+    "_studies": {"_cohort", "_predict", "_resampling", "_metrics", "_engine", "_inference"}
+    | {"_result"},
 }
+# A result's methods hand it to these, and import them only when they are called.
+DEFERRED = {PACKAGE / "_result" / "methods.py": {"_report", "_plot"}}
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
@@ -28,6 +33,12 @@ def test_imports_follow_the_flow_of_data(part):
         node.module.split(".")[0]
         for path in (PACKAGE / part).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom) and node.level == len(path.relative_to(PACKAGE).parts)
+        if isinstance(node, ast.ImportFrom)
+        and node.level == len(path.relative_to(PACKAGE).parts)
+        and node.module.split(".")[0] not in DEFERRED.get(path, ())
     }
     assert imported - SHARED <= MAY_IMPORT[part]
+
+
+def test_every_package_has_its_place():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(MAY_IMPORT)

@@ -16,21 +16,20 @@ _MARKUP = re.compile(
 )
 _NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
 # GitHub finds addresses, mentions, issues and emoji after it has removed escapes, except in code.
-_LINKED_BY_GITHUB = re.compile(
-    r"""( (?<![\w.+%-]) [\w.+%-]* @[\w-]+ (?:\.[\w-]+)* \.[\w-]*[^\W\d]\b [\w@-]*
-    | (?<![\w\[\]]) (?:[\w\[\]]*\])? _*@\w[\w/@-]*
-    | (?:\#|\bGH-)\d+\b
-    | (?<![\w:]):[\w+-]+:(?!\w) )""",
+_LINKED = re.compile(
+    r"@[\w.-]*\.[\w-]*[^\W\d] | (?<![^\W_])@\w | (\#|\bGH-)\d | (?<!\w):[\w+-]+:(?!\w)",
     re.VERBOSE | re.IGNORECASE,
 )
+_WORD = re.compile(r"[\w.+%/@#:=\[\]-]*[\w@:/=\]-]")
 
 
 def _escaped(text: str) -> str:
-    pieces = _LINKED_BY_GITHUB.split(printable(text).strip())
-    pieces[::2] = map(_without_markup, pieces[::2])
-    pieces[1::2] = (f"`{piece}`" for piece in pieces[1::2])
-    # Two spans that touch are one. An escaped backtick before a span is not its end.
-    return re.sub(r"(?<!\\)``", "", "".join(pieces))
+    text, pieces, done = printable(text).strip(), [], 0
+    for word in _WORD.finditer(text) if _LINKED.search(text) else ():
+        if _LINKED.search(word.group()):
+            pieces += [_without_markup(text[done : word.start()]), f"`{word.group()}`"]
+            done = word.end()
+    return "".join(pieces) + _without_markup(text[done:])
 
 
 def _without_markup(text: str) -> str:

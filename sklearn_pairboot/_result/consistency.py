@@ -6,7 +6,6 @@ import numpy as np
 
 from .._inference.layout import SIGN_OF_GAIN
 from .._inference.tables import gain_interval, margin_claims
-from .._notice import WHOLE_COHORT
 from .fields import damaged
 from .result import ComparisonResult
 from .table import ResultTable, Row
@@ -23,8 +22,9 @@ def check_consistency(result: ComparisonResult) -> None:
     tables, metrics, labels = result.tables, result.metrics, result.segment_labels
     if len(set(result.models)) < len(result.models) or not metrics:
         raise damaged("it must name each model once, and at least one metric")
-    if not set(result.unchanged) <= set(result.challengers):
-        raise damaged("unchanged names a model that is no challenger")
+    changed = {row["challenger"] for row in tables.results.overall if row["difference"]}
+    if not set(result.unchanged) <= set(result.challengers) - changed:
+        raise damaged("unchanged names a model that is no challenger, or whose scores differ")
     targeted = [name for name, metric in metrics.items() if metric.target is not None]
     for name, key, of_metrics, of_models in (
         ("results", "challenger", metrics, result.challengers),
@@ -41,16 +41,13 @@ def check_consistency(result: ComparisonResult) -> None:
         if "metric" in table.columns and not cells.issuperset(_keys(table, "segment", "metric")):
             raise damaged(f"{name} names a segment or a metric that the report does not have")
     for row in tables.support:
-        if row["segment"] == WHOLE_COHORT and None in (row["effective_units"], row["weight"]):
-            raise damaged("support lacks the size of the whole cohort")
         if not row["rows"] or row["effective_units"] is None:
             raise damaged(f"support lacks the size of {row['segment']!r}")
     scores = {(r["segment"], r["metric"], r["model"]): r["score"] for r in tables.scores}
     for i, row in enumerate(tables.results):
         for side in ("baseline", "challenger"):
-            if not _agree(
-                row[f"{side}_score"], scores.get((row["segment"], row["metric"], row[side]))
-            ):
+            score = scores.get((row["segment"], row["metric"], row[side]))
+            if not _agree(row[f"{side}_score"], score):
                 raise damaged(f"the {side}_score of results[{i}] is not the one in scores")
         if not _follows(result, row):
             raise damaged(f"the claims of results[{i}] do not follow from its interval")

@@ -1,0 +1,3 @@
+from tests.report.conftest import pyplot
+
+__all__ = ["pyplot"]
