@@ -21,8 +21,9 @@ from ._result.curves import CurveKey
 from ._result.methods import ResultMethods
 from ._result.records import Replicates
 from ._result.result import ComparisonResult
-from ._result.table import ResultTable, Tables
-from ._studies.conclusion import conclude
+from ._result.table import ResultTable
+from ._studies.base import Study
+from ._studies.conclusion import Conclusion
 from ._studies.inputs import record_features
 from ._studies.refit_plan import read_refit
 from ._studies.running import Options, compare_frozen, compare_refitted
@@ -264,7 +265,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         self : PairedBootstrapComparison
             The fitted comparison. It keeps the predictions, so its pickle holds row-level data.
         """
-        self._forget_fit("_study", "_candidates", "_with_detail", "_result")
+        self._forget_fit("_conclusion", "_candidates")
         design = {
             "groups": groups,
             "stratify": stratify,
@@ -286,15 +287,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             )
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
         study.notices += search_notices(study, settings, candidates)
-        findings = study.findings(settings)
-        result = conclude(study, findings, settings, seed, refit)
+        conclusion = Conclusion(study, settings, seed, refit)
         for sample in study.cohort.samples:
             sample.forget()
         if not is_precomputed(self.estimators):
             record_features(self, X)
-        self._study, self._candidates, self._with_detail = study, candidates, findings
-        self._result, self.seed_ = result, seed
-        _warn(findings[1])
+        self._conclusion, self._candidates, self.seed_ = conclusion, candidates, seed
+        _warn(conclusion.notices)
         return self
 
     @property
@@ -302,24 +301,27 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         # It has no rows to go back to, so the curves of its report are traced now.
         return self._illustrated("auto", with_stability=True)
 
-    def _shown(self) -> tuple[Tables, Sequence[Notice], Replicates]:
+    @property
+    def _fitted(self) -> Conclusion:
         check_is_fitted(self)
-        return self._with_detail
+        return self._conclusion
 
     @property
-    def design_(self) -> dict[str, Any]:
-        check_is_fitted(self)
-        return self._result.design_
+    def _study(self) -> Study:
+        return self._fitted.study
+
+    def _table(self, name: str) -> ResultTable:
+        return self._fitted.table(name)
+
+    def _notices(self) -> Sequence[Notice]:
+        return self._fitted.notices
+
+    def _replicates(self) -> Replicates:
+        return self._fitted.replicates
 
     def _as_result(self) -> ComparisonResult:
         """All comes from the fit but the notes, which may be written once the result is known."""
-        check_is_fitted(self)
-        provenance = replace(
-            self._result.provenance,
-            fingerprint=self._study.fingerprint,
-            data_fingerprint=self._study.data_fingerprint,
-        )
-        return replace(self._result, provenance=provenance, notes=self.notes)
+        return replace(self._fitted.result, notes=self.notes)
 
     def _with_curves(
         self, keys: Sequence[CurveKey], *, is_optional: bool, models: Sequence[str] | None = None
@@ -330,7 +332,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
 
     def _html_repr(self) -> str:
         # scikit-learn's notebook hooks call this; a Pipeline's diagram does not.
-        return self._as_fragment() if hasattr(self, "_result") else str(estimator_html_repr(self))
+        return self._as_fragment() if hasattr(self, "seed_") else str(estimator_html_repr(self))
 
     def confidence_interval(
         self,
@@ -355,13 +357,12 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         results : DataFrame
             Like `results_`, which stays as it is.
         """
-        check_is_fitted(self)
-        fitted = self._result.settings
+        fitted = self._fitted.settings
         settings = read_settings(
             fitted.method if method is None else method,
             1 - fitted.alpha if confidence_level is None else confidence_level,
             fitted.simultaneous if simultaneous is None else simultaneous,
-            self._result.design.n_resamples,
+            len(self._replicates().scores),
         )
         return ResultTable(self._study.results(settings)[1]).frame()
 
@@ -378,8 +379,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         names : list of str
             In the models' order. It holds the truly best with the confidence level's probability.
         """
-        check_is_fitted(self)
-        kept = read_contest(self._study, self._result.settings, metric).confidence_set()
+        kept = read_contest(self._study, self._fitted.settings, metric).confidence_set()
         return [self._study.layout.models[model] for model in kept]
 
     def winner_score(self, metric: str | None = None) -> Winner:
@@ -397,8 +397,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         winner : Winner
             ``model``, its ``apparent_score``, the corrected ``score``, and the ``optimism``.
         """
-        check_is_fitted(self)
-        contest = read_contest(self._study, self._result.settings, metric)
+        contest = read_contest(self._study, self._fitted.settings, metric)
         return find_winner(self._study, contest, self._candidates)
 
     def iter_resamples(self) -> Iterator[Any]:
@@ -409,7 +408,6 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         resamples : iterator
             Each resample's row indices, in ascending order; with `refit`, ``(train, test)``.
         """
-        check_is_fitted(self)
         return self._study.iter_resamples()
 
     def units_needed(self, margin: Any = None, *, power: float = 0.8) -> pd.DataFrame:
@@ -433,14 +431,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             ``units_for_half_width`` would shrink the interval to plus or minus the margin,
             whatever the true difference.
         """
-        check_is_fitted(self)
         study = self._study
         margins = study.margins if margin is None else read_margins(margin, study.layout.measures)
         if margins is None:
             raise ValueError("units_needed takes a margin: the smallest difference that matters.")
         if not 0.5 <= power < 1:
             raise ValueError(f"power must be at least 0.5 and below 1, got {power!r}.")
-        if self._result.design.is_refitted:
+        if self._fitted.refit is not False:
             raise ValueError(
                 "units_needed is for frozen comparisons: with refit, more data changes the models "
                 "as well as the interval."
@@ -449,7 +446,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         units = np.asarray(study.support["units"])[columns.segment]
         results = {str(name): column.to_numpy() for name, column in self.results_.items()}
         margin = margins.at(columns.measure, results["baseline_score"])
-        return pd.DataFrame(units_table(results, units, margin, self._result.settings.alpha, power))
+        return pd.DataFrame(units_table(results, units, margin, self._fitted.settings.alpha, power))
 
 
 def _warn(notices: Sequence[Notice]) -> None:

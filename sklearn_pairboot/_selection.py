@@ -163,7 +163,7 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         design = {"stratify": stratify, "sample_weight": sample_weight, "exposure": exposure}
         comparison.fit(X, y, groups=groups, dates=dates, params=params, **design)
         study = comparison._study
-        contest = read_contest(study, comparison._result.settings, None)
+        contest = read_contest(study, comparison._fitted.settings, None)
         if study.margins is None:
             eligible = contest.confidence_set()
         else:

@@ -17,7 +17,7 @@ from .files import Destination, written
 from .gate import Check, check
 from .json_out import design_dict, diagnostics_table, to_json
 from .records import Replicates, stored
-from .table import Tables
+from .table import ResultTable
 
 if TYPE_CHECKING:
     from .._plot.display import Display
@@ -38,56 +38,62 @@ class ResultMethods:
         """The result with these curves, as far as there are rows or draws to trace them from."""
         return self._as_result()
 
-    def _shown(self) -> tuple[Tables, Sequence[Notice], Replicates | None]:
-        """What the attributes show. A comparison's owner sees more than a report's reader."""
-        result = self._as_result()
-        return result.tables, result.notices, result.replicates
+    # A comparison overrides these three: the owner of the data sees more than a report's reader.
+
+    def _table(self, name: str) -> ResultTable:
+        return self._as_result().tables._asdict()[name]
+
+    def _notices(self) -> Sequence[Notice]:
+        return self._as_result().notices
+
+    def _replicates(self) -> Replicates:
+        return stored(self._as_result().replicates)
 
     @property
     def results_(self) -> pd.DataFrame:
-        return self._shown()[0].results.frame()
+        return self._table("results").frame()
 
     @property
     def scores_(self) -> pd.DataFrame:
-        return self._shown()[0].scores.frame()
+        return self._table("scores").frame()
 
     @property
     def percentages_(self) -> pd.DataFrame:
-        return self._shown()[0].percentages.frame()
+        return self._table("percentages").frame()
 
     @property
     def calibration_(self) -> pd.DataFrame:
-        return self._shown()[0].calibration.frame()
+        return self._table("calibration").frame()
 
     @property
     def support_(self) -> pd.DataFrame:
-        return self._shown()[0].support.frame()
+        return self._table("support").frame()
 
     @property
     def metric_support_(self) -> pd.DataFrame:
-        return self._shown()[0].metric_support.frame()
+        return self._table("metric_support").frame()
 
     @property
     def undefined_(self) -> pd.DataFrame:
-        return self._shown()[0].undefined.frame()
+        return self._table("undefined").frame()
 
     @property
     def variance_(self) -> pd.DataFrame:
-        if not (variance := self._shown()[0].variance):
+        if not (variance := self._table("variance")):
             raise AttributeError("variance_ needs refit=True with one split: cv=[(train, test)].")
         return variance.frame()
 
     @property
     def diagnostics_(self) -> pd.DataFrame:
-        return diagnostics_table(self._shown()[1]).frame()
+        return diagnostics_table(self._notices()).frame()
 
     @property
     def differences_(self) -> Array:
-        return stored(self._shown()[2]).differences.copy()
+        return self._replicates().differences.copy()
 
     @property
     def replicates_(self) -> Array:
-        return stored(self._shown()[2]).scores.copy()
+        return self._replicates().scores.copy()
 
     @property
     def design_(self) -> dict[str, Any]:

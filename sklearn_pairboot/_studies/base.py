@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._cohort.cohort import Cohort
-from .._cohort.fingerprint import data_fingerprint, fingerprint
+from .._cohort.fingerprint import fingerprint
 from .._cohort.support import strata_fix_outcome, support_columns
 from .._counts import Array
 from .._engine.panel import Cell
@@ -73,10 +73,6 @@ class Study(ABC):
         """A digest of the outcome, the design and the predictions or, with refit, the features."""
         return fingerprint(self.cohort, self.contents())
 
-    @cached_property
-    def data_fingerprint(self) -> str | None:
-        return data_fingerprint(self.cohort)
-
     def variance(self) -> ResultTable:
         """``variance_``, for a scheme that can tell its sources apart."""
         return Tables().variance
@@ -131,8 +127,10 @@ class Study(ABC):
         table = tables.results_table(self.layout, scores, found, self.can_judge, self.margins)
         return found, table
 
-    def findings(self, settings: Settings) -> tuple[Tables, list[Notice], Replicates]:
-        """Every table and diagnostic, with all their detail."""
+    def findings(
+        self, settings: Settings
+    ) -> tuple[dict[str, ResultTable], list[Notice], Replicates]:
+        """The diagnostics, and the tables and replicates from which they come."""
         method, alpha, _ = settings
         layout, evidence = self.layout, self.evidence_for(method)
         differences, results = self.results(settings)
@@ -160,21 +158,14 @@ class Study(ABC):
             *diagnostics.verdict_notices(results, alpha),
             *diagnostics.calibration_notices(results, calibration),
         ]
-        found = Tables(
-            results=ResultTable(results),
-            scores=ResultTable(tables.scores_table(layout, levels)),
-            percentages=self._percentages(settings),
-            calibration=ResultTable(calibration),
-            support=ResultTable(self.support),
-            metric_support=ResultTable.from_rows(self.metric_support()),
-            undefined=self.undefined(with_detail=True),
-            variance=self.variance(),
-        )
+        found = {
+            "results": ResultTable(results),
+            "scores": ResultTable(tables.scores_table(layout, levels)),
+            "calibration": ResultTable(calibration),
+        }
         return found, notices, Replicates(differences.replicates, levels.replicates)
 
-    def _percentages(self, settings: Settings) -> ResultTable:
-        if not any(measure.is_loss for measure in self.layout.measures):
-            return Tables().percentages
+    def percentages(self, settings: Settings) -> ResultTable:
         # The analytic formulas are for sums of scores, so ratios always come from the resamples.
         method = settings.method if self.evidence_for(settings.method) is self.evidence else "auto"
         found = estimate(self.evidence, self.layout.percentages(), 100.0, method, settings.alpha)

@@ -1,69 +1,92 @@
 """From a finished study to its result."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.columns import plain
+from .._cohort.fingerprint import data_fingerprint
 from .._cohort.outcome import Outcome, Unobserved
-from .._notice import Notice
 from .._result.disclosure import without_lone_rows
 from .._result.records import (
     MetricInfo,
     OutcomeInfo,
     Provenance,
-    Replicates,
     SegmentInfo,
     Settings,
 )
 from .._result.result import ComparisonResult
-from .._result.table import Tables
+from .._result.table import ResultTable, Tables
 from .._version import current_versions
 from .base import Study
 from .tracing import curve_kinds
 
 
-def conclude(
-    study: Study,
-    findings: tuple[Tables, Sequence[Notice], Replicates],
-    settings: Settings,
-    seed: int,
-    refit: bool | str,
-) -> ComparisonResult:
-    """The result, without what only the owner of the data may see.
+class Conclusion:
+    """What a study found: in full for the owner of the data, and as a `result` for anyone.
 
-    The fingerprints and curves take further passes over the rows, so they are added on request.
+    Only what the diagnostics need is made at once. On a small job the rest would cost as much as
+    the resampling, and on a large one the fingerprints read every row.
     """
-    cohort, layout, (tables, notices, replicates) = study.cohort, study.layout, findings
-    if study.reasons:
+
+    def __init__(self, study: Study, settings: Settings, seed: int, refit: bool | str) -> None:
+        self.study, self.settings, self.refit = study, settings, refit
+        self._tables, self.notices, self.replicates = study.findings(settings)
+        today = datetime.datetime.now(datetime.UTC).date()
+        self._provenance = Provenance(seed=seed, date=today, versions=current_versions())
+
+    def table(self, name: str) -> ResultTable:
+        """One of the `Tables`, with all its detail."""
+        if name not in self._tables:
+            study = self.study
+            makers: dict[str, Callable[[], ResultTable]] = {
+                "percentages": lambda: study.percentages(self.settings),
+                "support": lambda: ResultTable(study.support),
+                "metric_support": lambda: ResultTable.from_rows(study.metric_support()),
+                "undefined": lambda: study.undefined(with_detail=True),
+                "variance": study.variance,
+            }
+            self._tables[name] = makers[name]()
+        return self._tables[name]
+
+    @cached_property
+    def result(self) -> ComparisonResult:
+        """Without notes or curves, which depend on what is asked for later."""
+        study, cohort, layout = self.study, self.study.cohort, self.study.layout
+        tables = Tables(*map(self.table, Tables._fields))
         tables = tables._replace(undefined=study.undefined(with_detail=False))
-    tables, notices, replicates = without_lone_rows(tables, notices, replicates)
-    return ComparisonResult(
-        models=layout.models,
-        baseline=layout.models[layout.baseline],
-        metrics=_metrics(study),
-        segments={s.label: SegmentInfo(s.column, s.level, s.is_window) for s in cohort.segments},
-        tables=tables,
-        design=replace(
-            study.design,
-            unit=cohort.unit_name,
-            n_strata=int(cohort.stratum.max()) + 1,
-            n_resamples=len(replicates.scores),
-            refit=refit,
-        ),
-        settings=settings,
-        outcome=_outcome(cohort.sample),
-        unchanged=[layout.models[model] for model in study.unchanged],
-        notices=notices,
-        provenance=Provenance(
-            seed=seed, date=datetime.datetime.now(datetime.UTC).date(), versions=current_versions()
-        ),
-        replicates=replicates,
-    )
+        tables, notices, replicates = without_lone_rows(tables, self.notices, self.replicates)
+        return ComparisonResult(
+            models=layout.models,
+            baseline=layout.models[layout.baseline],
+            metrics=_metrics(study),
+            segments={
+                s.label: SegmentInfo(s.column, s.level, s.is_window) for s in cohort.segments
+            },
+            tables=tables,
+            design=replace(
+                study.design,
+                unit=cohort.unit_name,
+                n_strata=int(cohort.stratum.max()) + 1,
+                n_resamples=len(replicates.scores),
+                refit=self.refit,
+            ),
+            settings=self.settings,
+            outcome=_outcome(cohort.sample),
+            unchanged=[layout.models[model] for model in study.unchanged],
+            notices=notices,
+            provenance=replace(
+                self._provenance,
+                fingerprint=study.fingerprint,
+                data_fingerprint=data_fingerprint(cohort),
+            ),
+            replicates=replicates,
+        )
 
 
 def _outcome(sample: Sample) -> OutcomeInfo:
