@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
-from sklearn.utils.validation import check_is_fitted
 
 from ._inference.options import read_margins
 from ._inference.planning import units_table
@@ -303,7 +303,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
 
     @property
     def _fitted(self) -> Conclusion:
-        check_is_fitted(self)
+        # Not check_is_fitted, which reads the models' tags: a model from elsewhere may have none.
+        if not hasattr(self, "_conclusion"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._conclusion
 
     @property

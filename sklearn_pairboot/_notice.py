@@ -15,7 +15,7 @@ class Notice(NamedTuple):
 
     `message` says what was found and what to do, and goes into reports. So it holds no id, row
     number, cell value or group label, and no text of a user's exception or warning. Those belong
-    in `detail`, a further sentence that only the fitted comparison shows.
+    in `detail`, the fuller message that only the fitted comparison shows in its place.
     """
 
     code: str
@@ -28,7 +28,7 @@ class Notice(NamedTuple):
 
     @property
     def full_text(self) -> str:
-        return f"{self.message} {self.detail}" if self.detail else self.message
+        return self.detail or self.message
 
 
 class Reason(NamedTuple):

@@ -213,10 +213,10 @@ def _read_groups(groups: Any, n_rows: int) -> tuple[Array, list[Notice]]:
     if pair := near_duplicates(distinct):
         # Generated ids often differ by case alone, so that is no error.
         refuse_near_duplicates(distinct, "groups", ignore_case=False)
-        message = (
-            "groups holds labels that differ only by case, which are resampled as separate groups. "
-            "If they are one, clean the column with .str.lower()."
+        advice = "If they are one, clean the column with .str.lower()."
+        message, detail = (
+            f"groups holds {labels}, which are resampled as two groups. {advice}"
+            for labels in ("labels that differ only by case", f"both {pair[0]!r} and {pair[1]!r}")
         )
-        detail = f"It holds both {pair[0]!r} and {pair[1]!r}."
         notices.append(Notice("similar_groups", message, detail=detail))
     return unit.astype(np.uint32), notices

@@ -83,12 +83,12 @@ def undefined_notices(
                 "there is no verdict" if share > MOST_UNDEFINED else "the interval may be narrow"
             )
             reason = max(counts, key=counts.__getitem__)
-            message = (
+            message, detail = (
                 f"{sum(counts.values())} of {n_resamples} replicates ({share:.0%}) are undefined "
-                f"and left out, so {effect}. Most common reason: "
-                f"{reason.summary.rstrip('.')}. See undefined_; add data, or pool segments."
+                f"and left out, so {effect}. Most common reason: {text.rstrip('.')}. See "
+                "undefined_; add data, or pool segments."
+                for text in (reason.summary, str(reason))
             )
-            detail = f"In full: {reason}" * bool(reason.detail)
             yield Notice("undefined_replicates", message, *cell, detail=detail)
 
 

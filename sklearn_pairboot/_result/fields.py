@@ -1,7 +1,9 @@
 """Typed access to parsed JSON, with errors that say where a report is damaged."""
 
+import re
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -46,10 +48,10 @@ def cell(value: Any, kind: Kind, where: str) -> Any:
         raise damaged(f"{where} must be a count, but is {value}")
     if kind is not Kind.DATE or value is None:
         return value
-    try:
-        return pd.to_datetime([value], format="ISO8601").dropna()[0]
-    except (ValueError, IndexError):
-        raise damaged(f"{where} must be an ISO date, but is {value!r:.60}") from None
+    with suppress(ValueError):
+        if re.match(r"\d{4}-\d\d-\d\d", value):
+            return pd.Timestamp(value)
+    raise damaged(f"{where} must be an ISO date, but is {value!r:.60}")
 
 
 class Fields:

@@ -26,12 +26,12 @@ def outcome_notices(histories: Histories) -> list[Notice]:
         ends_on_moving = moves.count(moves.time == histories.end[moves.subject]) > 0
         is_cut = ends_on_moving & ~histories.is_absorbed
         if is_cut.any():
-            message = (
-                f"{is_cut.sum()} path(s) end on entering a state that can be left, and count as "
-                "censored at that moment. If these subjects were followed further, add their last "
-                "stays."
+            message, detail = (
+                f"{is_cut.sum()} path(s) end on entering a state that can be left{ids}, and count "
+                "as censored at that moment. If these subjects were followed further, add their "
+                "last stays."
+                for ids in ("", f" (ids {listing(histories.ids[is_cut], 3)})")
             )
-            detail = f"They have the ids {listing(histories.ids[is_cut], 3)}."
             return [Notice("censored_on_entry", message, detail=detail)]
     return []
 

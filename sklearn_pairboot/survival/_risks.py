@@ -64,12 +64,12 @@ def read_risks(model: Model, histories: Histories, question: Question, *, is_ran
 def risk_notices(metric: str, model: Model, question: Question, risks: Array) -> Iterator[Notice]:
     """Doubts that `risks` are probabilities given the landmark."""
     if n_outside := np.count_nonzero((risks < -ROUNDING) | (risks > 1 + ROUNDING)):
-        message = (
+        message, detail = (
             f"{model.subject} has curves that are not monotone, so {n_outside} of its risks from "
-            "the landmark lie outside [0, 1]. They are scored as they are. To clip them, pass "
-            "precomputed risks."
+            f"the landmark lie outside [0, 1]{ends}. They are scored as they are. To clip them, "
+            "pass precomputed risks."
+            for ends in ("", f" (range {risks.min():.3g} to {risks.max():.3g})")
         )
-        detail = f"They range from {risks.min():.3g} to {risks.max():.3g}."
         yield Notice("risks_out_of_range", message, metric=metric, detail=detail)
     if isinstance(model, Precomputed):
         first = table_for(model, question).shared("landmark", lambda: question)

@@ -131,7 +131,6 @@ def test_an_aggregate_is_summed_within_each_resample():
         ({"aggregate": {"roc_auc": {"roc_auc": 1}}}, "name of a metric"),
         ({"margin": 0.01}, "Pass a dict"),
         ({"margin": {"roc_auc": -0.01}}, "positive"),
-        ({"margin": {"observed_expected": 0.01}}, "no better direction"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -182,6 +182,12 @@ def test_a_target_of_zero_has_no_percentage():
         compare(*binary_cohort(), scoring="calibration_intercept", margin="5%")
 
 
+def test_a_measure_without_a_direction_or_a_target_has_no_margin():
+    pair = ScorerPair("calibration_slope", "calibration_intercept")
+    with pytest.raises(ValueError, match="no better direction and no target"):
+        compare(*binary_cohort(), scoring=pair, margin=0.1)
+
+
 def test_a_mistyped_check_is_an_error():
     comparison = gaining(1, margin=0.1)
     with pytest.raises(ValueError, match="claim must be one of"):

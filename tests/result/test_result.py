@@ -42,6 +42,19 @@ def test_editing_what_is_handed_out_changes_nothing(view):
     assert_frame_equal(comparison.confidence_interval(0.9), interval)
 
 
+def test_editing_the_inputs_after_the_fit_changes_nothing():
+    def fitted():
+        risks, y = cases.pair()
+        design = {"sample_weight": 1.0 + cases.ROW % 2, "groups": cases.ROW // 2}
+        comparison = compare(risks, y, scoring="brier_score", n_resamples=100, **design)
+        return comparison, [*risks.values(), y, *design.values()]
+
+    comparison, inputs = fitted()
+    for values in inputs:
+        values[:] = 0
+    assert comparison.to_json() == fitted()[0].to_json()
+
+
 def test_a_result_cannot_be_changed():
     comparison = cases.frozen()
     result = comparison.result_

@@ -140,11 +140,9 @@ class RefitRun:
             if category == UnguardedSplit.__name__:
                 leaks.append(Notice("unguarded_split", f"{where}: {text}"))
             else:
-                message = (
-                    f"{where}, warned: {category}. Its text is only in the comparison's "
-                    "diagnostics_; fix its cause."
-                )
-                others.append(Notice("fit_warning", message, detail=f"It says: {text:.500}"))
+                warned = f"{where}, warned: {category}"
+                message = f"{warned}. Read its text in diagnostics_, and fix its cause."
+                others.append(Notice("fit_warning", message, detail=f"{warned}: {text:.500}"))
         if len(others) > _MOST_WARNINGS:
             message = f"{len(others) - _MOST_WARNINGS} rarer kinds of warning are not listed."
             others[_MOST_WARNINGS:] = [Notice("fit_warning", message)]
