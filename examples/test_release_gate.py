@@ -1,6 +1,9 @@
-"""A release gate for continuous integration. Run it with ``pytest examples/test_release_gate.py``.
+"""
+May this model be released?
+===========================
 
-Keep the first test, with your own models and rows. The others show what the gate lets through.
+A gate for continuous integration, as a pytest file: ``pytest examples/test_release_gate.py``. Keep
+the first test, with your own models and rows. The others show what the gate lets through.
 """
 
 import pytest

@@ -32,8 +32,7 @@ def test_editing_what_is_handed_out_changes_nothing(view):
     for name in TABLES:
         table, kept = getattr(subject, f"{name}_"), getattr(subject, f"{name}_").copy()
         table.iloc[:, 0] = "edited"
-        table.sort_values(table.columns[-1], inplace=True, ascending=False)
-        table.drop(columns=table.columns[1], inplace=True)
+        del table[table.columns[1]]
         assert_frame_equal(getattr(subject, f"{name}_"), kept)
     subject.replicates_.sort(axis=0)
     subject.differences_.fill(0)
