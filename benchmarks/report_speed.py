@@ -23,6 +23,7 @@ FORMS = {
     "summary": lambda comparison: comparison.summary(),
     "notebook": lambda comparison: comparison._repr_html_(),
     "to_markdown": lambda comparison: comparison.to_markdown(),
+    "to_json, no plots": lambda comparison: comparison.to_json(plots=False),
     "to_json": lambda comparison: comparison.to_json(),
     "to_html, no plots": lambda comparison: comparison.to_html(plots=False),
     "to_html": lambda comparison: comparison.to_html(),
@@ -37,6 +38,12 @@ def draw(comparison, kind):
     plt.close(figure)
 
 
+def afresh(job, comparison, *arguments):
+    """A comparison keeps the curves that it has traced, which would flatter every later job."""
+    comparison._study.traced.clear()
+    job(comparison, *arguments)
+
+
 def measure(n_rows, n_segments, n_models):
     rng = np.random.default_rng(0)
     signal = rng.normal(size=n_rows)
@@ -48,8 +55,8 @@ def measure(n_rows, n_segments, n_models):
     options |= {"random_state": 0, "verbose": False}
     comparison = PairedBootstrapComparison(scoring="roc_auc", **options)
     jobs = {"fit": partial(comparison.fit, risks, y, dates=dates, by=Windows("D"))}
-    jobs |= {name: partial(form, comparison) for name, form in FORMS.items()}
-    jobs |= {kind: partial(draw, comparison, kind) for kind in KINDS}
+    jobs |= {name: partial(afresh, form, comparison) for name, form in FORMS.items()}
+    jobs |= {kind: partial(afresh, draw, comparison, kind) for kind in KINDS}
 
     times = pd.DataFrame({"time": rng.exponential(size=n_rows), "event": y.astype(int)})
     censored = PairedBootstrapComparison(scoring=Brier([0.5, 1, 1.5]), **options)
