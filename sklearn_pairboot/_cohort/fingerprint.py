@@ -37,7 +37,10 @@ def _test_data(cohort: Cohort, unit: Any, strata: Any) -> list[Any]:
 def _digest(parts: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for part in parts:
-        values = np.empty(0) if part is None else as_array(np.atleast_1d(part), "input")
+        try:
+            values = np.empty(0) if part is None else as_array(np.atleast_1d(part), "input")
+        except ValueError:  # rows of different lengths, such as lists of recommendations
+            values = np.fromiter(part, object)
         digest.update(repr(values.shape).encode())
         if values.dtype.kind in "biuf":
             digest.update(np.ascontiguousarray(values, dtype="<f8").data)

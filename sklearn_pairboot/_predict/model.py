@@ -196,5 +196,7 @@ def _are_equal(first: Any, second: Any) -> bool:
     if isinstance(first, list) and isinstance(second, list):
         return len(first) == len(second) and all(map(_are_equal, first, second))
     a, b = (x.toarray() if sparse.issparse(x) else np.asarray(x) for x in (first, second))
+    if a.shape == b.shape and a.ndim and a.dtype.kind == b.dtype.kind == "O":  # rows of lists
+        return all(map(_are_equal, a.flat, b.flat))
     # A subject who is not scored may have no prediction.
     return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")

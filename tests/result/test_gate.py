@@ -6,6 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import make_scorer
 
 from sklearn_pairboot import PairedBootstrapSelector, ScorerPair, at_threshold, read_json
 from sklearn_pairboot.survival import Brier
@@ -124,6 +125,25 @@ def test_an_unchanged_challenger_does_no_harm_and_no_good(margin):
     assert shown(comparison) == shown(comparison, segments=True) == NO_HARM
     assert "'new' is unchanged" in repr(comparison.check())
     assert "'new' is unchanged" in comparison.summary()
+
+
+@pytest.mark.parametrize("container", [list, pd.Series])
+def test_predictions_that_are_lists_can_be_unchanged(container):
+    class Recommender:
+        def __init__(self, extra):
+            self.extra = extra
+
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return container([np.append(np.arange(i % 4), self.extra) for i in X[:, 0]])
+
+    hits = make_scorer(lambda y, lists: np.mean([a in b for a, b in zip(y, lists, strict=True)]))
+    models = {"a": Recommender(8), "same": Recommender(8), "other": Recommender(9)}
+    X = np.arange(60)[:, None]
+    comparison = compare(X, X[:, 0] % 3, models, scoring=hits, n_resamples=100)
+    assert comparison.result_.unchanged == ("same",)
 
 
 def test_an_unchanged_challenger_does_not_carry_the_others():
