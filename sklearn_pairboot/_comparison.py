@@ -11,26 +11,26 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
+from ._frozen.curves import trace
 from ._inference.options import read_margins
 from ._inference.planning import units_table
 from ._notice import Notice, PairbootWarning
 from ._params import EstimatorCollection
 from ._predict.estimators import is_precomputed
+from ._refit.options import read_refit
 from ._resampling.schemes import read_seed
 from ._result.curves import CurveKey
 from ._result.methods import ResultMethods
 from ._result.records import Replicates
 from ._result.result import ComparisonResult
 from ._result.table import ResultTable
-from ._studies.base import Study
-from ._studies.conclusion import Conclusion
-from ._studies.inputs import record_features
-from ._studies.refit_plan import read_refit
-from ._studies.running import Options, compare_frozen, compare_refitted
-from ._studies.search import Candidates, search_options
-from ._studies.settings import check_running, read_settings
-from ._studies.tracing import trace
-from ._studies.winner import Winner, find_winner, read_contest, search_notices
+from ._run.base import Study
+from ._run.conclusion import Conclusion
+from ._run.inputs import record_features
+from ._run.running import Options, compare_frozen, compare_refitted
+from ._run.settings import check_running, read_settings
+from ._selection.search import Candidates, search_options
+from ._selection.winner import Winner, find_winner, read_contest, search_notices
 
 
 class PairedBootstrapComparison(ResultMethods, EstimatorCollection):

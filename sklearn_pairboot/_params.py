@@ -5,7 +5,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 
-from ._engine.refit.nested import clone_model, release
+from ._leaks.nested import clone_model, release
 from ._predict.estimators import name_estimators, with_estimators
 
 

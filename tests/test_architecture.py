@@ -8,20 +8,23 @@ import pytest
 import sklearn_pairboot
 
 PACKAGE = Path(sklearn_pairboot.__file__).parent
-SHARED = {"_counts", "_jit", "_notice", "_version"}
+SHARED = {"_caught_warnings", "_compat", "_counts", "_jit", "_notice", "_parallel", "_version"}
+BELOW_RUN = {"_cohort", "_predict", "_resampling", "_metrics", "_inference", "_result"}
 MAY_IMPORT = {
     "_cohort": set(),
     "_predict": {"_cohort"},
     "_resampling": {"_cohort", "_predict"},
     "_metrics": {"_cohort", "_predict"},
     "survival": {"_cohort", "_predict", "_metrics"},
-    "_engine": {"_cohort", "_predict", "_resampling", "_metrics"},
+    "_leaks": {"_cohort", "_predict", "_resampling"},
     "_inference": set(),
     "_result": {"_cohort", "_inference"},
     "_report": {"_result"},
     "_plot": {"_cohort", "_result", "_report"},
-    "_studies": {"_cohort", "_predict", "_resampling", "_metrics", "_engine", "_inference"}
-    | {"_result"},
+    "_frozen": BELOW_RUN | {"_run"},
+    "_refit": BELOW_RUN | {"_run", "_leaks"},
+    "_run": BELOW_RUN | {"_frozen", "_refit", "_leaks"},
+    "_selection": BELOW_RUN | {"_frozen", "_refit", "_leaks", "_run", "_comparison", "_params"},
 }
 # A result's methods hand it to these, and import them only when they are called.
 DEFERRED = {PACKAGE / "_result" / "methods.py": {"_report", "_plot"}}

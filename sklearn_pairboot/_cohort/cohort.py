@@ -10,13 +10,7 @@ import pandas as pd
 
 from .._counts import Array, Memo
 from .._notice import Notice
-from .columns import (
-    factorize,
-    near_duplicates,
-    refuse,
-    refuse_near_duplicates,
-    refuse_rounded_ids,
-)
+from .columns import factorize, near_duplicates, refuse, refuse_near_duplicates, refuse_rounded_ids
 from .containers import as_column, named_columns
 from .dates import Windows, read_dates
 from .outcome import Outcome

@@ -9,9 +9,6 @@ import numpy as np
 import pandas as pd
 
 from .._counts import Array
-from .containers import as_array, as_column, frame_columns, is_frame
-
-__all__ = ["as_array", "as_column", "frame_columns", "is_frame"]
 
 _INVISIBLE = re.compile(r"[\u200b\u2060\ufeff]|(?<=\d)\.0$")
 

@@ -13,8 +13,8 @@ from .._counts import Array, Batch
 from .._predict.model import PROBABILITY, SCORE, Model
 from .._predict.precomputed import Precomputed
 from .base import Evaluator, Metric
-from .logistic import Recalibration
-from .sums import Means
+from .kernels.logistic import Recalibration
+from .kernels.sums import Means
 
 
 class Expectation(Metric):

@@ -11,8 +11,8 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._predict.model import Model
 from .base import Evaluator, Metric
+from .kernels.sums import CellSums
 from .means import MeanLoss
-from .sums import CellSums
 
 
 class Table(NamedTuple):

@@ -10,7 +10,7 @@ from scipy.special import betaincinv
 from .._cohort.cohort import Sample
 from .._counts import Array, Batch
 from .._jit import kernel
-from .sums import CellSums
+from .kernels.sums import CellSums
 
 Table = dict[str, Array]
 

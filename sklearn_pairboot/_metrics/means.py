@@ -16,7 +16,7 @@ from .._notice import Notice
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .base import Direction, Evaluator, Metric
-from .sums import Means
+from .kernels.sums import Means
 
 NEGLIGIBLE = 1e-12
 """A difference of two sums that is below this share of them is rounding error."""

@@ -12,8 +12,8 @@ from .._counts import Array, Batch
 from .._notice import Notice
 from .._predict.model import PROBABILITY, SCORE, Model
 from .doubts import label_notices
+from .kernels.sums import Means, class_totals
 from .means import MeanLoss, Skill
-from .sums import Means, class_totals
 
 
 class ProbabilityLoss(MeanLoss):

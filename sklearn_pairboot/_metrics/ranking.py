@@ -11,13 +11,13 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._notice import Notice
 from .._predict.model import SCORE, Model
-from . import steps
 from .base import Evaluator, Metric
 from .calibration import Expectation
 from .doubts import label_notices
-from .pairs import PairShares, pair_entries, placements
-from .steps import Steps
-from .sums import CellSums
+from .kernels import steps
+from .kernels.pairs import PairShares, pair_entries, placements
+from .kernels.steps import Steps
+from .kernels.sums import CellSums
 
 Problem = tuple[Array, Array, Array, Array]
 """Score, whether it is a case, unit and weight, row by row."""

@@ -13,9 +13,9 @@ from .._counts import Array, Batch
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .base import Evaluator
+from .kernels.quantiles import Quantile
+from .kernels.sums import Means
 from .means import NEGLIGIBLE, Derived, MeanLoss, Skill, outputs
-from .quantiles import Quantile
-from .sums import Means
 
 
 class RegressionLoss(MeanLoss):

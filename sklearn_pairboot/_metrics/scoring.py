@@ -20,12 +20,12 @@ from sklearn.pipeline import Pipeline
 from .._cohort.cohort import Sample
 from .._cohort.columns import listing
 from .._cohort.outcome import read_outcome
+from .._compat import ScorerParts, take_apart
 from .._counts import Batch
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .arguments import parameters_of, unbind
 from .base import Metric, Scoring
-from .sklearn_private import ScorerParts, take_apart
 from .table import OWN_METRICS, SYNONYMS, kernel_for, kernel_of
 from .user_scorers import ReplayedFunction, ReplayedScorer, own_score
 

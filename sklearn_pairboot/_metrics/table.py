@@ -7,13 +7,13 @@ from typing import Any
 
 from sklearn import metrics
 
+from .._compat import ScorerParts, function_of
 from .._predict.model import PREDICT
 from . import confusion, probability, ranking, regression
 from .arguments import parameters_of, unbind
 from .base import Metric
 from .calibration import LogisticCalibration, ObservedExpected
 from .means import GivenLoss, RootMean
-from .sklearn_private import ScorerParts, function_of
 
 Builder = Callable[..., Metric | None]
 """Takes the keyword arguments that its kernel honours. Returns None for values that it does not."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 from .._cohort.cohort import Sample
 from .._cohort.columns import as_numbers, plain, refuse
 from .._cohort.outcome import Outcome, has_default_positive
+from .._compat import ScorerParts
 from .._counts import Array
 from .._predict.cells import holds_collections, holds_text, rows_beside
 from .._predict.fitted import Fitted
@@ -15,7 +16,6 @@ from .._predict.stand_in import Rows, StoredCalls, as_fitted, private_rows
 from .arguments import Key
 from .base import Metric, Setting
 from .replay import Replayed
-from .sklearn_private import ScorerParts
 
 
 class ReplayedFunction(Replayed):

@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._cohort.columns import (
-    as_numbers,
-    factorize,
-    listing,
-    refuse,
-    refuse_near_duplicates,
-)
+from .._cohort.columns import as_numbers, factorize, listing, refuse, refuse_near_duplicates
 from .._cohort.outcome import Outcome
 from .._counts import Array, Memo
 from .mistaken import refuse_other_coding

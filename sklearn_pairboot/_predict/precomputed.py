@@ -11,13 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._cohort.columns import as_numbers, factorize, listing, refuse_missing
-from .._cohort.containers import (
-    as_column,
-    column_names,
-    declared_order,
-    frame_columns,
-    is_frame,
-)
+from .._cohort.containers import as_column, column_names, declared_order, frame_columns, is_frame
 from .._cohort.outcome import Outcome, spelled_like
 from .._counts import Array
 from .cells import as_rows

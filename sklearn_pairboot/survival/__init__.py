@@ -1,9 +1,9 @@
 """Metrics for censored, competing-risk and multi-state outcomes."""
 
-from ._censoring import Cox, KaplanMeier
-from ._paths import Paths
-from ._scoring import AUC, IPA, Brier, Concordance, IntegratedBrier
-from ._targets import FirstExit, Landmark, State, Transition
+from ._censoring.models import Cox, KaplanMeier
+from ._metrics.scoring import AUC, IPA, Brier, Concordance, IntegratedBrier
+from ._outcomes.paths import Paths
+from ._outcomes.targets import FirstExit, Landmark, State, Transition
 
 __all__ = [
     "AUC",

@@ -19,7 +19,8 @@ from sklearn.metrics import make_scorer
 
 import sklearn_pairboot
 from sklearn_pairboot import PairedBootstrapComparison
-from sklearn_pairboot._engine import frozen, parallel
+from sklearn_pairboot import _parallel as parallel
+from sklearn_pairboot._frozen import loop as frozen
 from tests.helpers import binary_cohort, compare
 
 

@@ -21,8 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from sklearn_pairboot import ScorerPair, at_threshold
-from sklearn_pairboot._metrics import sklearn_private
+from sklearn_pairboot import ScorerPair, _compat, at_threshold
 from tests.helpers import binary_cohort, codes, compare, logistic
 
 X, Y = make_classification(200, 5, class_sep=0.7, random_state=0)
@@ -89,7 +88,7 @@ def test_a_scorer_may_be_called_within_a_callable():
 def test_scorers_still_work_if_their_private_parts_move(monkeypatch):
     scorer = make_scorer(metrics.f1_score)
     expected = compare(X, Y, LOGIT, scoring=scorer, n_resamples=100)
-    monkeypatch.setattr(sklearn_private, "_SCORER_TYPE", None)
+    monkeypatch.setattr(_compat, "_SCORER_TYPE", None)
     found = compare(X, Y, LOGIT, scoring=scorer, n_resamples=100)
     assert found._study.metrics[0].is_replayed
     np.testing.assert_allclose(found.replicates_, expected.replicates_)

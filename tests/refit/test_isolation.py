@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import _safe_indexing as take
 
 from sklearn_pairboot import PairedBootstrapSelector
-from sklearn_pairboot._engine.refit.sharing import Identities
+from sklearn_pairboot._refit.sharing import Identities
 from tests.helpers import compare
 from tests.refit.spies import SpyStep, logged
 

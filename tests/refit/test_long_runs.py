@@ -60,7 +60,7 @@ def test_all_cores_start_processes_only_for_enough_work(monkeypatch):
     _, expected = processes(1)
     assert processes(-1) == ([True] * 6, expected)
     assert processes(2) == ([False] * 6, expected)
-    monkeypatch.setattr("sklearn_pairboot._engine.refit.run._WORTH_PROCESSES", 0)
+    monkeypatch.setattr("sklearn_pairboot._refit.run._WORTH_PROCESSES", 0)
     assert processes(-1) == ([True] + [joblib.cpu_count() == 1] * 5, expected)
 
 

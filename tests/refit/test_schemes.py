@@ -26,9 +26,9 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn_pairboot import Blocks
 from sklearn_pairboot._cohort.cohort import Sample
 from sklearn_pairboot._cohort.outcome import read_outcome
-from sklearn_pairboot._engine.refit.scoring import Scorer
 from sklearn_pairboot._metrics.scoring import read_metric
 from sklearn_pairboot._predict.fitted import Fitted
+from sklearn_pairboot._refit.scoring import Scorer
 from tests.helpers import codes, compare
 from tests.refit.spies import Spy, logged, with_ids
 

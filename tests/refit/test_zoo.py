@@ -33,7 +33,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
 from sklearn_pairboot import PairedBootstrapSelector
-from sklearn_pairboot._engine.refit.nested import walk
+from sklearn_pairboot._leaks.nested import walk
 from tests.helpers import compare
 
 rng = np.random.default_rng(0)

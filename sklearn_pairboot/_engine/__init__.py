@@ -1,1 +1,0 @@
-"""The loops that turn resamples into replicates."""

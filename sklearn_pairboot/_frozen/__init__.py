@@ -1,0 +1,1 @@
+"""The loop over fixed predictions, and the questions that need their rows."""

@@ -1,0 +1,220 @@
+"""The comparison of fixed predictions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._cohort.cohort import Cohort, Sample
+from .._counts import Array, rows_from_counts
+from .._inference.analytic import compress, delong_terms, t_terms
+from .._inference.diagnostics import FEWEST_BLOCKS, block_notices
+from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
+from .._inference.jackknife import event_freedom
+from .._inference.layout import Layout
+from .._inference.options import Margins
+from .._inference.rules import centred
+from .._metrics.base import Metric, Setting
+from .._metrics.doubts import misreadings
+from .._metrics.panel import Panel, describe_failure, segment_predictions
+from .._notice import Notice
+from .._predict.model import Model, twins
+from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
+from .._resampling.jackknife import Jackknife
+from .._resampling.schemes import Bootstrap, Given, Scheme
+from .._result.records import Design
+from .._run.base import Study, count_cases
+from .loop import FrozenRun
+
+_LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
+
+
+@dataclass(eq=False, kw_only=True)
+class FrozenStudy(Study):
+    """Keeps `predictions`, by metric and model, so that other questions can be asked later."""
+
+    evidence: Resampled
+    models: list[Model]
+    predictions: list[list[Any]]
+    scheme: Scheme
+    analytic: dict[str, Analytic] = field(default_factory=dict)
+
+    def iter_resamples(self) -> Iterator[Array]:
+        unit = self.cohort.sample.unit
+        return (rows_from_counts(counts[unit]) for counts in self.scheme)
+
+    @cached_property
+    def is_supported(self) -> Array:
+        return super().is_supported & (self.evidence.segment_units >= FEWEST_BLOCKS)[:, None]
+
+    def contents(self) -> list[Any]:
+        return [part for model in self.models for part in model.contents()]
+
+    def evidence_for(self, method: str) -> Evidence:
+        if method not in ANALYTIC_METHODS:
+            return self.evidence
+        if method not in self.analytic:
+            check_analytic(
+                method, self.cohort, self.metrics, isinstance(self.scheme, CircularBlocks)
+            )
+            self.analytic[method] = self._analytic(method)
+        return self.analytic[method]
+
+    @np.errstate(all="ignore")
+    def _analytic(self, method: str) -> Analytic:
+        cohort, estimates = self.cohort, self.evidence.estimates
+        by_segment = [segment_predictions(self.predictions, s.rows) for s in cohort.segments]
+        sizes = np.bincount(cohort.stratum)
+        roots, freedom = [], []
+        for sample, predictions in zip(
+            cohort.samples, [self.predictions, *by_segment], strict=True
+        ):
+            pairs = zip(self.metrics, predictions, strict=True)
+            shares = np.hstack([metric.sign * metric.influence(sample, p) for metric, p in pairs])
+            if method == "t":
+                stratum = cohort.stratum[sample.distinct_units[0][sample.has_weight]]
+                terms, degrees = t_terms(_by_unit(sample, shares), stratum, sizes)
+            else:
+                is_case = sample.outcome.is_class(1)
+                roles = (is_case, ~is_case)
+                cases, controls = (_by_unit(sample, shares * role[:, None]) for role in roles)
+                terms = delong_terms(cases, controls, *map(sample.count_units, roles))
+            roots.append(compress(terms).reshape(-1, *estimates.shape[1:]))
+            freedom.append(degrees if method == "t" else np.inf)
+        replicates = self.evidence.replicates
+        return Analytic(estimates, replicates, np.stack(roots, axis=1), np.array(freedom))
+
+
+def _by_unit(sample: Sample, values: Array) -> Array:
+    return np.column_stack([sample.sum_by_unit(column) for column in values.T])[sample.has_weight]
+
+
+def check_analytic(method: str, cohort: Cohort, metrics: Sequence[Metric], in_blocks: bool) -> None:
+    """Raise unless the formula of `method` fits the metrics and the design."""
+    outcome, unfit = cohort.sample.outcome, f"method={method!r} does not fit"
+    for metric in metrics:
+        own = metric.analytic_method
+        if own == "delong" and not outcome.is_binary:
+            own = None
+        if own != method:
+            raise ValueError(
+                f"{unfit} {metric.name!r}: 'delong' is for the AUC or Gini of a binary outcome, "
+                f"and 't' for mean losses. Use method={own or 'auto'!r}."
+            )
+    if in_blocks:
+        raise ValueError(f"{unfit} Blocks, since it assumes independent units. Use method='auto'.")
+    if method == "delong":
+        labels = cohort.stratify_labels
+        if labels is not None and np.unique(2 * labels + outcome.codes).size > 2:
+            raise ValueError(f"{unfit} strata other than the outcome. Use method='auto'.")
+        if (fewest := min(metrics[0].count_cases(cohort.sample) or (0,))) < 2:
+            raise ValueError(
+                f"method='delong' needs at least two {cohort.unit_name}s of each class to estimate "
+                f"a variance, but one class has {fewest}. Add data; method='auto' gives the scores."
+            )
+
+
+def run_frozen(
+    cohort: Cohort,
+    models: Sequence[Model],
+    metrics: list[Metric],
+    layout: Layout,
+    margins: Margins | None,
+    *,
+    inputs: dict[str, Any],
+    resampling: Any,
+    n_resamples: int,
+    seed: int,
+    n_jobs: int | None,
+    verbose: Any,
+) -> FrozenStudy:
+    """Predict once, and score every resample. `models` has one entry for each side."""
+    given = None
+    if resampling is not None and not isinstance(resampling, Blocks):
+        given = Given(resampling, cohort.n_units, cohort.unit_name)
+    sample = cohort.sample
+    with np.errstate(all="ignore"):
+        predictions = [metric.predict_all(models, sample.outcome) for metric in metrics]
+    setting = Setting(sample.n_rows, inputs, in_blocks=isinstance(resampling, Blocks))
+    metrics = [m.examined(sample, p, setting) for m, p in zip(metrics, predictions, strict=True)]
+    notices = [notice for metric in metrics for notice in metric.notices(sample, models)]
+    segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]
+    panel = Panel.prepare(metrics, predictions, sample, segments)
+    shape = (len(layout.segments), len(metrics), len(models))
+    run = FrozenRun(panel, metrics, shape, cohort.n_units)
+    _require_defined(run, metrics, layout)
+    notices += misreadings(sample, list(dict.fromkeys(models)))
+
+    design = Design(resampling="given" if given else "bootstrap")
+    units = np.array([part.n_weighted_units for part in cohort.samples])
+    series = None
+    if isinstance(resampling, Blocks):
+        length = resampling.length
+        if length is None:
+            runs = Jackknife.contiguous(cohort.n_units, cohort.n_units, _LONGEST_SERIES)
+            without_run = run.replicate([runs], n_jobs, verbose)[0].values
+            length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
+            series = (without_run, length * runs.size / cohort.n_units)
+        design = Design(resampling="blocks", block_length=int(length))
+        periods = (part.unit[part.mass > 0] for part in cohort.samples)
+        units = np.array([blocks_spanned(own, length, cohort.n_units) for own in periods])
+        notices += block_notices(layout, units, length)
+        scheme: Scheme = CircularBlocks(cohort.n_units, length, n_resamples, seed)
+        jackknife = Jackknife.contiguous(cohort.n_units, cohort.n_units // length)
+    else:
+        scheme = given or Bootstrap(cohort.stratum, n_resamples, seed)
+        jackknife = Jackknife.within_strata(cohort.stratum, seed)
+    if scheme.size < FEWEST_RESAMPLES:
+        message = (
+            f"{scheme.size} given resamples yield estimates and standard errors, but no bootstrap "
+            f"interval or verdict. Pass at least {FEWEST_RESAMPLES}, or resampling=None."
+        )
+        notices.append(Notice("few_resamples", message))
+
+    drawn, deleted = run.replicate([scheme, jackknife], n_jobs, verbose)
+    feels_rarity = [m.depends_on_prevalence and m.direction != "target" for m in metrics]
+    freedom = np.where(feels_rarity, event_freedom(count_cases(cohort, metrics)), np.nan)
+    evidence = Resampled(
+        run.estimates,
+        drawn.values,
+        deleted.values,
+        jackknife.n_parts,
+        jackknife.stratum_sizes,
+        units,
+        layout.least_of_parts(freedom),
+        series,
+    )
+    twin = twins(models, run.estimates[0])
+    return FrozenStudy(
+        cohort=cohort,
+        metrics=metrics,
+        layout=layout,
+        margins=margins,
+        evidence=evidence,
+        reasons=drawn.reasons,
+        notices=notices,
+        design=design,
+        unchanged=[j for j in layout.challengers if twin[j] == twin[layout.baseline]],
+        models=[model.snapshot() for model in models],
+        predictions=predictions,
+        scheme=scheme,
+    )
+
+
+def _require_defined(run: FrozenRun, metrics: Sequence[Metric], layout: Layout) -> None:
+    for m, model in np.argwhere(np.isnan(run.estimates[0])).tolist():
+        failure = run.failures.get((0, m), metrics[m].undefined_reason)
+        raise ValueError(
+            f"{metrics[m].name!r} is undefined for model {layout.models[model]!r} on the whole "
+            f"cohort: {str(describe_failure(failure)).rstrip('.')}. Check y and the predictions, "
+            "or choose another metric."
+        ) from (failure if isinstance(failure, Exception) else None)
+
+
+def _first_comparison(scores: Array, layout: Layout) -> Array:
+    """The first difference or, with one model, its score; centred, and 0 where undefined."""
+    columns = layout.differences() if layout.challengers else layout.levels()
+    with np.errstate(all="ignore"):
+        return centred(columns.of(scores)[:, :1])[:, 0]

@@ -1,0 +1,99 @@
+"""An estimator's own splitter, run on distinct units and expanded to rows."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold, StratifiedKFold, StratifiedShuffleSplit
+from sklearn.utils.multiclass import type_of_target
+
+from .._cohort.containers import as_array
+from .._counts import Array
+from .._predict.stand_in import take_rows
+from .._resampling.folds import rarest_rows, takes_groups
+from .tracing import Rows, Splits, joined
+
+_DEFAULT_FOLDS = 5
+
+
+class Listed(list[tuple[Array, Array]]):
+    """Splits that also answer as a splitter, for estimators that do not call ``check_cv``."""
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Any]:
+        return iter(self)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return len(self)
+
+
+def _class_codes(y: Any) -> Array | None:
+    if y is None or (values := as_array(y, "y")).dtype.names or values.size != len(values):
+        return None
+    is_classes = type_of_target(values) in ("binary", "multiclass")
+    return pd.factorize(values.ravel())[0] if is_classes else None
+
+
+def split_units(
+    cv: Any,
+    X: Any,
+    y: Any,
+    rows: Rows,
+    *,
+    classifies: bool,
+    groups: Any = None,
+    seed: Any = None,
+) -> Splits:
+    """The splits of `cv`, with no unit of `rows` on both sides.
+
+    `groups` are those that the user gave to this splitter. A number of folds is shuffled only
+    with a `seed`, and a share is a test size.
+    """
+    unit = rows.unit
+    classes = _class_codes(y) if classifies or "Stratified" in type(cv).__name__ else None
+    # A splitter from outside scikit-learn may read groups without saying so.
+    is_outside = hasattr(cv, "split") and not type(cv).__module__.startswith("sklearn.")
+    if groups is not None and (takes_groups(cv) or is_outside):
+        groups = as_array(groups, "groups")
+        coarser = joined([unit, pd.factorize(groups)[0]])
+        if takes_groups(cv) and coarser.max() + 1 != pd.unique(groups).size:
+            groups = coarser
+    else:
+        groups = unit if takes_groups(cv) else None
+    unit = np.unique(unit, return_inverse=True)[1]
+    # A group is stratified by its rarest class, so that events reach every fold.
+    first = rarest_rows(np.zeros_like(unit) if classes is None else classes, unit)
+    if cv is None or isinstance(cv, Integral):
+        most = first.size if classes is None else np.bincount(classes[first]).max()
+        n_folds = max(min(_DEFAULT_FOLDS if cv is None else int(cv), most), 2)
+        kind = KFold if classes is None else StratifiedKFold
+        cv = kind(n_folds, shuffle=seed is not None, random_state=seed)
+    elif isinstance(cv, float):
+        cv = StratifiedShuffleSplit(1, test_size=cv, random_state=seed)
+    arguments = [take_rows(X, first), None if y is None else take_rows(y, first)]
+    of_units = list(cv.split(*arguments, *([] if groups is None else [groups[first]])))
+    is_forward = len(of_units) > 1 and all(train.max() < test.min() for train, test in of_units)
+    splits = []
+    for sides in of_units:
+        train, test = (np.flatnonzero(np.isin(unit, side)) for side in sides)
+        if is_forward:
+            # A group that began earlier may run on for longer.
+            train = train[rows.copy[train] < rows.copy[test].min()]
+        splits.append((train, test))
+    return splits
+
+
+def repeat_folds(
+    n_folds: int, size: int, X: Any, y: Any, rows: Rows, *, classifies: bool, seed: int
+) -> Splits:
+    """`size` folds of repeated cross-validation; fewer if each unit is left out on its own."""
+    splits: Splits = []
+    generator, n_units = np.random.default_rng(seed), np.unique(rows.unit).size
+    while len(splits) < size:
+        own = int(generator.integers(2**31))
+        repeat = split_units(n_folds, X, y, rows, classifies=classifies, seed=own)
+        if len(repeat) == n_units:
+            return repeat
+        splits += repeat
+    return splits[:size]

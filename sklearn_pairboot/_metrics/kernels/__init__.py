@@ -1,0 +1,1 @@
+"""Compiled loops over counts, from which metrics are built."""

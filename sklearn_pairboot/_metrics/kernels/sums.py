@@ -1,0 +1,107 @@
+"""Weighted sums of counts, from which most metrics are built."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._cohort.cohort import Sample
+from ..._counts import LANES, Array, Batch
+from ..._jit import fetch_ahead, inlined, kernel
+
+_TILE = 8
+
+
+@inlined
+def add_entries(
+    total: Array, counts: Array, unit: Array, weight: Array, start: int, stop: int
+) -> None:
+    """Add the weighted counts of the entries from `start` to `stop` to `total`."""
+    for entry in range(np.uintp(start), np.uintp(stop)):
+        fetch_ahead(counts, unit, np.intp(entry))
+        u, w = unit[entry], weight[entry]
+        for lane in range(LANES):
+            total[lane] += w * counts[u, lane]
+
+
+@kernel
+def _sum_lists(counts: Array, starts: Array, unit: Array, weight: Array) -> Array:
+    sums = np.empty((starts.size - 1, LANES))
+    total = np.empty(LANES)  # a fresh array stays in registers, where a row of `sums` would not
+    for k in range(starts.size - 1):
+        for lane in range(LANES):
+            total[lane] = 0.0
+        add_entries(total, counts, unit, weight, starts[k], starts[k + 1])
+        for lane in range(LANES):
+            sums[k, lane] = total[lane]
+    return sums
+
+
+class CellSums:
+    """For each cell, the sum of ``weight * count`` over the entries that fall in it.
+
+    Entry ``e`` belongs to ``cell[e]`` and reads the count of ``unit[e]``.
+    """
+
+    def __init__(self, cell: Array, unit: Array, weight: Array, n_cells: int) -> None:
+        # NumPy sorts 16-bit keys in linear time.
+        order = np.argsort(cell.astype(np.uint16) if n_cells <= 2**16 else cell, kind="stable")
+        self.starts = np.concatenate([[0], np.cumsum(np.bincount(cell, minlength=n_cells))])
+        self.unit = unit[order]
+        self.weight = weight[order]
+
+    def of_block(self, counts: Array) -> Array:
+        """Shape (n_cells, LANES), for one block of counts."""
+        return _sum_lists(counts, self.starts, self.unit, self.weight)
+
+    def __call__(self, batch: Batch) -> Array:
+        """Shape (n_cells, batch.size). Metrics that share this object share the result."""
+        return batch.shared(self, lambda: batch.map(self.of_block))
+
+
+def class_totals(sample: Sample) -> CellSums:
+    """The weight of each class."""
+    codes = sample.outcome.codes
+    assert codes is not None
+    return sample.shared(
+        "class totals", lambda: CellSums(codes, sample.unit, sample.mass, sample.outcome.n_classes)
+    )
+
+
+@kernel
+def _sum_columns(counts: Array, unit: Array, values: Array) -> Array:
+    sums = np.zeros((values.shape[0], LANES))
+    tile = np.empty((_TILE, LANES))  # converted once, used by every column
+    for start in range(0, unit.size, _TILE):
+        for j in range(_TILE):
+            fetch_ahead(counts, unit, start + j)
+            u = unit[start + j]
+            for lane in range(LANES):
+                tile[j, lane] = counts[u, lane]
+        for k in range(values.shape[0]):
+            v = values[k, start : start + _TILE]
+            v0, v1, v2, v3, v4, v5, v6, v7 = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
+            for lane in range(LANES):
+                total = sums[k, lane] + v0 * tile[0, lane] + v1 * tile[1, lane]
+                total = total + v2 * tile[2, lane] + v3 * tile[3, lane] + v4 * tile[4, lane]
+                sums[k, lane] = total + v5 * tile[5, lane] + v6 * tile[6, lane] + v7 * tile[7, lane]
+    return sums
+
+
+class Means:
+    """Weighted means of per-row columns. Rows are added up within their unit beforehand."""
+
+    def __init__(self, sample: Sample, columns: Sequence[Array]) -> None:
+        units = sample.distinct_units[0]
+        padded = -(-units.size // _TILE) * _TILE
+        self.unit = np.zeros(padded, np.uint32)
+        self.unit[: units.size] = units
+        self.values = np.zeros((len(columns) + 1, padded))
+        self.values[-1, : units.size] = sample.sum_by_unit(sample.mass)
+        for target, column in zip(self.values, columns, strict=False):
+            weighted = column if sample.weight is None else column * sample.mass
+            target[: units.size] = sample.sum_by_unit(weighted)
+
+    def __call__(self, batch: Batch) -> Array:
+        """Shape (n_columns, batch.size)."""
+        sums = batch.map(_sum_columns, self.unit, self.values)
+        return sums[:-1] / sums[-1]

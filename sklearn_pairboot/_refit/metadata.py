@@ -1,0 +1,198 @@
+"""Which weights, groups and ``params`` each model's ``fit`` is given."""
+
+import inspect
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+
+from .._cohort.columns import listing
+from .._cohort.pairing import check_pairing, count_rows
+from .._counts import Array
+from .._leaks.nested import is_pairwise, is_routed, walk
+from .._predict.stand_in import take_rows
+from .weights import refuse_samplers, route_weights
+
+_OF_VALIDATION = re.compile(
+    r"eval_.*|.*_eval_set|validation_(data|set)|(x|y|sample_weight)_val(id)?", re.IGNORECASE
+)
+_OF_COLUMNS = re.compile(
+    r"(cat|categorical|text|embedding)_features?|feature_(names?|weights)|(coef|intercept)_init"
+    r"|callbacks|classes"
+)
+_OF_ROWS = re.compile(r"sample_weight|groups|qid|group_id")
+_OFFSETS = ("base_margin", "init_score", "baseline", "offset", "offsets")
+_ANSWERS = ("predict", "predict_proba", "decision_function", "transform")
+
+
+def _argument(key: str) -> str:
+    """A key of ``params`` without the names of models and steps."""
+    return key.rpartition("__")[2]
+
+
+def is_validation(key: str) -> bool:
+    """Whether a fit parameter describes other rows than those trained on."""
+    return bool(_OF_VALIDATION.fullmatch(_argument(key)))
+
+
+def _length(value: Any) -> int | None:
+    if hasattr(value, "shape"):
+        return value.shape[0] if len(value.shape) else None
+    is_sized = isinstance(value, Sequence) or hasattr(value, "__array__")
+    return len(value) if is_sized and not isinstance(value, str | bytes) else None
+
+
+def _map_rows(key: str, value: Any, n_rows: int, change: Any) -> Any:
+    """`value`, with `change` made to it, or to its parts, where they have an entry per row."""
+    if is_validation(key) or _OF_COLUMNS.fullmatch(_argument(key)):
+        return value  # whatever its length
+    if _length(value) == n_rows:
+        return change(value)
+    if type(value) is dict:
+        return {name: _map_rows(key, part, n_rows, change) for name, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_map_rows(key, part, n_rows, change) for part in value)
+    return value
+
+
+def _per_row(key: str, value: Any, n_rows: int) -> list[Any]:
+    found: list[Any] = []
+    _map_rows(key, value, n_rows, found.append)
+    return found
+
+
+def follows_rows(key: str, value: Any, n_rows: int) -> bool:
+    """Whether a fit parameter, or a part of it, is cut down to the rows trained on."""
+    return bool(_per_row(key, value, n_rows))
+
+
+def take_params(params: Mapping[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
+    """Fit parameters for some rows: those with a value per row follow them."""
+    return {
+        key: _map_rows(key, value, n_rows, lambda part: take_rows(part, rows))
+        for key, value in params.items()
+    }
+
+
+def route(
+    estimators: Mapping[str, Any], params: Any, weight: Array | None, groups: Any, X: Any
+) -> list[dict[str, Any]]:
+    """The keyword arguments of each model's ``fit``, for all rows."""
+    if params is not None and not isinstance(params, Mapping):
+        raise TypeError(f"params must be a dict of arguments for fit, got {params!r:.60}.")
+    params, n_rows = dict(params or {}), count_rows(X, "X")
+    for key, value in params.items():
+        for part in _per_row(key, value, n_rows):
+            check_pairing({"X": X, f"params[{key!r}]": part}, n_rows)
+        _check_address(key, params, estimators)
+    if weight is not None and "sample_weight" in map(_argument, params):
+        raise ValueError(
+            "Weights are given both in params and as sample_weight or exposure, which are used "
+            "for fitting too. Pass them once."
+        )
+    found, unused = [], set(params)
+    for name, estimator in estimators.items():
+        own: dict[str, Any] = {}
+        found.append(own)
+        if isinstance(estimator, FrozenEstimator):
+            continue
+        routing = get_routing_for_object(estimator) if is_routed() else None
+        # What is addressed to this model comes last, and so replaces what goes to all.
+        for key in sorted(params, key=lambda key: key.startswith(f"{name}__")):
+            inner = _addressed(key, name, estimators)
+            if inner == key and routing is not None:
+                inner = _requested_as(routing, key)
+            if inner is not None:
+                _check_follows_rows(name, estimator, key, params[key], X)
+                own[inner] = params[key]
+                unused.discard(key)
+        is_router = isinstance(routing, MetadataRouter)
+        if is_router and groups is not None and _requested_as(routing, "groups"):
+            own.setdefault("groups", np.asarray(groups))
+        if weight is not None:
+            own |= dict.fromkeys(route_weights(name, estimator, routing), weight)
+    if unused:
+        raise ValueError(
+            f"params holds {listing(sorted(unused))}, which no model's fit asks for. With metadata "
+            "routing on, request it with set_fit_request."
+        )
+    return found
+
+
+def _addressed(key: str, name: str, estimators: Mapping[str, Any]) -> str | None:
+    """What model `name` gets of `key`: ``model__key`` goes to that model alone."""
+    head, _, rest = key.partition("__")
+    if not rest or head not in estimators:
+        return key
+    is_own_step = head in getattr(estimators[head], "named_steps", ()) and "__" not in rest
+    return None if head != name else key if is_own_step else rest
+
+
+def _check_address(key: str, params: Mapping[str, Any], estimators: Mapping[str, Any]) -> None:
+    head, _, rest = key.partition("__")
+    if not rest or "__" in rest or head not in estimators:
+        return
+    for name, estimator in estimators.items():
+        is_open = name != head and f"{name}__{key}" not in params
+        is_fitted_here = not isinstance(estimator, FrozenEstimator)
+        if is_open and is_fitted_here and head in getattr(estimator, "named_steps", ()):
+            raise ValueError(
+                f"params[{key!r}] could be for the model {head!r} alone, or also for the step "
+                f"{head!r} of model {name!r}. Add {f'{name}__{key}'!r} if it is for both; if not, "
+                "give the model another name."
+            )
+
+
+def _requested_as(routing: Any, key: str) -> str | None:
+    if isinstance(routing, MetadataRouter):
+        return key if routing.consumes("fit", [key]) else None
+    requests = routing.fit.requests.items()
+    return next((k for k, alias in requests if alias == key or (alias is True and k == key)), None)
+
+
+def _receivers(estimator: Any, key: str) -> Iterator[tuple[Any, str]]:
+    """Each part of a model, with the name under which it would get `key`."""
+    for found, _ in walk(estimator):
+        routing = get_routing_for_object(found) if is_routed() else None
+        is_consumer = routing is not None and not isinstance(routing, MetadataRouter)
+        yield found, (is_consumer and _requested_as(routing, _argument(key))) or _argument(key)
+    yield estimator, _argument(key)  # a model without get_params
+
+
+def _predicts_with(estimator: Any, argument: str) -> bool:
+    methods = (getattr(estimator, name) for name in _ANSWERS if hasattr(estimator, name))
+    return any(argument in list(inspect.signature(method).parameters)[1:] for method in methods)
+
+
+def _check_follows_rows(name: str, estimator: Any, key: str, value: Any, X: Any) -> None:
+    """Raise for a parameter whose meaning would change on a resample's rows."""
+    n_rows, subject = count_rows(X, "X"), f"params[{key!r}]"
+    is_per_row = follows_rows(key, value, n_rows)
+    if not is_per_row and _length(value) is None:
+        return
+    for found, argument in _receivers(estimator, key):
+        if argument == "sample_weight":
+            refuse_samplers(name, estimator)
+        elif argument in _OFFSETS or (is_per_row and _predicts_with(found, argument)):
+            raise ValueError(
+                f"{subject} is part of each row's prediction, but params reach only fit, so model "
+                f"{name!r} would predict without it. For the log of an exposure, leave it out and "
+                "pass exposure= to fit. Otherwise make it a column of X, and wrap the model so "
+                "that its fit and predict both read that column."
+            )
+        elif argument in ("group", "pairs") and not is_per_row:
+            raise ValueError(
+                f"{subject} refers to rows by their positions, but every resample trains on other "
+                "rows. Give each row its query, as XGBoost's qid and CatBoost's group_id take it; "
+                "or make the query a column of X, and wrap the model so that its fit counts them."
+            )
+    is_square = getattr(X, "shape", ())[1:] == (n_rows,) and not is_pairwise(estimator)
+    if is_per_row and is_square and not _OF_ROWS.fullmatch(_argument(key)):
+        raise ValueError(
+            f"{subject} has {n_rows} entries, and X has as many rows as columns, so it is unclear "
+            "which they belong to. Make a value per row a column of X, and give a value per "
+            "column to the model's constructor."
+        )

@@ -1,0 +1,1 @@
+"""What frozen and refitted runs have in common."""

@@ -1,0 +1,259 @@
+"""A finished run: the rows and draws from which its result is made."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._cohort.cohort import Cohort
+from .._cohort.fingerprint import fingerprint
+from .._cohort.support import strata_fix_outcome, support_columns
+from .._counts import Array
+from .._inference import diagnostics, tables
+from .._inference.estimates import Estimates, estimate, score_scale
+from .._inference.evidence import Evidence
+from .._inference.layout import Layout
+from .._inference.options import Margins
+from .._inference.tables import Table
+from .._metrics.base import Metric
+from .._metrics.doubts import CLEARLY, reversed_notice
+from .._metrics.panel import Cell
+from .._notice import Notice, Reason
+from .._result.curves import Curve
+from .._result.records import Design, Replicates, Settings
+from .._result.table import COLUMNS, ResultTable, Tables
+
+
+def count_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
+    """Units that hold a case and a control, by segment and metric; NaN without a meaning."""
+    unknown = (np.nan, np.nan)
+    counts = [[m.count_cases(sample) or unknown for m in metrics] for sample in cohort.samples]
+    return np.array(counts, dtype=np.float64)
+
+
+@dataclass(eq=False, kw_only=True)
+class Study(ABC):
+    """What frozen and refitted comparisons have in common.
+
+    Attributes
+    ----------
+    reasons : mapping
+        By cell and resample, why a replicate is undefined, where it is not the metric's usual one.
+    unchanged : list of int
+        The challengers whose predictions are the baseline's on every row.
+    traced : dict
+        The curves that have been asked for so far.
+    """
+
+    cohort: Cohort
+    metrics: list[Metric]
+    layout: Layout
+    margins: Margins | None
+    evidence: Evidence
+    reasons: Mapping[Cell, Mapping[int, Reason]] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+    design: Design
+    unchanged: list[int] = field(default_factory=list)
+    traced: dict[Any, Curve] = field(default_factory=dict)
+
+    @abstractmethod
+    def iter_resamples(self) -> Iterator[Any]:
+        """Each resample's row indices."""
+
+    @abstractmethod
+    def contents(self) -> list[Any]:
+        """What stands for the models in `fingerprint`."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the outcome, the design and the predictions or, with refit, the features."""
+        return fingerprint(self.cohort, self.contents())
+
+    def variance(self) -> ResultTable:
+        """``variance_``, for a scheme that can tell its sources apart."""
+        return Tables().variance
+
+    def evidence_for(self, method: str) -> Evidence:
+        """What `method` draws its intervals from."""
+        return self.evidence
+
+    @cached_property
+    def support(self) -> Table:
+        return support_columns(self.cohort)
+
+    @cached_property
+    def weighted_units(self) -> Array:
+        return np.array([sample.n_weighted_units for sample in self.cohort.samples])
+
+    @cached_property
+    def cases(self) -> Array:
+        return count_cases(self.cohort, self.metrics)
+
+    @cached_property
+    def is_supported(self) -> Array:
+        """Whether there is enough data for a verdict, by segment and measure."""
+        lacking = self.cases.min(axis=2) < diagnostics.FEWEST_CASES
+        lacking |= (self.weighted_units < diagnostics.FEWEST_UNITS)[:, None]
+        return self.layout.least_of_parts(~lacking)
+
+    @cached_property
+    def below_chance(self) -> list[Notice]:
+        """Scores that lie clearly below chance, of models that raised no doubt before."""
+        known = {notice.misread for notice in self.notices}
+        return [notice for notice in self._reversals() if notice.misread not in known]
+
+    @cached_property
+    def can_judge(self) -> Array:
+        """Whether a verdict can rest on each segment, measure and model."""
+        misread = {notice.misread for notice in (*self.notices, *self.below_chance)}
+        # Two scorers of one model are named after themselves, and share what it predicts.
+        is_shared = not misread <= {None, *self.layout.models}
+        is_trusted = [not is_shared and model not in misread for model in self.layout.models]
+        return self.is_supported[:, :, None] & is_trusted
+
+    def results(self, settings: Settings) -> tuple[Estimates, Table]:
+        """The differences, and the columns of ``results_``."""
+        method, alpha, simultaneous = settings
+        evidence, columns = self.evidence_for(method), self.layout.differences()
+        scale = score_scale(evidence, self.layout, columns)
+        found = estimate(
+            evidence, columns, scale, method, alpha, tested=True, simultaneous=simultaneous
+        )
+        scores = self.layout.with_aggregates(evidence.estimates)
+        table = tables.results_table(self.layout, scores, found, self.can_judge, self.margins)
+        return found, table
+
+    def findings(
+        self, settings: Settings
+    ) -> tuple[dict[str, ResultTable], list[Notice], Replicates]:
+        """The diagnostics, and the tables and replicates from which they come."""
+        method, alpha, _ = settings
+        layout, evidence = self.layout, self.evidence_for(method)
+        differences, results = self.results(settings)
+        columns = layout.levels()
+        levels = estimate(evidence, columns, score_scale(evidence, layout, columns), method, alpha)
+        calibration = tables.calibration_table(layout, levels, self.can_judge)
+        judged = differences if layout.challengers else levels
+        notices = [
+            *self.cohort.notices,
+            *self.notices,
+            *self.below_chance,
+            *self._design_notices(),
+            *diagnostics.support_notices(
+                layout,
+                self.support | {"units": self.weighted_units},
+                self.cases,
+                self.cohort.unit_name,
+            ),
+            *diagnostics.undefined_notices(self._undefined, len(evidence.replicates)),
+            *diagnostics.spread_notices(
+                layout, judged, tables.is_reliable(judged, self.can_judge), self.unchanged
+            ),
+            *diagnostics.outside_notices(layout, differences),
+            *diagnostics.outside_notices(layout, levels),
+            *diagnostics.verdict_notices(results, alpha),
+            *diagnostics.calibration_notices(results, calibration),
+        ]
+        found = {
+            "results": ResultTable(results),
+            "scores": ResultTable(tables.scores_table(layout, levels)),
+            "calibration": ResultTable(calibration),
+        }
+        return found, notices, Replicates(differences.replicates, levels.replicates)
+
+    def percentages(self, settings: Settings) -> ResultTable:
+        # The analytic formulas are for sums of scores, so ratios always come from the resamples.
+        method = settings.method if self.evidence_for(settings.method) is self.evidence else "auto"
+        found = estimate(self.evidence, self.layout.percentages(), 100.0, method, settings.alpha)
+        return ResultTable(tables.percentages_table(self.layout, found))
+
+    def metric_support(self) -> list[dict[str, Any]]:
+        """The rows of ``metric_support_``."""
+        return [
+            {
+                "segment": self.layout.segments[s],
+                "metric": metric.name,
+                "case_units": self.cases[s, m, 0],
+                "control_units": self.cases[s, m, 1],
+                **metric.details(sample),
+            }
+            for s, sample in enumerate(self.cohort.samples)
+            for m, metric in enumerate(self.metrics)
+        ]
+
+    @cached_property
+    def _undefined(self) -> dict[tuple[str, str], Counter[Reason]]:
+        """Resamples in which a metric is undefined for some model, counted by cell and reason."""
+        is_undefined = np.isnan(self.evidence.replicates.sum(axis=-1))
+        by_cell = {}
+        for s, m in np.argwhere(is_undefined.any(axis=0)).tolist():
+            given, metric = self.reasons.get((s, m), {}), self.metrics[m]
+            counts = Counter(given.values())
+            counts[Reason(metric.undefined_reason)] += int(is_undefined[:, s, m].sum()) - len(given)
+            by_cell[self.layout.segments[s], metric.name] = +counts
+        return by_cell
+
+    def undefined(self, *, with_detail: bool) -> ResultTable:
+        """``undefined_``; for a result, without the text of exceptions."""
+        counts: Counter[tuple[str, ...]] = Counter()
+        for cell, by_reason in self._undefined.items():
+            for reason, n in by_reason.most_common():
+                counts[*cell, str(reason) if with_detail else reason.public_text] += n
+        rows = [(*key, n) for key, n in counts.items()]
+        return ResultTable(
+            {k: [row[i] for row in rows] for i, k in enumerate(COLUMNS["undefined"])}
+        )
+
+    def _reversals(self) -> Iterator[Notice]:
+        levels, layout, evidence = None, self.layout, self.evidence
+        for m, metric in enumerate(self.metrics):
+            scores = evidence.estimates[0, m]
+            if metric.chance is None or not (scores < metric.chance).any():
+                continue
+            if levels is None:
+                columns = layout.levels()
+                scale = score_scale(evidence, layout, columns)
+                levels = estimate(evidence, columns, scale, "auto", 0.05)
+            own = slice(m * scores.size, (m + 1) * scores.size)
+            # One useless model in 40 has its interval below chance, so that alone is too little.
+            is_below = levels.high[own] < metric.chance
+            is_clear = scores + CLEARLY * levels.std_error[own] < metric.chance
+            is_far = scores <= (metric.chance + metric.bounds[0]) / 2
+            is_reversed = is_far | (is_below & (is_clear | (scores < metric.chance).all()))
+            for model in np.flatnonzero(is_reversed):
+                found = f"scores {scores[model]:.3f}, well below the {metric.chance:g} of chance"
+                yield reversed_notice(layout.models[model], found, metric.name)
+
+    def _design_notices(self) -> Iterator[Notice]:
+        sample = self.cohort.sample
+        is_fixed = strata_fix_outcome(self.cohort)
+        for metric in self.metrics:
+            if is_fixed and metric.depends_on_prevalence:
+                message = (
+                    "stratify fixes the number of events, and this metric depends on it, so the "
+                    "intervals leave out that source of error and are too narrow. Unless the "
+                    "study itself fixed that number, do not stratify on the outcome."
+                )
+                yield Notice("outcome_strata", message, metric=metric.name)
+            codes = sample.outcome.codes
+            if metric.averages_classes and codes is not None and not is_fixed:
+                n_classes = sample.outcome.n_classes
+                pairs = np.unique(sample.unit.astype(np.int64) * n_classes + codes)
+                holders = np.bincount(pairs % n_classes)
+                if (rarest := holders[holders > 0].min()) < diagnostics.FEWEST_CASES:
+                    message = (
+                        f"A class is held by only {rarest} {self.cohort.unit_name}(s), so it "
+                        "vanishes from many resamples, which then average over other classes. "
+                        "Merge rare classes, or stratify on y."
+                    )
+                    yield Notice("vanishing_class", message, metric=metric.name)
+            if not metric.has_winner:
+                message = (
+                    "The two scorers measure different things, so their difference names no "
+                    "winner. To rank models, score both with one metric."
+                )
+                yield Notice("different_metrics", message, metric=metric.name)

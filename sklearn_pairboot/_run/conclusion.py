@@ -1,0 +1,120 @@
+"""From a finished study to its result."""
+
+import datetime
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._cohort.cohort import Sample
+from .._cohort.columns import plain
+from .._cohort.fingerprint import data_fingerprint
+from .._cohort.outcome import Outcome, Unobserved
+from .._frozen.curves import curve_kinds
+from .._result.disclosure import without_lone_rows
+from .._result.records import MetricInfo, OutcomeInfo, Provenance, SegmentInfo, Settings
+from .._result.result import ComparisonResult
+from .._result.table import ResultTable, Tables
+from .._version import current_versions
+from .base import Study
+
+
+class Conclusion:
+    """What a study found: in full for the owner of the data, and as a `result` for anyone.
+
+    Only what the diagnostics need is made at once. On a small job the rest would cost as much as
+    the resampling, and on a large one the fingerprints read every row.
+    """
+
+    def __init__(self, study: Study, settings: Settings, seed: int, refit: bool | str) -> None:
+        self.study, self.settings, self.refit = study, settings, refit
+        self._tables, self.notices, self.replicates = study.findings(settings)
+        today = datetime.datetime.now(datetime.UTC).date()
+        self._provenance = Provenance(seed=seed, date=today, versions=current_versions())
+
+    def table(self, name: str) -> ResultTable:
+        """One of the `Tables`, with all its detail."""
+        if name not in self._tables:
+            study = self.study
+            makers: dict[str, Callable[[], ResultTable]] = {
+                "percentages": lambda: study.percentages(self.settings),
+                "support": lambda: ResultTable(study.support),
+                "metric_support": lambda: ResultTable.from_rows(study.metric_support()),
+                "undefined": lambda: study.undefined(with_detail=True),
+                "variance": study.variance,
+            }
+            self._tables[name] = makers[name]()
+        return self._tables[name]
+
+    @cached_property
+    def result(self) -> ComparisonResult:
+        """Without notes or curves, which depend on what is asked for later."""
+        study, cohort, layout = self.study, self.study.cohort, self.study.layout
+        tables = Tables(*map(self.table, Tables._fields))
+        tables = tables._replace(undefined=study.undefined(with_detail=False))
+        tables, notices, replicates = without_lone_rows(tables, self.notices, self.replicates)
+        return ComparisonResult(
+            models=layout.models,
+            baseline=layout.models[layout.baseline],
+            metrics=_metrics(study),
+            segments={
+                s.label: SegmentInfo(s.column, s.level, s.is_window) for s in cohort.segments
+            },
+            tables=tables,
+            design=replace(
+                study.design,
+                unit=cohort.unit_name,
+                n_strata=int(cohort.stratum.max()) + 1,
+                n_resamples=len(replicates.scores),
+                refit=self.refit,
+            ),
+            settings=self.settings,
+            outcome=_outcome(cohort.sample),
+            unchanged=[layout.models[model] for model in study.unchanged],
+            notices=notices,
+            provenance=replace(
+                self._provenance,
+                fingerprint=study.fingerprint,
+                data_fingerprint=data_fingerprint(cohort),
+            ),
+            replicates=replicates,
+        )
+
+
+def _outcome(sample: Sample) -> OutcomeInfo:
+    outcome, kind, event = sample.outcome, "numbers", None
+    if type(outcome) is not Outcome:
+        kind = "none" if isinstance(outcome, Unobserved) else "censored"
+    elif outcome.classes is not None or outcome.is_multilabel:
+        kind = "binary" if outcome.is_binary else "classes"
+    if outcome.classes is not None and outcome.is_binary and outcome.positive is not None:
+        event = plain(outcome.classes[outcome.positive])
+    is_weighted = sample.weight is not None and (
+        sample.exposure is None or bool((sample.weight != sample.exposure).any())
+    )
+    return OutcomeInfo(kind, event, is_weighted)
+
+
+def _metrics(study: Study) -> dict[str, MetricInfo]:
+    layout, margins, found = study.layout, study.margins, {}
+    scores = layout.with_aggregates(study.evidence.estimates)[0, :, layout.baseline]
+    for m, measure in enumerate(layout.measures):
+        facts: dict[str, Any] = {}
+        if m < len(study.metrics):
+            metric = study.metrics[m]
+            facts = {"base_name": metric.base_name, "horizon": metric.horizon}
+            facts["curve_kinds"] = curve_kinds(metric)
+        if margins is not None and not np.isnan(margins.size[m]):
+            reference = scores[m] if measure.direction != "target" else measure.target
+            facts["margin"] = float(margins.at(m, reference))
+            facts["relative_margin"] = float(margins.size[m]) if margins.is_relative[m] else None
+        found[measure.name] = MetricInfo(
+            direction=measure.direction,
+            target=measure.target,
+            has_winner=measure.has_winner,
+            parts={layout.measures[part].name: weight for part, weight in measure.parts.items()},
+            **facts,
+        )
+    return found

@@ -1,0 +1,1 @@
+"""Who was followed for how long, and the weights that make up for the rest."""

@@ -1,0 +1,1 @@
+"""Scores of risks against censored outcomes."""

@@ -1,0 +1,182 @@
+"""What the metrics of censored outcomes share."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._cohort.cohort import Sample
+from ..._cohort.outcome import Outcome
+from ..._counts import Array, Batch
+from ..._metrics.base import Evaluator, Metric
+from ..._notice import Notice
+from ..._predict.model import Model
+from .._censoring.follow_up import FollowUp, Status, follow_up, histories_of, status_at
+from .._censoring.models import Censoring
+from .._censoring.weighting import Weighting
+from .._outcomes.histories import Histories
+from .._outcomes.paths import read_histories
+from .._outcomes.targets import FirstExit, Question, time_text
+from .._outcomes.unread import refuse_unread_columns
+from .._risks.reading import read_risks, risk_notices
+from .checks import check_censoring, check_horizons, check_target
+from .doubts import outcome_notices, reversal_notices, weight_notices
+
+
+def _without_weights(n_models: int, batch: Batch) -> Array:
+    reason = "follow-up ends in censoring before the horizon, so there are no censoring weights"
+    batch.failures.update(dict.fromkeys(range(batch.size), reason))
+    return np.full((n_models, batch.size), np.nan)
+
+
+class CensoredMetric(Metric):
+    """A score at the horizon at `position`. The other horizons share its risks and weights."""
+
+    kind: str
+    horizon: float
+    needs = "any"
+    takes_exposure = False
+    is_ranked = False
+    """Whether only the order of the risks matters."""
+    is_cause_specific = False
+    """Whether other causes count as censoring, and weights are needed at events only."""
+
+    def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
+        self.question, self.censoring, self.position = question, censoring, position
+        self.horizon = question.horizons[position]
+        self.base_name = self.curve = f"{self.kind}[{question}]"
+        self.name = self.curve + self.suffix()
+        self.identity = (self.kind, question.target, question.landmark, self.suffix(), censoring)
+
+    def suffix(self) -> str:
+        """What the name says of the horizon."""
+        return f"@{time_text(self.horizon)}" if np.isfinite(self.horizon) else ""
+
+    def read_outcome(self, y: Any) -> Histories:
+        return read_histories(y)
+
+    def check_cohort(self, sample: Sample) -> None:
+        histories, used = histories_of(sample), self.censoring._columns
+        refuse_unread_columns(histories, used, is_weighted=sample.weight is not None)
+        check_target(histories, self.question)
+        followed = self.followed(sample)
+        check_horizons(self.question, followed, needs_survivors=not self.is_cause_specific)
+        check_censoring(histories, self.question, followed, self.censoring)
+
+    def risks(self, model: Model, histories: Outcome) -> Array:
+        """A column for each of the horizons."""
+        assert isinstance(histories, Histories)
+        return model.shared(
+            (self.question, self.is_ranked),
+            lambda: read_risks(model, histories, self.question, is_ranked=self.is_ranked),
+        )
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        return self.risks(model, outcome)[:, self.position]
+
+    def followed(self, sample: Sample) -> FollowUp:
+        """The subjects that are scored."""
+        return follow_up(
+            sample, self.question, self.censoring, is_cause_specific=self.is_cause_specific
+        )
+
+    def status(self, sample: Sample, position: int | None = None) -> Status:
+        """Who is a case and who a control, by default at the metric's own horizon."""
+        horizon = self.horizon if position is None else self.question.horizons[position]
+        return status_at(sample, self.question, self.followed(sample), horizon)
+
+    def weighting(self, sample: Sample, censoring: Censoring | None = None) -> Weighting:
+        """The sample's censoring model, by default the metric's own."""
+        model, followed = censoring or self.censoring, self.followed(sample)
+        horizons = self.question.horizons
+        return sample.shared(
+            (model, followed, horizons),
+            lambda: Weighting(
+                model._weights(histories_of(sample), followed, horizons), len(horizons)
+            ),
+        )
+
+    def evaluator(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        """Undefined for a segment or test fold that ends in censoring before the horizon.
+
+        Its score would lack those still at risk. A resample that merely fails to draw them
+        keeps its score, so that the interval shows how much hangs on them.
+        """
+        if self.is_cause_specific or self.horizon <= self.followed(sample).limit:
+            return super().evaluator(sample, predictions)
+        return partial(_without_weights, len(predictions))
+
+    def roles(self, sample: Sample) -> Status:
+        """The cases, and those they are compared with."""
+        return self.status(sample)
+
+    def count_cases(self, sample: Sample) -> tuple[int, int]:
+        def count(role: Array) -> int:
+            selected = np.zeros(sample.n_rows, bool)
+            selected[self.followed(sample).rows] = role
+            return sample.count_units(selected)
+
+        is_case, is_control = self.roles(sample)
+        return count(is_case), count(is_control)
+
+    def observed_weights(self, sample: Sample) -> Array:
+        """What censoring multiplies each subject's weight by; for concordance, each case's."""
+        weighting, position = self.weighting(sample), self.position
+
+        def observe() -> list[Array]:
+            counts = Batch.observed(int(sample.unit.max(initial=0)) + 1).blocks[0]
+            fits = enumerate(weighting.weights.fit(counts, 1, False))
+            return [fit.inverse[:, 0].copy()[weighting.weights.slots(k)] for k, fit in fits]
+
+        inverse = sample.shared((weighting, "observed"), observe)[position]
+        is_case, is_control = self.status(sample)
+        if self.is_cause_specific:
+            return np.square(inverse * is_case)
+        return np.where(is_case | is_control, inverse, 0.0)
+
+    def details(self, sample: Sample) -> dict[str, Any]:
+        followed = follow_up(sample, self.question, self.censoring, is_cause_specific=False)
+        is_case, is_control = status_at(sample, self.question, followed, self.horizon)
+        has_ended = followed.until <= self.horizon
+        n_competing = int(np.count_nonzero(is_control & has_ended))
+        landmark = self.question.landmark
+        return {
+            "curve": self.curve,
+            "target": str(self.question.target),
+            "horizon": self.horizon,
+            "landmark": None if landmark is None else str(landmark),
+            "cases": int(np.count_nonzero(is_case)),
+            "competing_events": n_competing,
+            "competing_share": n_competing / followed.rows.size if followed.rows.size else np.nan,
+            "censored": int(np.count_nonzero(has_ended & followed.is_censored)),
+            "at_risk": int(np.count_nonzero(~has_ended)),
+            "largest_weight": float(self.observed_weights(sample).max(initial=0.0)) or np.nan,
+            "censoring": str(self.censoring),
+            "note": self.note(sample),
+        }
+
+    def note(self, sample: Sample) -> str:
+        """What a reader of the report might otherwise take wrongly."""
+        target, histories = self.question.target, histories_of(sample)
+        if isinstance(target, FirstExit) and self.question.landmark is None:
+            n_others = np.count_nonzero(histories.first_state != histories.code(target.source))
+            if n_others:
+                return f"Leaves out {n_others} subject(s) who start in another state."
+        return ""
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        histories, followed = histories_of(sample), self.followed(sample)
+        found = sample.shared("outcome notices", lambda: outcome_notices(histories))
+        notices, found[:] = found[:], []  # once for all metrics
+        weights = self.observed_weights(sample)
+        notices += weight_notices(
+            self.name, followed, self.horizon, weights, self.is_cause_specific
+        )
+        if not self.is_ranked:
+            risks = {m.name: self.risks(m, histories)[followed.rows, self.position] for m in models}
+            notices += reversal_notices(self.name, risks, self.status(sample))
+            for model in models:
+                scored = self.predict(model, histories)
+                notices += risk_notices(self.name, model, self.question, scored)
+        return notices

@@ -1,0 +1,1 @@
+"""Censored outcomes, and what can be asked of them."""
