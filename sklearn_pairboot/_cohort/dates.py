@@ -51,15 +51,17 @@ def _parse(distinct: Array, codes: Array, values: Array, name: str) -> pd.Dateti
         name,
         "values that are ambiguous or not dates",
         "A date is read if it starts with a year of four digits, as in '2024-02-01' or 20240201, "
-        "or names its month, as in '1 Feb 2024'. Convert other forms yourself, such as with "
-        "pd.to_datetime(column, format='%d/%m/%Y').",
+        "or has that year and names its month, as in '1 Feb 2024'. Convert other forms yourself, "
+        "such as with pd.to_datetime(column, format='%d/%m/%Y').",
     )
     zones = {str(stamp.tz) if stamp.tz else None for stamp in stamps if stamp is not None}
     if len(zones) > 1 and None in zones:
         raise ValueError(f"{name} mixes times with and without a time zone. Give all or none one.")
     if len(zones) > 1:  # as across daylight saving: no one zone keeps every wall clock
         stamps = [stamp and stamp.tz_localize(None) for stamp in stamps]
-    return pd.DatetimeIndex(stamps)
+    # In nanoseconds, the 9999-12-31 that stands for "still open" would overflow.
+    zone = stamps[0].tz if stamps and stamps[0] else None
+    return pd.DatetimeIndex(stamps, dtype=pd.DatetimeTZDtype("us", zone) if zone else "M8[us]")
 
 
 def _timestamp(value: Any) -> pd.Timestamp | None:
@@ -76,7 +78,7 @@ def _timestamp(value: Any) -> pd.Timestamp | None:
     elif not _IN_WORDS.fullmatch(text):
         return None
     try:
-        return pd.Timestamp(text)
+        return pd.Timestamp(text).as_unit("us")
     except ValueError:
         return None
 

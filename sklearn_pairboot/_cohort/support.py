@@ -23,8 +23,12 @@ def support_columns(cohort: Cohort) -> dict[str, Any]:
         never = np.full(len(rows), "NaT", dtype="datetime64[s]")
         return columns | {"first_date": never, "last_date": never}
     spans = [cohort.dates, *(cohort.dates[segment.rows] for segment in cohort.segments)]
-    columns["first_date"] = pd.DatetimeIndex([dates.min() for dates in spans])
-    columns["last_date"] = pd.DatetimeIndex([dates.max() for dates in spans])
+    columns["first_date"] = pd.DatetimeIndex(
+        [dates.min() for dates in spans], dtype=cohort.dates.dtype
+    )
+    columns["last_date"] = pd.DatetimeIndex(
+        [dates.max() for dates in spans], dtype=cohort.dates.dtype
+    )
     return columns
 
 

@@ -41,9 +41,13 @@ def refuse_rates_as_totals(totals: Array, exposure: Array) -> None:
         return
     totals, exposure = totals[totals != 0], exposure[totals != 0]
     counts = totals * exposure
-    are_whole = (np.abs(counts - np.round(counts)) < 1e-6) & (counts > 0.5) & (counts < 1e6)
+    # A file may hold the rates to four places, which a large exposure would blur.
+    is_small = exposure < 100
+    slack = 1e-6 + 1e-13 * counts + 6e-5 * exposure * is_small
+    are_whole = (np.abs(counts - np.round(counts)) < slack) & (counts > 0.5) & (counts < 1e10)
     # Amounts in cents times a round exposure are whole too.
-    if are_whole.all() and np.count_nonzero(np.abs(totals - totals.round(4)) > 1e-7) >= 5:
+    is_unround = np.abs(totals - np.where(is_small, totals.round(2), totals.round(4))) > 1e-7
+    if are_whole.all() and np.count_nonzero(is_unround) >= 5:
         raise ValueError(
             "y times exposure is a whole number in every row, and y is not, so y seems to hold "
             "rates. With exposure, y holds the totals: pass those, or pass the exposure as "

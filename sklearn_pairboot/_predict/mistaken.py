@@ -16,28 +16,49 @@ ROUNDED = 0.00501
 """How far from its value a probability lies at most, once rounded to two places."""
 
 _ID = re.compile(
-    r"(?i:(?:^|[\W_])(?:ids?|uu?id|key|index|idx|no|nr|num|number|row|level_0)$|^id[\W_]|^unnamed"
-    r"|^__index|^$)|[a-z](?:I[Dd]|Key|No|Nr|Number)$|^ID[a-z]"
+    r"(?i:(?:^|[\W_])(?:id|ids|key|index|idx|no|nr|num|number|row|rownames|level_0)$|id$|^unnamed"
+    r"|(?:^|[\W_])id[\W_]|^__index|^$)|[a-z](?:Key|No|Nr|Number)$|^ID[a-z]"
 )
 _FEW_CLASSES = 20
 _OFTEN = 10  # rows
+_ENOUGH = 30  # rows, for distinct whole numbers to be no accident
 
 
-def refuse_ids(columns: Sequence[tuple[Any, Any]], subject: str) -> None:
-    """Raise if a table of predictions still holds the id of its rows."""
-    for name, column in columns if len(columns) > 1 else ():
-        if not (isinstance(name, str) and _ID.search(name)):
+def refuse_ids(columns: Sequence[tuple[Any, Any]], subject: str, *, are_models: bool) -> None:
+    """Raise if a table still holds the id of its rows. Its columns are models, or one model's."""
+    if len(columns) < 2:
+        return
+    arrays = [as_array(column, subject).ravel() for _, column in columns]
+    fractions = [v[:1000].astype(np.float64) for v in arrays if _has_fractions(v)]
+    # One model of amounts may predict whole numbers, and one of text a sentence for each row.
+    stands_out = any(not are_models or 0 <= each.min() <= each.max() <= 1 for each in fractions)
+    for (name, _), values in zip(columns, arrays, strict=True):
+        if _has_fractions(values) or not _are_distinct(values[:1000]):
             continue
-        values = as_array(column, subject).ravel()
-        is_whole = values.dtype.kind != "f" or (values == np.round(values)).all()
-        # Predicted classes have names such as label_id too, but they repeat.
-        if is_whole and pd.unique(values).size > max(0.9 * values.size, 2):
+        is_counter = values.dtype.kind in "iu" and bool((np.diff(values) == 1).all())
+        looks_like_one = values.size >= _ENOUGH and (stands_out or (is_counter and fractions))
+        if looks_like_one or (isinstance(name, str) and _ID.search(name)):
             raise ValueError(
                 f"{subject} has the column {name!r}, which holds ids and not predictions. Rows "
                 f"pair by position, so join the tables first, as in a.merge(b, on={name!r}, "
-                f"validate='1:1'), and pass the columns of predictions alone. If it does hold "
-                "predictions, rename it."
+                "validate='1:1'), and pass the columns of predictions alone. If it does hold "
+                f"predictions, pass {'X as a dict' if are_models else 'that table as an array'}."
             )
+
+
+def _has_fractions(values: Array) -> bool:
+    try:
+        start = values[:1000].astype(np.float64)  # numbers may have been left as text
+    except (TypeError, ValueError):
+        return False
+    return bool((np.isfinite(start) & (start != np.round(start))).any())
+
+
+def _are_distinct(values: Array) -> bool:
+    """Predicted classes have names such as label_id too, but they repeat, as points do."""
+    if pd.api.types.infer_dtype(values) not in ("integer", "floating", "string", "bytes"):
+        return False
+    return pd.unique(values).size > max(0.98 * values.size, 2)
 
 
 def refuse_unopposed(scores: Array, subject: str) -> None:

@@ -17,7 +17,7 @@ PREDICT = ("predict",)
 PROBABILITY = ("predict_proba",)
 SCORE = ("decision_function", "predict_proba")
 
-_ROW_SUM_TOLERANCE = 1e-3  # probabilities saved with four decimals pass
+_ROUNDED = 0.000501  # probabilities saved with three decimals pass
 
 
 @dataclass
@@ -103,8 +103,9 @@ class Model(Memo, ABC):
             )
         if must_sum_to_one and values.ndim == 2:
             sums = values.sum(axis=1, dtype=np.float64)
+            tolerance = max(self.rounding * values.shape[1], _ROUNDED * min(values.shape[1], 20))
             refuse(
-                np.abs(sums - 1) > max(_ROW_SUM_TOLERANCE, self.rounding * values.shape[1]),
+                np.abs(sums - 1) > tolerance,
                 sums,
                 self.subject,
                 "rows of probabilities that do not sum to 1",

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -75,10 +74,7 @@ class Precomputed(Model):
     def _for_ranking(self) -> "Precomputed":
         ranked = self.snapshot()
         ranked.rounding, ranked.readings = ROUNDED, self.readings
-        if self.array.dtype == object and self.grades is not None:
-            with suppress(TypeError, ValueError):  # levels that are numbers speak for themselves
-                as_numbers(self.array, self.subject)
-                return ranked
+        if self.grades is not None:
             codes, distinct = factorize(self.array, self.subject)
             ranks = np.array([self.grades.index(str(grade)) for grade in distinct])
             ranked.array = ranks[codes] / len(self.grades)  # which passes for a probability too
@@ -190,7 +186,8 @@ class Precomputed(Model):
         names, wanted = self.column_names, outcome.names
         if names is None:
             return values
-        if wanted is not None and (found := match_names(names, wanted)):
+        numbered = range(len(names)) if set(names) == set(range(len(names))) else ()
+        if (wanted or numbered) and (found := match_names(names, wanted or numbered)):
             return values[:, found[0]]
         if not (wanted is None or counts_positions(names) or counts_positions(wanted)):
             advice = "pass .to_numpy() if the positions are right"
@@ -216,7 +213,7 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
         columns = list(X.items())
     elif is_frame(X):
         columns = frame_columns(X)
-        refuse_ids(columns, "X")
+        refuse_ids(columns, "X", are_models=True)
         if [name for name, _ in columns] == list(range(len(columns))):
             columns = [(f"model_{name}", column) for name, column in columns]
     elif (values := as_rows(X, "X")).ndim == 1:
@@ -236,8 +233,9 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
     peers = [model.column_names for model in models if model.column_names is not None]
     for model in models:
         model.peers = peers
-        if is_frame(model.data):
-            refuse_ids(frame_columns(model.data), model.subject)
+        for table in model.parts.values() if model.parts else [model]:
+            if is_frame(table.data):
+                refuse_ids(frame_columns(table.data), model.subject, are_models=False)
     _restore_precision([model for model in models if model.parts is None])
     return models
 

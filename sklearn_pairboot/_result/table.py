@@ -99,7 +99,10 @@ def _array(name: str, cells: tuple[Any, ...]) -> Any:
         return np.array(cells, np.float64)
     # The first reports name no time zone, so their dates may differ in their offsets.
     if known == {pd.Timestamp} and len({str(cell.tz) for cell in cells if cell}) == 1:
-        return pd.DatetimeIndex(list(cells))
+        zone = next(filter(None, cells)).tz  # nanoseconds would not reach 9999-12-31
+        return pd.DatetimeIndex(
+            list(cells), dtype=pd.DatetimeTZDtype("us", zone) if zone else "M8[us]"
+        )
     return np.fromiter(cells, object, len(cells))
 
 

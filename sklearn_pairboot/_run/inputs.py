@@ -96,6 +96,11 @@ def assemble_cohort(
     check_pairing(inputs, n_rows)
     if own is None:
         refuse_missing_predictions(given)
+    elif pos_label not in (None, 1) or labels is not None:
+        raise ValueError(
+            "pos_label and labels are for classes, and a censored y has none: 0 means censored. "
+            "Name the cause in the metric, as in Brier(12, target=2)."
+        )
     outcome = own or _read_outcome(y, n_rows, models, metrics, pos_label, labels)
     _check_weighting(metrics, models, design)
     cohort = read_cohort(outcome, inputs, **design)

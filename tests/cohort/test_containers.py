@@ -250,3 +250,8 @@ def test_a_regular_series_keeps_its_own_periods_unless_one_is_named():
         compare({"m": np.arange(9)}, scoring="mean_loss", resampling=Blocks(2, period="D"))
     with pytest.raises(ValueError, match="not a pandas period"):
         periods(hours, Blocks(2, period="fortnight"))
+
+
+def test_a_date_that_stands_for_never_is_read():
+    found = compare({"m": [1, 2]}, scoring="mean_loss", dates=["2024-01-01", "9999-12-31"])
+    assert found.support_.last_date[0].year == 9999

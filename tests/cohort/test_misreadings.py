@@ -28,7 +28,9 @@ def verdicts(comparison):
     return set(comparison.results_.verdict)
 
 
-@pytest.mark.parametrize("name", ["loan_id", "ID", "loanId", "Unnamed: 0", "index", "id_pret"])
+@pytest.mark.parametrize(
+    "name", ["loan_id", "ID", "loanId", "Unnamed: 0", "index", "USUBJID", "account"]
+)
 @pytest.mark.parametrize("scoring", ["gini", "log_loss", "mean_loss"])
 def test_an_id_beside_the_predictions_is_refused_with_the_join(name, scoring):
     X, y = binary_cohort()
@@ -38,6 +40,23 @@ def test_an_id_beside_the_predictions_is_refused_with_the_join(name, scoring):
     for given in ({"a": frame, "b": shuffled}, pl.from_pandas(frame.astype({name: str}))):
         with pytest.raises(ValueError, match=f"merge.*on='{name}'"):
             compare(given, y, scoring=scoring)
+
+
+def test_whole_number_predictions_are_no_id():
+    rng = np.random.default_rng(0)
+    price = rng.lognormal(12, 0.5, 200)
+    X = pd.DataFrame(
+        {"valuer": (price * rng.lognormal(0, 0.2, 200)).astype(int), "model": price * 1.01}
+    )
+    assert verdicts(compare(X, price, scoring="mean_absolute_error")) == {"better"}
+    with_id = pd.DataFrame({"house": rng.permutation(200), "price": price})
+    with pytest.raises(ValueError, match="holds ids"):
+        compare({"m": with_id}, with_id, scoring="r2")
+
+
+def test_outputs_that_are_labelled_by_position_follow_their_labels():
+    y = pd.DataFrame({0: [1.0, 2, 3], 1: [7.0, 8, 9]})
+    assert compare({"m": y[[1, 0]]}, y, scoring="r2").scores_.score.item() == 1
 
 
 def test_two_columns_must_be_two_classes():
@@ -189,6 +208,11 @@ def test_ordered_grades_rank_the_rows(scoring):
     grades = pd.Series(pd.qcut(X["new"], 5, labels=letters))
     given = {"codes": grades.cat.codes, "pandas": grades, "intervals": pd.qcut(X["new"], 5)}
     given["polars"] = pl.Series(grades.tolist(), dtype=pl.Enum(letters))
+    for name, levels in {
+        "dotted": ["1.8", "1.9", "1.10", "2.1", "2.10"],
+        "down": range(5, 0, -1),
+    }.items():
+        given[name] = grades.cat.rename_categories(levels)
     assert not compare(given, y, scoring=scoring).differences_.any()
     with pytest.raises(ValueError, match="ordered categorical"):
         compare({"m": grades.astype(str)}, y, scoring=scoring)
@@ -231,7 +255,12 @@ def test_rates_that_truly_rise_with_exposure_keep_their_verdict():
     assert verdicts(found) == {"better"}
 
 
-def test_rates_passed_as_totals_are_refused():
+@pytest.mark.parametrize(("scale", "places"), [(1, 15), (1, 4), (1_000_003, 15)])
+def test_rates_passed_as_totals_are_refused(scale, places):
     rate, exposure, claims = policies()
+    rates = (scale * claims / exposure).round(places)
     with pytest.raises(ValueError, match="seems to hold rates"):
-        compare({"m": rate}, claims / exposure, scoring="observed_expected", exposure=exposure)
+        compare({"m": scale * rate}, rates, scoring="observed_expected", exposure=exposure)
+    in_cents = (claims * 123.45).round(2)
+    found = compare({"m": rate}, in_cents, scoring="observed_expected", exposure=0 * rate + 100)
+    assert found.scores_.score.item() == approx(in_cents.sum() / (100 * rate).sum())

@@ -79,7 +79,11 @@ def read_times(column: Any, name: Any) -> Array:
             f"{subject} holds {values.dtype}, but times must be numbers in the unit of the "
             "horizons. For days since entry, use (end - entry).dt.days."
         )
-    times = as_numbers(values, subject).astype(np.float64)
+    times = as_numbers(values, subject)
+    if times.itemsize < 8:  # widened bit by bit, a time of 4.7 would fall short of that horizon
+        distinct, position = np.unique(times, return_inverse=True)
+        times = distinct.astype(str).astype(np.float64)[position]
+    times = times.astype(np.float64)
     refuse(times < 0, times, subject, "negative times", "Times count from the start of follow-up.")
     return times
 
@@ -111,7 +115,8 @@ def _is_event_then_time(y: Any) -> bool:
     if not names or len(names) < 2:
         return False
     first, second, *others = names
-    if key(first) in TIME | CENSORED or key(second) in EVENT or names_entry(second):
+    says_no_event = not {"free", "cnsr", *CENSORED}.isdisjoint([key(first), *words(first)])
+    if says_no_event or key(first) in TIME or key(second) in EVENT or names_entry(second):
         return False
     if not others:
         if y[first].dtype.kind in "iu":

@@ -13,9 +13,13 @@ from .._outcomes.targets import Question, State, time_text
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _NO_TIME = re.compile(r"(?<![a-z])((v|ver|version|col|column)[_. ]?|model)$")
+_MODEL = re.compile(r"model[_. ]$")
 _UNIT = re.compile(r"[_ -]?(h|hours?|d|days?|w|wks?|weeks?|m|mos?|months?|y|yrs?|years?)(?![a-z])")
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 365.25 / 12, "y": 365.25}
-_RISK_AT = re.compile(r"(?<![a-z])(risk|prob|p|pd|cif|surv|survival)[_ ]?(at[_ ]?)?(?=\d)")
+_RISK = re.compile(
+    r"(?<![a-z])(risk|prob|p|pd|cif|surv|survival)(?![a-z])(?:[_ ]?at(?![a-z]))?[_ ]?"
+)
+_NUMBERED_RISK = re.compile(r"(?<![a-z])(risk|prob|p|f)(?=\d_t?\d)")
 _NUMBERED_STATE = re.compile(
     r"(?<![a-z])(?:(?:cause|state)[_. =]?|(?:event|cif|c)[_.]?(?=\d_t?\d))(\d+)(?![\da-z]|\.\d)"
 )
@@ -37,7 +41,7 @@ def choose_columns(
     names: Sequence[Any], question: Question, states: Sequence[Hashable], subject: str
 ) -> Choice:
     """Raise where the names speak of another target, or of other horizons."""
-    texts = [time_text(float(n)) if isinstance(n, Real) else spelling(n) for n in names]
+    texts = [time_text(float(n)) if isinstance(n, Real) else _text(n, states) for n in names]
     kept, state = _of_target(names, texts, question, states, subject)
     if not isinstance(question.target, State):  # survival may stand beside the risks
         kept = [i for i in kept if not _says_survival(texts[i])] or kept
@@ -58,22 +62,36 @@ def choose_columns(
     )
 
 
-def choose_lone(name: Any, question: Question, subject: str, *, is_ranked: bool) -> Choice:
+def choose_lone(
+    name: Any, question: Question, states: Sequence[Hashable], subject: str, *, is_ranked: bool
+) -> Choice:
     """A lone column may be named after its model, so only names like risk_90d are read."""
-    text = spelling(name)
+    text = _text(name, states)
     _of_target([name], [text], question, (), subject)
-    if not (found := _RISK_AT.search(text)):
+    text = _NUMBERED_STATE.sub("risk", text)
+    found = _RISK.search(text)
+    numbers = [n for n in _times(text) if found and n.start() >= found.end()]
+    if not (found and numbers):
         return Choice([0])
-    number = _NUMBER.match(text, found.end())
-    if number and not is_ranked and (unit := _UNIT.match(text, number.end())):
-        days, horizon = float(number[0]) * _DAYS[unit[1][0]], question.horizons[0]
-        if not any(math.isclose(days / per, horizon, rel_tol=0.02) for per in _DAYS.values()):
-            raise ValueError(
-                f"{subject} is named {name!r}, which is not the horizon {time_text(horizon)} in "
-                "any unit of time. Pass the risks at that horizon; or, if these are they, rename "
-                "them."
-            )
+    number = max(numbers, key=lambda n: (bool(_UNIT.match(text, n.end())), n.start()))
+    value, unit, horizon = float(number[0]), _UNIT.match(text, number.end()), question.horizons[0]
+    # Without a unit, risk_2, risk_model_12 and pd_2023 may name a model; risk_new_2 hardly does.
+    is_small = value < 10 and number.start() == found.end()
+    is_model = is_small or 1990 <= value <= 2100 or _MODEL.search(text, 0, number.start())
+    own_units = [_DAYS[unit[1][0]]] if unit else _DAYS.values()
+    in_any_unit = (value * own / per for own in own_units for per in _DAYS.values())
+    is_horizon = any(math.isclose(time, horizon, rel_tol=0.02) for time in in_any_unit)
+    if not (is_ranked or is_horizon or (is_model and not unit)):
+        raise ValueError(
+            f"{subject} is named {name!r}, which is not the horizon {time_text(horizon)} in any "
+            "unit of time. Pass the risks at that horizon; or, if these are they, rename them."
+        )
     return Choice([0], names_survival=found[1] in _SURVIVAL)
+
+
+def _text(name: Any, states: Sequence[Hashable]) -> str:
+    """Among competing causes, the 2 of risk2_120 is a cause."""
+    return _NUMBERED_RISK.sub("cause", spelling(name)) if len(states) > 2 else spelling(name)
 
 
 def _count_columns(names: Sequence[Any]) -> bool:
@@ -142,6 +160,11 @@ def _of_horizons(texts: list[str], horizons: Sequence[float]) -> list[int] | Non
             families[_family(number)][time_text(float(number[0]))].append(column)
     matches = [[by_time[time_text(h)] for h in horizons] for by_time in families.values()]
     covering = [columns for columns in matches if all(columns)]
+    units = {
+        unit[1][0] for text in texts for n in _times(text) if (unit := _UNIT.match(text, n.end()))
+    }
+    if len(units) > 1 and len(horizons) == 1:
+        return None  # the 3 of p_3m, beside p_1y and p_5y, need not be in y's unit
     if len(covering) != 1 or any(len(columns) > 1 for columns in covering[0]):
         return None
     return [column for [column] in covering[0]]

@@ -66,11 +66,12 @@ def given_risks(
     """The columns for the question, or all if nothing says which; their number is unchecked."""
     table, horizons, subject = table_for(model, question), question.horizons, model.subject
     _refuse_horizons_as_keys(model, histories, question)
-    values, names = table.array.reshape(len(table.array), -1), table.column_names
+    values = (table.for_ranking() if is_ranked else table).array
+    values, names = values.reshape(len(values), -1), table.column_names
     is_one_score = is_ranked and values.shape[1] == 1
     if values.shape[1] == 1 and (is_one_score or names is None):
         name = names[0] if names else getattr(table.data, "name", None) or model.name
-        choice = choose_lone(name, question, subject, is_ranked=is_ranked)
+        choice = choose_lone(name, question, histories.labels, subject, is_ranked=is_ranked)
     elif names is None:
         choice = Choice(list(range(values.shape[1])))
     else:
