@@ -110,7 +110,10 @@ class Probe:
             # A maximum or a range does so too, but fewer units can only move it one way.
             is_two_sided = (distinct > self.observed).any(0) & (distinct < self.observed).any(0)
             return "other" if is_two_sided.any() else None
-        is_distorted = np.isnan(copied).all() or self._is_biased(copied, 3)
+        # The estimate of a random scorer can be far from its resamples by chance.
+        shift = copied - distinct
+        is_shifted = (np.abs(shift.mean(axis=0)) > 1.5 * shift.std(axis=0)).any()
+        is_distorted = np.isnan(copied).all() or (is_shifted and self._is_biased(copied, 3))
         if is_distorted and not self._is_biased(distinct, 1):
             return "other"
         is_apart = not self._is_biased(distinct, 2) and self._meets_halfway(self.unit)
@@ -161,8 +164,8 @@ class Probe:
             ):
                 return False
             if n_confirmed == _N_PAIRS:
-                return True
-        return False
+                break
+        return n_confirmed >= _N_PAIRS // 4  # where most units score alike, few pairs can tell
 
     def _adds_up(self, unit: Array) -> Merging | None:
         """Whether the score is a mean or a total over `unit`, in which copies do not count.
