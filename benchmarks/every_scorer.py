@@ -41,7 +41,7 @@ if __name__ == "__main__":
             continue
         y, a, b = data_for(name, scorer)
         mine = headline.ours(name, y, a, b, repeats=3)
-        if read_metric(name, "").analytic_method == "t" or "root_mean" in name:
+        if read_metric(name, "").traits.analytic_method == "t" or "root_mean" in name:
             peer, target = means, 5
         else:
 

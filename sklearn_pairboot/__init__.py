@@ -2,8 +2,10 @@
 
 from ._cohort.dates import Windows
 from ._comparison import PairedBootstrapComparison
-from ._metrics.factories import ScorerPair, at_threshold, partial_auc, sensitivity_at_specificity
+from ._metrics.pair import ScorerPair
+from ._metrics.ranking import partial_auc, sensitivity_at_specificity
 from ._metrics.scoring import as_scorer
+from ._metrics.threshold import at_threshold
 from ._notice import PairbootWarning
 from ._plot.display import Display
 from ._resampling.blocks import Blocks

@@ -9,10 +9,9 @@ from .._counts import Array
 from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES
 from .._inference.stability import readings, sizes_to_read
 from .._metrics import curves
-from .._metrics.base import Metric
 from .._metrics.calibration import ObservedExpected
-from .._metrics.ranking import AveragePrecision, LorenzGini, Ranking
-from .._predict.model import PROBABILITY, SCORE, Model
+from .._metrics.ranking import LorenzGini
+from .._predict.model import SCORE, Model
 from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
@@ -20,18 +19,6 @@ from .._run.base import Study
 from .study import FrozenStudy
 
 _CUMULATIVE = {"roc": curves.Roc, "precision_recall": curves.PrecisionRecall}
-
-
-def curve_kinds(metric: Metric) -> tuple[str, ...]:
-    """The curves that illustrate `metric`."""
-    is_of_precision = isinstance(metric, AveragePrecision)
-    suits = {
-        "roc": isinstance(metric, Ranking) and not is_of_precision,
-        "precision_recall": is_of_precision,
-        "lorenz": isinstance(metric, LorenzGini),
-        "calibration": isinstance(metric, ObservedExpected) or tuple(metric.methods) == PROBABILITY,
-    }
-    return tuple(kind for kind, is_suited in suits.items() if is_suited)
 
 
 def trace(
@@ -74,9 +61,9 @@ def _inputs(study: Study, kind: str, model: Model) -> tuple[Array, Array]:
         positive = outcome.require_positive("The curve")
         return model.scores(SCORE, outcome, positive), outcome.is_class(positive).astype(float)
     if kind == "lorenz":
-        lorenz = LorenzGini().updated(name=kind)
+        lorenz = LorenzGini().with_traits(name=kind)
         return lorenz.predict(model, outcome), lorenz.observed(outcome)
-    level = ObservedExpected().updated(name=kind)
+    level = ObservedExpected().with_traits(name=kind)
     expected = level.expected(model, outcome, must_be_probability=True)
     if outcome.is_binary:
         outcome.require_positive("The curve")

@@ -11,7 +11,7 @@ from joblib import effective_n_jobs
 
 from .._counts import LANES, Array, Batch
 from .._metrics.base import Metric
-from .._metrics.panel import Cell, Panel, Scores, describe_failure
+from .._metrics.grid import BatchScores, Cell, MetricGrid, describe_failure
 from .._notice import Reason
 from .._parallel import Progress, run_tasks
 from .._resampling.schemes import Scheme
@@ -34,17 +34,17 @@ class Replicates:
 class _Track:
     """Metrics that are run in the same way."""
 
-    panel: Panel
+    grid: MetricGrid
     is_replayed: bool
     seconds: float = 0.0
     """What one call takes: a block of resamples for kernels, one resample for replay."""
 
 
 class FrozenRun:
-    """Scores a panel on the observed sample, then on any schemes."""
+    """Scores a grid on the observed sample, then on any schemes."""
 
     def __init__(
-        self, panel: Panel, metrics: Sequence[Metric], shape: tuple[int, int, int], n_units: int
+        self, grid: MetricGrid, metrics: Sequence[Metric], shape: tuple[int, int, int], n_units: int
     ) -> None:
         self.shape = shape
         self.tracks = []
@@ -52,14 +52,16 @@ class FrozenRun:
         self.failures: dict[Cell, Exception | str | Reason] = {}
         observed = Batch.observed(n_units)
         for is_replayed in (False, True):
-            chosen = [m for m, metric in enumerate(metrics) if metric.is_replayed == is_replayed]
+            chosen = [
+                m for m, metric in enumerate(metrics) if metric.traits.is_replayed == is_replayed
+            ]
             if not chosen:
                 continue
-            track = _Track(panel.only(chosen), is_replayed)
+            track = _Track(grid.only(chosen), is_replayed)
             start = time.perf_counter()
-            values, failures = track.panel.score(observed)
+            values, failures = track.grid.score(observed)
             track.seconds = time.perf_counter() - start
-            self.estimates[tuple(np.array(list(track.panel.evaluators)).T)] = values[0]
+            self.estimates[tuple(np.array(list(track.grid.evaluators)).T)] = values[0]
             self.failures |= {cell: failure for cell, _, failure in failures}
             self.tracks.append(track)
 
@@ -73,9 +75,9 @@ class FrozenRun:
             for track in self.tracks:
                 workers = _workers(track, schemes, n_jobs)
                 tasks = _split(track, schemes, workers)
-                arguments = ((track.panel, schemes[s], index, part) for s, index, part in tasks)
+                arguments = ((track.grid, schemes[s], index, part) for s, index, part in tasks)
                 results = run_tasks(_score_part, arguments, workers, threads=not track.is_replayed)
-                segments, metrics = np.array(list(track.panel.evaluators)).T
+                segments, metrics = np.array(list(track.grid.evaluators)).T
                 for (s, index, part), (values, failures) in zip(tasks, results, strict=True):
                     first = schemes[s].span(index).start + part.start
                     found[s].values[first : first + len(part), segments, metrics] = values
@@ -113,6 +115,8 @@ def _split(track: _Track, schemes: Sequence[Scheme], workers: int) -> list[tuple
     return tasks
 
 
-def _score_part(panel: Panel, scheme: Scheme, index: int, part: range) -> Scores:
-    values, failures = panel.score(scheme.batch(index).part(part))
-    return Scores(values, [(cell, at, describe_failure(error)) for cell, at, error in failures])
+def _score_part(grid: MetricGrid, scheme: Scheme, index: int, part: range) -> BatchScores:
+    values, failures = grid.score(scheme.batch(index).part(part))
+    return BatchScores(
+        values, [(cell, at, describe_failure(error)) for cell, at, error in failures]
+    )

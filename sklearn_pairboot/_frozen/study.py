@@ -16,9 +16,9 @@ from .._inference.jackknife import event_freedom
 from .._inference.layout import Layout
 from .._inference.options import Margins
 from .._inference.rules import centred
-from .._metrics.base import Metric, Setting
+from .._metrics.base import Metric, Usage
 from .._metrics.doubts import misreadings
-from .._metrics.panel import Panel, describe_failure, segment_predictions
+from .._metrics.grid import MetricGrid, describe_failure, segment_predictions
 from .._notice import Notice
 from .._predict.model import Model, twins
 from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
@@ -72,7 +72,9 @@ class FrozenStudy(Study):
             cohort.samples, [self.predictions, *by_segment], strict=True
         ):
             pairs = zip(self.metrics, predictions, strict=True)
-            shares = np.hstack([metric.sign * metric.influence(sample, p) for metric, p in pairs])
+            shares = np.hstack(
+                [metric.traits.sign * metric.influence(sample, p) for metric, p in pairs]
+            )
             if method == "t":
                 stratum = cohort.stratum[sample.distinct_units[0][sample.has_weight]]
                 terms, degrees = t_terms(_by_unit(sample, shares), stratum, sizes)
@@ -95,7 +97,7 @@ def check_analytic(method: str, cohort: Cohort, metrics: Sequence[Metric], in_bl
     """Raise unless the formula of `method` fits the metrics and the design."""
     outcome, unfit = cohort.sample.outcome, f"method={method!r} does not fit"
     for metric in metrics:
-        own = metric.analytic_method
+        own = metric.traits.analytic_method
         if own == "delong" and not outcome.is_binary:
             own = None
         if own != method:
@@ -137,13 +139,13 @@ def run_frozen(
     sample = cohort.sample
     with np.errstate(all="ignore"):
         predictions = [metric.predict_all(models, sample.outcome) for metric in metrics]
-    setting = Setting(sample.n_rows, inputs, in_blocks=isinstance(resampling, Blocks))
-    metrics = [m.examined(sample, p, setting) for m, p in zip(metrics, predictions, strict=True)]
+    usage = Usage(sample.n_rows, inputs, in_blocks=isinstance(resampling, Blocks))
+    metrics = [m.examined(sample, p, usage) for m, p in zip(metrics, predictions, strict=True)]
     notices = [notice for metric in metrics for notice in metric.notices(sample, models)]
     segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]
-    panel = Panel.prepare(metrics, predictions, sample, segments)
+    grid = MetricGrid.prepare(metrics, predictions, sample, segments)
     shape = (len(layout.segments), len(metrics), len(models))
-    run = FrozenRun(panel, metrics, shape, cohort.n_units)
+    run = FrozenRun(grid, metrics, shape, cohort.n_units)
     _require_defined(run, metrics, layout)
     notices += misreadings(sample, list(dict.fromkeys(models)))
 
@@ -174,7 +176,9 @@ def run_frozen(
         notices.append(Notice("few_resamples", message))
 
     drawn, deleted = run.replicate([scheme, jackknife], n_jobs, verbose)
-    feels_rarity = [m.depends_on_prevalence and m.direction != "target" for m in metrics]
+    feels_rarity = [
+        m.traits.depends_on_prevalence and m.traits.direction != "target" for m in metrics
+    ]
     freedom = np.where(feels_rarity, event_freedom(count_cases(cohort, metrics)), np.nan)
     evidence = Resampled(
         run.estimates,
@@ -205,7 +209,7 @@ def run_frozen(
 
 def _require_defined(run: FrozenRun, metrics: Sequence[Metric], layout: Layout) -> None:
     for m, model in np.argwhere(np.isnan(run.estimates[0])).tolist():
-        failure = run.failures.get((0, m), metrics[m].undefined_reason)
+        failure = run.failures.get((0, m), metrics[m].traits.undefined_reason)
         raise ValueError(
             f"{metrics[m].name!r} is undefined for model {layout.models[model]!r} on the whole "
             f"cohort: {str(describe_failure(failure)).rstrip('.')}. Check y and the predictions, "

@@ -1,10 +1,10 @@
 """What every metric provides."""
 
-import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self, final
 
 import numpy as np
 
@@ -13,16 +13,14 @@ from .._cohort.columns import listing
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._notice import Notice
-from .._predict.model import PREDICT, Model
+from .._predict.model import Model
+from .traits import Traits
 
 Evaluator = Callable[[Batch], Array]
 """Scores of shape (n_models, batch.size), NaN where undefined."""
 
-Direction = Literal["higher", "lower", "target"]
-Needs = Literal["classes", "numbers", "any", "nothing"]
 
-
-class Setting(NamedTuple):
+class Usage(NamedTuple):
     """What a user's scorer is going to be asked to do."""
 
     n_rows: int
@@ -35,7 +33,7 @@ class Setting(NamedTuple):
     """Whether outcomes will also be paired with other rows' predictions."""
 
 
-class Scoring(ABC):
+class ScoringEntry(ABC):
     """An entry of ``scoring``: one metric, or several, such as one per horizon."""
 
     @abstractmethod
@@ -47,7 +45,7 @@ class Scoring(ABC):
         return None
 
 
-class Metric(Scoring):
+class Metric(ScoringEntry):
     """A function of predictions and counts.
 
     `predict` checks one model's predictions and returns what the metric needs of them, row by
@@ -55,42 +53,11 @@ class Metric(Scoring):
     batches of counts. That function must not depend on the scale of the counts.
     """
 
-    name = "score"
-    base_name: str | None = None
-    """With a `horizon`, the name that the metric shares with those at the other horizons."""
-    horizon: float | None = None
-    direction: Direction = "higher"
-    bounds: tuple[float, float] = (-math.inf, math.inf)
-    target: float | None = None
-    """The ideal value, where `direction` is "target"."""
-    chance: float | None = None
-    """What random scores get; a model far below it is probably reversed."""
-    sign = 1
-    """-1 for scikit-learn's negated losses."""
-    identity: Hashable = None
-    """Equal for two metrics that measure the same thing."""
+    traits = Traits()
 
-    needs: Needs = "classes"
-    """What y must hold."""
-    methods: Sequence[str] = PREDICT
-    pos_label: Any = None
-    """The scorer's own, which overrides the comparison's."""
-    is_symmetric = False
-    """Whether calling the other class the event changes nothing."""
-    takes_weights = True
-    takes_exposure = True
-    is_loss = False
-    """Whether a difference also makes sense as a percentage."""
-    has_winner = True
-    is_replayed = False
-    is_users = False
-    """Whether it runs code of the user's, which may take rows of any kind."""
-    depends_on_prevalence = True
-    averages_classes = False
-    scores_counts = False
-    """Whether a row with a y other than 0 counts as an event."""
-    analytic_method: str | None = None
-    undefined_reason = "no rows with weight"
+    @property
+    def name(self) -> str:
+        return self.traits.name
 
     def expand(self, models: Sequence[Model]) -> list["Metric"]:
         return [self]
@@ -102,9 +69,21 @@ class Metric(Scoring):
     def check_cohort(self, sample: Sample) -> None:
         """Raise if the metric cannot apply to the whole cohort, before anything is predicted."""
 
+    def is_unbounded_on(self, sample: Sample) -> bool:
+        """Whether resamples of `sample` may lie outside the usual bounds."""
+        return False
+
+    @final
     def bounds_on(self, sample: Sample) -> tuple[float, float]:
-        """The range of the metric on resamples of `sample`."""
-        return self.bounds
+        return (-math.inf, math.inf) if self.is_unbounded_on(sample) else self.traits.bounds
+
+    def side(self, model: int) -> "Metric":
+        """The metric that scores the model at this position."""
+        return self
+
+    def with_baseline(self, model: int) -> Self:
+        """The metric for models of which the one at this position is the baseline."""
+        return self
 
     @abstractmethod
     def predict(self, model: Model, outcome: Outcome) -> Any:
@@ -113,7 +92,7 @@ class Metric(Scoring):
     def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Any]:
         return [self.predict(model, outcome) for model in models]
 
-    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+    def examined(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
         """The metric, set up for what trials on these predictions show of a user's scorer."""
         return self
 
@@ -124,7 +103,7 @@ class Metric(Scoring):
     def evaluator(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:
         """`prepare`, on the metric's own scale."""
         evaluate = self.prepare(sample, predictions)
-        return evaluate if self.sign == 1 else _Negated(evaluate)
+        return evaluate if self.traits.sign == 1 else partial(_negative, evaluate)
 
     def influence(self, sample: Sample, predictions: Sequence[Any]) -> Array:
         """Each row's share in each model's error, before `sign`, for `analytic_method`."""
@@ -138,8 +117,8 @@ class Metric(Scoring):
             return sample.shared(
                 "cases", lambda: (sample.count_units(is_case), sample.count_units(~is_case))
             )
-        is_of_amounts = self.scores_counts or (
-            sample.exposure is not None and self.needs != "nothing"
+        is_of_amounts = self.traits.scores_counts or (
+            sample.exposure is not None and self.traits.needs != "nothing"
         )
         if is_of_amounts and outcome.classes is None and outcome.values.ndim == 1:
             # Claims and other mostly-zero amounts carry their information in few rows.
@@ -157,27 +136,25 @@ class Metric(Scoring):
         """Facts about the sample that belong to this metric, for ``metric_support_``."""
         return {}
 
+    @final
     def updated(self, **attributes: Any) -> Self:
         """A copy with other attributes."""
-        other = copy.copy(self)
-        vars(other).update(attributes)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **attributes)
         return other
+
+    def with_traits(self, **changes: Any) -> Self:
+        return self.updated(traits=self.traits._replace(**changes))
 
     def with_event(self, pos_label: Any) -> Self:
         """The metric with its own event, unless that is None."""
-        return self if pos_label is None else self.updated(pos_label=pos_label)
+        return self if pos_label is None else self.with_traits(pos_label=pos_label)
 
+    @final
     def negated(self) -> Self:
-        """The same metric with the opposite sign."""
-        opposite = {"higher": "lower", "lower": "higher", "target": "target"}
-        return self.updated(
-            sign=-self.sign,
-            direction=opposite[self.direction],
-            bounds=(-self.bounds[1], -self.bounds[0]),
-            target=None if self.target is None else -self.target,
-            chance=None,
-        )
+        return self.updated(traits=self.traits.negated())
 
+    @final
     def require_labels(self, outcome: Outcome) -> None:
         """Raise unless the outcome is multilabel or has classes."""
         if outcome.codes is None and not outcome.is_multilabel:
@@ -192,8 +169,8 @@ class Metric(Scoring):
                 "metric with an average, such as 'f1_macro' or 'roc_auc_ovr'; for counts and "
                 "amounts, 'lorenz_gini' or a deviance."
             )
-        if self.pos_label is not None:
-            return outcome.position(self.pos_label)
+        if self.traits.pos_label is not None:
+            return outcome.position(self.traits.pos_label)
         if is_symmetric and outcome.positive is None:
             return 1
         return outcome.require_positive(repr(self.name))
@@ -202,9 +179,5 @@ class Metric(Scoring):
         return f"<metric {self.name}>"
 
 
-class _Negated:
-    def __init__(self, evaluate: Evaluator) -> None:
-        self.evaluate = evaluate
-
-    def __call__(self, batch: Batch) -> Array:
-        return -self.evaluate(batch)
+def _negative(evaluate: Evaluator, batch: Batch) -> Array:
+    return -evaluate(batch)

@@ -15,14 +15,13 @@ from .._predict.precomputed import Precomputed
 from .base import Evaluator, Metric
 from .kernels.logistic import Recalibration
 from .kernels.sums import Means
+from .traits import Traits
 
 
 class Expectation(Metric):
     """A metric of expected values: probabilities of an event, or counts and amounts."""
 
-    needs = "any"
-    scores_counts = True
-    methods: Sequence[str] = (*PROBABILITY, "predict")
+    traits = Traits(needs="any", scores_counts=True, needs_pooling=True)
 
     def _is_event(self, outcome: Outcome) -> bool:
         # Claim counts that happen to be 0 and 2, say, are still counts.
@@ -55,14 +54,17 @@ class Expectation(Metric):
 class ObservedExpected(Expectation):
     """The weighted sum of outcomes over that of predictions."""
 
-    direction = "target"
-    target = 1.0
-    bounds = (0.0, math.inf)
-    undefined_reason = "nothing is expected"
+    traits = Expectation.traits._replace(
+        direction="target",
+        target=1.0,
+        bounds=(0.0, math.inf),
+        methods=(*PROBABILITY, "predict"),
+        undefined_reason="nothing is expected",
+        curves=("calibration",),
+    )
 
-    def bounds_on(self, sample: Sample) -> tuple[float, float]:
-        is_signed = self.observed(sample.outcome).min() < 0
-        return (-math.inf, math.inf) if is_signed else self.bounds
+    def is_unbounded_on(self, sample: Sample) -> bool:
+        return bool(self.observed(sample.outcome).min() < 0)
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         observed = self.observed(outcome)
@@ -90,20 +92,21 @@ class ObservedExpected(Expectation):
 class LogisticCalibration(Metric):
     """The slope of a logistic regression on the log-odds, or its intercept at slope 1."""
 
-    direction = "target"
-    methods = PROBABILITY
-
     def __init__(self, *, is_slope: bool) -> None:
         self.is_slope = is_slope
-        self.target = float(is_slope)
-        self.depends_on_prevalence = not is_slope
-        self.undefined_reason = "only one class"
-        if is_slope:
-            self.undefined_reason += ", or predictions that are constant or separate the classes"
+        of_slope = ", or predictions that are constant or separate the classes"
+        self.traits = Traits(
+            direction="target",
+            target=float(is_slope),
+            methods=PROBABILITY,
+            depends_on_prevalence=not is_slope,
+            needs_pooling=True,
+            undefined_reason="only one class" + of_slope * is_slope,
+        )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         positive = self.positive(outcome, is_symmetric=self.is_slope)
-        probabilities = model.scores(self.methods, outcome, positive)
+        probabilities = model.scores(self.traits.methods, outcome, positive)
         refuse(
             (probabilities == 0) | (probabilities == 1),
             probabilities,

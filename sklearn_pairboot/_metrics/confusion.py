@@ -13,9 +13,10 @@ from .._predict.model import Model
 from .base import Evaluator, Metric
 from .kernels.sums import CellSums
 from .means import MeanLoss
+from .traits import Traits
 
 
-class Table(NamedTuple):
+class Tallies(NamedTuple):
     """Weights of hits, misses and false alarms, with the classes along the first axis."""
 
     tp: Array
@@ -55,7 +56,7 @@ def _cells(sample: Sample, predicted: Array) -> CellSums:
 class Confusion(Metric):
     """A function of each class's hits, misses and false alarms."""
 
-    bounds = (0.0, 1.0)
+    traits = Traits(bounds=(0.0, 1.0), undefined_reason="only one class")
     takes_multilabel = False
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
@@ -64,7 +65,7 @@ class Confusion(Metric):
         self.require_labels(outcome)
         return model.labels(outcome)
 
-    def of(self, table: Table, outcome: Outcome) -> Array:
+    def of(self, table: Tallies, outcome: Outcome) -> Array:
         raise NotImplementedError
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
@@ -76,7 +77,7 @@ class Confusion(Metric):
         sums = [cells(predicted) for predicted in predictions]
 
         def evaluate(batch: Batch) -> Array:
-            tables = (Table(*each(batch).reshape(4, -1, batch.size)) for each in sums)
+            tables = (Tallies(*each(batch).reshape(4, -1, batch.size)) for each in sums)
             return np.array([self.of(table, sample.outcome) for table in tables])
 
         return evaluate
@@ -90,18 +91,21 @@ class ClassRatio(Confusion):
     """
 
     takes_multilabel = True
+    events = "events"
 
     def __init__(
         self, miss: float, alarm: float, average: str = "binary", zero_division: Any = "warn"
     ) -> None:
         self.miss, self.alarm, self.average = miss, alarm, average
-        self.averages_classes = average == "macro"
-        self.depends_on_prevalence = alarm > 0 or average in ("micro", "weighted")
         is_single = average in ("binary", "micro")
         default = math.nan if is_single else 0.0
         self.zero_division = default if zero_division == "warn" else float(zero_division)
-        missing = ["events"] * (miss > 0) + ["predicted events"] * (alarm > 0)
-        self.undefined_reason = "no " + " and no ".join(missing)
+        missing = [self.events] * (miss > 0) + [f"predicted {self.events}"] * (alarm > 0)
+        self.traits = self.traits._replace(
+            averages_classes=average == "macro",
+            depends_on_prevalence=alarm > 0 or average in ("micro", "weighted"),
+            undefined_reason="no " + " and no ".join(missing),
+        )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         if self.average == "binary":
@@ -112,7 +116,7 @@ class ClassRatio(Confusion):
         whole = tp + self.miss * fn + self.alarm * fp
         return np.divide(tp, whole, out=np.full(tp.shape, self.zero_division), where=whole > 0)
 
-    def of(self, table: Table, outcome: Outcome) -> Array:
+    def of(self, table: Tallies, outcome: Outcome) -> Array:
         actual = table.actual
         if self.average == "binary":
             scores = self.ratio(*(part[self.positive(outcome)] for part in table[:3]))
@@ -129,24 +133,22 @@ class ClassRatio(Confusion):
 class OfOtherClass(ClassRatio):
     """A binary ratio with the classes swapped: specificity and negative predictive value."""
 
-    def __init__(self, miss: float, alarm: float) -> None:
-        super().__init__(miss, alarm)
-        self.undefined_reason = self.undefined_reason.replace("events", "non-events")
+    events = "non-events"
 
     def positive(self, outcome: Outcome, *, is_symmetric: bool = False) -> int:
         return 1 - super().positive(outcome)
 
 
 class BalancedAccuracy(Confusion):
-    depends_on_prevalence = False
-    averages_classes = True
-    undefined_reason = "only one class"
-
     def __init__(self, adjusted: bool = False) -> None:
         self.adjusted = adjusted
-        self.bounds = (-1.0 if adjusted else 0.0, 1.0)
+        self.traits = self.traits._replace(
+            bounds=(-1.0 if adjusted else 0.0, 1.0),
+            depends_on_prevalence=False,
+            averages_classes=True,
+        )
 
-    def of(self, table: Table, outcome: Outcome) -> Array:
+    def of(self, table: Tallies, outcome: Outcome) -> Array:
         n_seen = np.count_nonzero(table.actual, axis=0)
         recall = np.where(n_seen > 1, np.nansum(table.tp / table.actual, axis=0) / n_seen, np.nan)
         return (n_seen * recall - 1) / (n_seen - 1) if self.adjusted else recall
@@ -155,13 +157,12 @@ class BalancedAccuracy(Confusion):
 class Agreement(Confusion):
     """Agreement beyond chance: Matthews' correlation or Cohen's kappa."""
 
-    bounds = (-1.0, 1.0)
-    undefined_reason = "only one class"
+    traits = Confusion.traits._replace(bounds=(-1.0, 1.0))
 
     def __init__(self, *, is_correlation: bool) -> None:
         self.is_correlation = is_correlation
 
-    def of(self, table: Table, outcome: Outcome) -> Array:
+    def of(self, table: Tallies, outcome: Outcome) -> Array:
         actual = table.actual / table.actual.sum(axis=0)
         predicted = table.predicted / table.predicted.sum(axis=0)
         by_chance = (actual * predicted).sum(axis=0)
@@ -175,21 +176,22 @@ class Agreement(Confusion):
 
 
 class LikelihoodRatio(Confusion):
-    bounds = (0.0, math.inf)
-    takes_weights = False
-    depends_on_prevalence = False
-
     def __init__(self, of_positive: bool) -> None:
         self.of_positive = of_positive
-        self.direction = "higher" if of_positive else "lower"
         lacking = "false positives" if of_positive else "true negatives"
-        self.undefined_reason = f"only one class, or no {lacking}"
+        self.traits = Traits(
+            direction="higher" if of_positive else "lower",
+            bounds=(0.0, math.inf),
+            takes_weights=False,
+            depends_on_prevalence=False,
+            undefined_reason=f"only one class, or no {lacking}",
+        )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         self.positive(outcome)
         return super().predict(model, outcome)
 
-    def of(self, table: Table, outcome: Outcome) -> Array:
+    def of(self, table: Tallies, outcome: Outcome) -> Array:
         event = self.positive(outcome)
         right, wrong = table.tp / table.actual, table.fn / table.actual
         if self.of_positive:
@@ -200,12 +202,11 @@ class LikelihoodRatio(Confusion):
 class LabelMean(MeanLoss):
     """The mean of a per-row function of the actual and the predicted labels."""
 
-    bounds = (0.0, 1.0)
-
     def __init__(self, of_row: Callable[[Array, Array], Array], *, is_loss: bool) -> None:
         self.of_row = of_row
-        self.is_loss = is_loss
-        self.direction = "lower" if is_loss else "higher"
+        self.traits = self.traits._replace(
+            direction="lower" if is_loss else "higher", bounds=(0.0, 1.0), is_loss=is_loss
+        )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         self.require_labels(outcome)

@@ -40,7 +40,7 @@ def label_notices(metric: Metric, outcome: Outcome, models: Sequence[Model]) -> 
     positive = metric.positive(outcome, is_symmetric=True)
     notices = []
     for model in models:
-        scores = model.scores(metric.methods, outcome, positive)
+        scores = model.scores(metric.traits.methods, outcome, positive)
         if _are_labels(scores[:100]) and _are_labels(scores) and np.ptp(scores) > 0:
             message = (
                 f"Model {model.name!r} holds only two values, like predicted labels. "

@@ -12,11 +12,12 @@ from .._cohort.columns import as_numbers, listing
 from .._cohort.outcome import Outcome
 from .._cohort.weights import per_exposure
 from .._counts import Array, Batch
-from .._notice import Notice
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
-from .base import Direction, Evaluator, Metric
+from .base import Evaluator, Metric
 from .kernels.sums import Means
+from .traits import Traits
+from .wrapper import Wrapper
 
 NEGLIGIBLE = 1e-12
 """A difference of two sums that is below this share of them is rounding error."""
@@ -25,10 +26,7 @@ NEGLIGIBLE = 1e-12
 class MeanLoss(Metric):
     """The weighted mean of what `predict` returns, averaged over outputs if there are several."""
 
-    direction: Direction = "lower"
-    bounds = (0.0, math.inf)
-    is_loss = True
-    analytic_method: str | None = "t"
+    traits = Traits(direction="lower", bounds=(0.0, math.inf), is_loss=True, analytic_method="t")
 
     def by_output(self, sample: Sample, predictions: Sequence[Array]) -> Callable[[Batch], Array]:
         """The function that gives means of shape (n_models, n_outputs, batch.size)."""
@@ -50,33 +48,19 @@ def outputs(values: Array) -> Array:
     return values.reshape(len(values), -1).T
 
 
-class Derived(Metric):
-    """A function of the mean of a `loss`."""
+class Derived(Wrapper):
+    """A function of the mean of a `loss`, or of its quantiles."""
 
-    def __init__(self, loss: MeanLoss) -> None:
-        self.loss = loss
-        self.needs, self.methods, self.pos_label = loss.needs, loss.methods, loss.pos_label
-        self.scores_counts = loss.scores_counts
+    def __init__(self, loss: MeanLoss, **changes: Any) -> None:
+        super().__init__(loss, analytic_method=None, **changes)
 
-    def _own_loss(self) -> MeanLoss:
-        return self.loss.updated(name=self.name, pos_label=self.pos_label)
-
-    def predict(self, model: Model, outcome: Outcome) -> Any:
-        return self._own_loss().predict(model, outcome)
-
-    def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Any]:
-        return self._own_loss().predict_all(models, outcome)
-
-    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
-        return self._own_loss().notices(sample, models)
+    @property
+    def loss(self) -> Any:
+        return self.parts[0]
 
 
 class RootMean(Derived):
     """The square root of a mean loss, output by output."""
-
-    direction = "lower"
-    bounds = (0.0, math.inf)
-    is_loss = True
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         means = self.loss.by_output(sample, predictions)
@@ -86,8 +70,15 @@ class RootMean(Derived):
 class Skill(Derived):
     """One minus the ratio of a model's loss to that of the resample's best constant."""
 
-    bounds = (-math.inf, 1.0)
-    undefined_reason = "y is constant"
+    def __init__(self, loss: MeanLoss) -> None:
+        reason = "only one class" if loss.traits.needs == "classes" else "y is constant"
+        super().__init__(
+            loss,
+            direction="higher",
+            bounds=(-math.inf, 1.0),
+            is_loss=False,
+            undefined_reason=reason,
+        )
 
     @abstractmethod
     def null_loss(self, sample: Sample) -> Callable[[Batch], Array]:
@@ -109,9 +100,7 @@ class Skill(Derived):
 class GivenLoss(MeanLoss):
     """The mean of losses that the user computed: ``scoring="mean_loss"``."""
 
-    name = "mean_loss"
-    needs = "nothing"
-    bounds = (-math.inf, math.inf)
+    traits = MeanLoss.traits._replace(needs="nothing", bounds=(-math.inf, math.inf))
     column: Any = None
 
     def expand(self, models: Sequence[Model]) -> list[Metric]:
@@ -130,7 +119,7 @@ class GivenLoss(MeanLoss):
                 )
         if columns[0] == [None]:
             return [self]
-        return [self.updated(name=str(column), column=column) for column in columns[0]]
+        return [self.with_traits(name=str(column)).updated(column=column) for column in columns[0]]
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         assert isinstance(model, Precomputed)

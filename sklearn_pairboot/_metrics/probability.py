@@ -14,16 +14,21 @@ from .._predict.model import PROBABILITY, SCORE, Model
 from .doubts import label_notices
 from .kernels.sums import Means, class_totals
 from .means import MeanLoss, Skill
+from .traits import Traits
+
+
+def coarsest_epsilon(probabilities: Sequence[Array]) -> float:
+    return max(float(np.finfo(each.dtype).eps) for each in probabilities)
 
 
 class ProbabilityLoss(MeanLoss):
-    methods: Sequence[str] = PROBABILITY
+    traits = MeanLoss.traits._replace(methods=PROBABILITY, curves=("calibration",))
 
     def probabilities(self, model: Model, outcome: Outcome) -> tuple[Array, Array]:
         """Probabilities, and indicators of the same shape of what happened."""
         positive = self.positive(outcome, is_symmetric=True) if outcome.is_binary else None
         self.require_labels(outcome)
-        probabilities = model.scores(self.methods, outcome, positive)
+        probabilities = model.scores(self.traits.methods, outcome, positive)
         model.check_probabilities(probabilities)
         if outcome.codes is None:
             return probabilities, outcome.values.astype(bool)
@@ -42,7 +47,7 @@ class ProbabilityLoss(MeanLoss):
 class BrierLoss(ProbabilityLoss):
     """Summed over the classes, and by default halved where there are two."""
 
-    bounds = (0.0, 2.0)
+    traits = ProbabilityLoss.traits._replace(bounds=(0.0, 2.0))
 
     def __init__(self, scale_by_half: Any = "auto") -> None:
         self.scale_by_half = scale_by_half
@@ -68,6 +73,8 @@ class LogLoss(ProbabilityLoss):
     All models get that of the coarsest type among them, or the type would decide the winner.
     """
 
+    traits = ProbabilityLoss.traits._replace(is_clipped=True)
+
     def _of_outcome(self, model: Model, outcome: Outcome) -> Array:
         """The probability that the model gave to what happened; 1 for a label that did not."""
         probabilities, happened = self.probabilities(model, outcome)
@@ -82,7 +89,7 @@ class LogLoss(ProbabilityLoss):
 
     def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Array]:
         given = [self._of_outcome(model, outcome) for model in models]
-        floor = max(float(np.finfo(each.dtype).eps) for each in given)
+        floor = coarsest_epsilon(given)
         losses = [0.0 - np.log(np.maximum(each, floor, dtype=np.float64)) for each in given]
         return [each if each.ndim == 1 else each.sum(axis=1) for each in losses]
 
@@ -107,9 +114,6 @@ class LogLoss(ProbabilityLoss):
 class ProbabilitySkill(Skill):
     """The D2 of the Brier score or the log loss."""
 
-    loss: ProbabilityLoss
-    undefined_reason = "only one class"
-
     def null_loss(self, sample: Sample) -> Callable[[Batch], Array]:
         if sample.outcome.codes is None:
             shares = Means(sample, list(sample.outcome.numbers.T))
@@ -121,10 +125,7 @@ class ProbabilitySkill(Skill):
 class TopKAccuracy(MeanLoss):
     """Ties go to the later class, as in scikit-learn."""
 
-    direction = "higher"
-    bounds = (0.0, 1.0)
-    is_loss = False
-    methods: Sequence[str] = SCORE
+    traits = Traits(bounds=(0.0, 1.0), methods=SCORE, analytic_method="t")
 
     def __init__(self, k: int = 2) -> None:
         self.k = k
@@ -133,7 +134,7 @@ class TopKAccuracy(MeanLoss):
         codes = outcome.codes
         if codes is None:
             raise ValueError(f"{self.name!r} needs one column of class labels in y.")
-        scores = model.scores(self.methods, outcome, 1 if outcome.is_binary else None)
+        scores = model.scores(self.traits.methods, outcome, 1 if outcome.is_binary else None)
         if outcome.is_binary:
             threshold = 0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0
             return (((scores > threshold) == codes) | (self.k > 1)).astype(np.float64)

@@ -18,6 +18,7 @@ from .kernels import steps
 from .kernels.pairs import PairShares, pair_entries, placements
 from .kernels.steps import Steps
 from .kernels.sums import CellSums
+from .traits import Traits
 
 Problem = tuple[Array, Array, Array, Array]
 """Score, whether it is a case, unit and weight, row by row."""
@@ -26,22 +27,26 @@ Problem = tuple[Array, Array, Array, Array]
 class Ranking(Metric):
     """A metric of one binary problem or, with an `average`, of one per class or label."""
 
-    bounds = (0.0, 1.0)
-    methods: Sequence[str] = SCORE
-    depends_on_prevalence = False
-    undefined_reason = "a class is absent"
+    traits = Traits(
+        bounds=(0.0, 1.0),
+        methods=SCORE,
+        is_ranked=True,
+        depends_on_prevalence=False,
+        undefined_reason="a class is absent",
+        curves=("roc",),
+    )
     average: str | None = None
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         model = model.for_ranking()
         if outcome.is_binary or self.average is None:
-            positive = self.positive(outcome, is_symmetric=self.is_symmetric)
-            return model.scores(self.methods, outcome, positive)
+            positive = self.positive(outcome, is_symmetric=self.traits.is_symmetric)
+            return model.scores(self.traits.methods, outcome, positive)
         self.require_labels(outcome)
-        return model.scores(self.methods, outcome, None)
+        return model.scores(self.traits.methods, outcome, None)
 
     def is_event(self, outcome: Outcome) -> Array:
-        return outcome.is_class(self.positive(outcome, is_symmetric=self.is_symmetric))
+        return outcome.is_class(self.positive(outcome, is_symmetric=self.traits.is_symmetric))
 
     def problems(self, sample: Sample, scores: Array) -> Iterator[Problem]:
         outcome, unit, mass = sample.outcome, sample.unit, sample.mass
@@ -71,9 +76,7 @@ class Ranking(Metric):
 
 
 class RocAuc(Ranking):
-    chance: float | None = 0.5
-    is_symmetric = True
-    analytic_method: str | None = "delong"
+    traits = Ranking.traits._replace(chance=0.5, is_symmetric=True, analytic_method="delong")
 
     def __init__(self, average: str | None = "macro", multi_class: str = "raise") -> None:
         self.average, self.multi_class = average, multi_class
@@ -131,8 +134,7 @@ class RocAuc(Ranking):
 class Gini(RocAuc):
     """Twice the ROC AUC less one: the accuracy ratio, or Somers' D."""
 
-    bounds = (-1.0, 1.0)
-    chance = 0.0
+    traits = RocAuc.traits._replace(bounds=(-1.0, 1.0), chance=0.0)
 
     def __init__(self) -> None:
         super().__init__(average=None)
@@ -150,10 +152,14 @@ class LorenzGini(Expectation):
     Rows are ordered by prediction, and the curve runs straight through ties.
     """
 
-    bounds = (-1.0, 1.0)
-    chance = 0.0
-    methods = (*SCORE[::-1], "predict")
-    undefined_reason = "y is zero throughout"
+    traits = Expectation.traits._replace(
+        bounds=(-1.0, 1.0),
+        chance=0.0,
+        methods=(*SCORE[::-1], "predict"),
+        is_ranked=True,
+        undefined_reason="y is zero throughout",
+        curves=("lorenz",),
+    )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         observed = self.observed(outcome)
@@ -168,7 +174,9 @@ class LorenzGini(Expectation):
 
 
 class AveragePrecision(Ranking):
-    depends_on_prevalence = True
+    traits = Ranking.traits._replace(
+        depends_on_prevalence=True, needs_pooling=True, curves=("precision_recall",)
+    )
 
     def __init__(self, average: str = "macro") -> None:
         self.average = average
@@ -188,6 +196,7 @@ class AveragePrecision(Ranking):
 class AlongRoc(Ranking):
     """A statistic of the ROC curve."""
 
+    traits = Ranking.traits._replace(needs_pooling=True)
     statistic: int
     limit = 1.0
 
@@ -211,7 +220,7 @@ class AlongRoc(Ranking):
 
 class KolmogorovSmirnov(AlongRoc):
     statistic = steps.LARGEST_GAP
-    is_symmetric = True
+    traits = AlongRoc.traits._replace(is_symmetric=True)
 
 
 class PartialAuc(AlongRoc):
@@ -223,7 +232,7 @@ class PartialAuc(AlongRoc):
         if not 0 < max_fpr <= 1:
             raise ValueError(f"max_fpr must be above 0 and at most 1, got {max_fpr!r}.")
         self.limit, self.standardize, self.average = float(max_fpr), standardize, average
-        self.bounds = (0.0, 1.0 if standardize else self.limit)
+        self.traits = self.traits._replace(bounds=(0.0, 1.0 if standardize else self.limit))
 
     def rescaled(self, values: Array) -> Array:
         if not self.standardize:
@@ -239,3 +248,56 @@ class SensitivityAtSpecificity(AlongRoc):
         if not 0 <= specificity <= 1:
             raise ValueError(f"specificity must be from 0 to 1, got {specificity!r}.")
         self.limit = 1.0 - specificity
+
+
+def partial_auc(max_fpr: float, *, standardize: bool = True) -> Metric:
+    """The area under the ROC curve up to a false positive rate.
+
+    Parameters
+    ----------
+    max_fpr : float
+        Above 0 and at most 1. The curve runs straight through ties.
+    standardize : bool, default=True
+        Whether to rescale so that chance is 0.5 and perfection 1 (McClish), as
+        ``roc_auc_score(max_fpr=...)`` does.
+
+    Returns
+    -------
+    metric
+        An entry for ``scoring``.
+
+    Examples
+    --------
+    >>> from sklearn_pairboot import partial_auc
+    >>> partial_auc(0.1)
+    <metric partial_auc@0.1>
+    """
+    metric = PartialAuc(max_fpr, standardize)
+    name = f"{'' if standardize else 'raw_'}partial_auc@{max_fpr:g}"
+    return metric.with_traits(name=name, identity=name)
+
+
+def sensitivity_at_specificity(specificity: float) -> Metric:
+    """The highest sensitivity of any threshold with at least the given specificity.
+
+    The threshold is found again for each model in each resample, and never splits a tie.
+
+    Parameters
+    ----------
+    specificity : float
+        From 0 to 1.
+
+    Returns
+    -------
+    metric
+        An entry for ``scoring``.
+
+    Examples
+    --------
+    >>> from sklearn_pairboot import sensitivity_at_specificity
+    >>> sensitivity_at_specificity(0.9)
+    <metric sensitivity@specificity=0.9>
+    """
+    metric = SensitivityAtSpecificity(specificity)
+    name = f"sensitivity@specificity={specificity:g}"
+    return metric.with_traits(name=name, identity=name)

@@ -1,6 +1,5 @@
 """Losses of predicted numbers."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -21,7 +20,7 @@ from .means import NEGLIGIBLE, Derived, MeanLoss, Skill, outputs
 class RegressionLoss(MeanLoss):
     """Absolute error, and the base of the other losses."""
 
-    needs = "numbers"
+    traits = MeanLoss.traits._replace(needs="numbers")
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         y, predicted = outcome.numbers, model.values(outcome)
@@ -91,7 +90,7 @@ class Deviance(RegressionLoss):
         if 0 < power < 1:
             raise ValueError(f"No Tweedie deviance has a power between 0 and 1, got {power!r}.")
         self.power = power
-        self.scores_counts = power >= 1
+        self.traits = self.traits._replace(scores_counts=power >= 1)
 
     def check(self, y: Array, predicted: Array, subject: str) -> None:
         if self.power >= 1:
@@ -135,8 +134,6 @@ def _spread(sample: Sample, columns: Array, deviance: Deviance) -> Callable[[Bat
 class DevianceExplained(Skill):
     """R2 and the D2 of a Tweedie deviance."""
 
-    loss: Deviance
-
     def null_loss(self, sample: Sample) -> Callable[[Batch], Array]:
         return _spread(sample, outputs(sample.outcome.numbers), self.loss)
 
@@ -156,8 +153,6 @@ class ExplainedVariance(Skill):
 class PinballExplained(Skill):
     """The D2 of the pinball loss, and at alpha 0.5 of the absolute error."""
 
-    loss: Pinball
-
     def null_loss(self, sample: Sample) -> Callable[[Batch], Array]:
         quantiles = [
             Quantile(sample, y, self.loss.alpha, with_loss=True)
@@ -169,14 +164,9 @@ class PinballExplained(Skill):
 class ErrorQuantile(Derived):
     """The median or, at `alpha` 1, the largest absolute error."""
 
-    direction = "lower"
-    bounds = (0.0, math.inf)
-    is_loss = True
-
     def __init__(self, alpha: float) -> None:
-        super().__init__(RegressionLoss())
+        super().__init__(RegressionLoss(), takes_weights=alpha < 1)
         self.alpha = alpha
-        self.takes_weights = alpha < 1
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         quantiles = [[Quantile(sample, e, self.alpha) for e in outputs(p)] for p in predictions]

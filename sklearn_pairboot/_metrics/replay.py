@@ -18,18 +18,15 @@ from .._counts import Array, Batch
 from .._predict.isolation import private_copy
 from .._predict.stand_in import Rows, private_rows, state_of, take_rows
 from .arguments import Key, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
-from .base import Evaluator, Metric, Needs, Setting
+from .base import Evaluator, Metric, Usage
 from .merged import Subsampled, UnitValues
 from .probes import Merging, Probe, is_defined
 from .substitutions import substitutions
+from .traits import Traits
 
 
 class Replayed(Metric):
     """A user's function, called once per resample and model with the `arguments` fixed in it."""
-
-    needs: Needs = "any"
-    is_replayed = True
-    undefined_reason = "the scorer returned NaN or infinity"
 
     requests: Mapping[str, str] = {}
     """Parameters, and the metadata that the scorer has requested for them."""
@@ -45,8 +42,13 @@ class Replayed(Metric):
     def __init__(self, function: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
         self.parameters = dict(parameters_of(function))
         self.function, self.arguments = unbind(function, keywords)
-        self.is_users = not is_of_sklearn(self.function)
-        self.takes_weights = "sample_weight" in self.parameters
+        self.traits = Traits(
+            needs="any",
+            takes_weights="sample_weight" in self.parameters,
+            is_replayed=True,
+            is_users=not is_of_sklearn(self.function),
+            undefined_reason="the scorer returned NaN or infinity",
+        )
 
     def pinned(self, outcome: Outcome) -> dict[Key, Any]:
         """Arguments that come of the whole cohort."""
@@ -83,16 +85,16 @@ class Replayed(Metric):
         with replay.calling():
             return _Called(replay, Subsampled(replay.score, sample.unit, is_total))
 
-    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+    def examined(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
         """Find the arguments that follow the rows, and what the scorer makes of copies."""
         with substitutions("ignore all"), np.errstate(all="ignore"):
-            metric = self._with_columns(sample, predictions, setting)
-            if not self.is_users:
+            metric = self._with_columns(sample, predictions, usage)
+            if not self.traits.is_users:
                 return metric.updated(changes_arguments=False)
             metric = metric._with_habits(sample, predictions)
             replay = _Replay(metric, sample, predictions)
-            probe = Probe(replay.tried, sample.unit, setting.in_blocks)
-            if sample.n_rows > 2 and probe.reads_by_position(setting.n_rows):
+            probe = Probe(replay.tried, sample.unit, usage.in_blocks)
+            if sample.n_rows > 2 and probe.reads_by_position(usage.n_rows):
                 raise ValueError(
                     f"The scorer {self.name!r} relies on the position of its rows, which resamples "
                     "change. If it reads a value per row from a variable, make that array a "
@@ -110,12 +112,12 @@ class Replayed(Metric):
                     "but resamples would take those groups apart. Pass that column to fit as "
                     "groups."
                 )
-        if probe.merging and setting.shuffles:
+        if probe.merging and usage.shuffles:
             raise ValueError(
                 f"refit='.632+' pairs every outcome with every prediction, which {self.name!r} "
                 "cannot score, since it scores each group on its own. Use refit='cv'."
             )
-        return metric.updated(merging=probe.merging, scores_units=setting.is_frozen)
+        return metric.updated(merging=probe.merging, scores_units=usage.is_frozen)
 
     def _with_habits(self, sample: Sample, predictions: Sequence[Any]) -> Self:
         """Watch one call on the whole sample."""
@@ -130,19 +132,19 @@ class Replayed(Metric):
             keeps_substitutions=isinstance(failure, Warning),
         )
 
-    def _with_columns(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
+    def _with_columns(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
         defaults: dict[Key, Any] = {
             name: parameter.default for name, parameter in self.parameters.items()
         }
         requested: dict[Key, Any] = {
-            name: setting.inputs[alias]
+            name: usage.inputs[alias]
             for name, alias in self.requests.items()
-            if setting.inputs.get(alias) is not None
+            if usage.inputs.get(alias) is not None
         }
         candidates = {
             key: value
             for key, value in (defaults | self.arguments | requested).items()
-            if could_be_column(value, setting.n_rows)
+            if could_be_column(value, usage.n_rows)
         }
         if sample.weight is not None:
             candidates.pop("sample_weight", None)
@@ -159,11 +161,11 @@ class Replayed(Metric):
         named = {f"The argument {key!r} of {self.name!r}": candidates[key] for key in per_row}
         indexed = {
             name: data
-            for name, data in (setting.inputs | named).items()
-            if isinstance(data, pd.Series | pd.DataFrame) and len(data) == setting.n_rows
+            for name, data in (usage.inputs | named).items()
+            if isinstance(data, pd.Series | pd.DataFrame) and len(data) == usage.n_rows
         }
         if named:
-            check_pairing(indexed, setting.n_rows)
+            check_pairing(indexed, usage.n_rows)
         return metric.updated(per_row=per_row)
 
 

@@ -25,7 +25,7 @@ from .._counts import Batch
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .arguments import parameters_of, unbind
-from .base import Metric, Scoring
+from .base import Metric, ScoringEntry
 from .table import OWN_METRICS, SYNONYMS, kernel_for, kernel_of
 from .user_scorers import ReplayedFunction, ReplayedScorer, own_score
 
@@ -40,7 +40,9 @@ _USUAL_SCORES = {
 }
 
 
-def read_scoring(scoring: Any, estimators: Sequence[Any] = ()) -> list[tuple[str | None, Scoring]]:
+def read_scoring(
+    scoring: Any, estimators: Sequence[Any] = ()
+) -> list[tuple[str | None, ScoringEntry]]:
     """The entries of `scoring`, each with the name that the user gave it, if any."""
     if scoring is None:
         return [(None, _default_metric(estimators))]
@@ -59,7 +61,7 @@ def read_scoring(scoring: Any, estimators: Sequence[Any] = ()) -> list[tuple[str
 
 
 def expand_metrics(
-    entries: Sequence[tuple[str | None, Scoring]], models: Sequence[Model]
+    entries: Sequence[tuple[str | None, ScoringEntry]], models: Sequence[Model]
 ) -> list[Metric]:
     """Every metric, under its final name."""
     metrics = []
@@ -69,10 +71,10 @@ def expand_metrics(
             label = (
                 part.name if name is None else name if len(parts) == 1 else f"{name}:{part.name}"
             )
-            base = part.base_name
+            base = part.traits.base_name
             if base is not None and name is not None:
                 base = name if len(parts) == 1 else f"{name}:{base}"
-            metrics.append(part.updated(name=label, base_name=base))
+            metrics.append(part.with_traits(name=label, base_name=base))
     names = [metric.name for metric in metrics]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
@@ -81,9 +83,9 @@ def expand_metrics(
     return metrics
 
 
-def read_entry(entry: Any) -> Scoring:
+def read_entry(entry: Any) -> ScoringEntry:
     """One name, scorer, callable or metric object."""
-    if isinstance(entry, Scoring):
+    if isinstance(entry, ScoringEntry):
         return entry
     if isinstance(entry, str):
         return _named(entry)
@@ -100,20 +102,32 @@ def read_metric(entry: Any, needed_by: str) -> Metric:
     parts = read_entry(entry).expand([])
     if len(parts) != 1:
         raise ValueError(f"{needed_by} takes one metric, but {entry!r} holds {len(parts)}.")
+    if parts[0].traits.side_names:
+        raise ValueError(f"{needed_by} takes one metric, but a ScorerPair holds two.")
     return parts[0]
+
+
+def refuse_mixed_outcomes(metrics: Sequence[Metric]) -> None:
+    """Raise if only some of the metrics allow for censoring."""
+    plain = [metric.name for metric in metrics if metric.traits.needs != "censored"]
+    if 0 < len(plain) < len(metrics):
+        raise ValueError(
+            f"scoring mixes metrics of censored outcomes with {listing(plain)}, which would "
+            "ignore the censoring. Run those in a comparison of their own."
+        )
 
 
 @cache
 def _named(name: str) -> Metric:
     if name in OWN_METRICS:
-        return OWN_METRICS[name]().updated(name=name, identity=name)
+        return OWN_METRICS[name]().with_traits(name=name, identity=name)
     if name in SYNONYMS:
-        return _named(SYNONYMS[name]).updated(name=name)
+        return _named(SYNONYMS[name]).with_traits(name=name)
     known = get_scorer_names()
     if name in known:
-        return _from_scorer(get_scorer(name)).updated(name=name)
+        return _from_scorer(get_scorer(name)).with_traits(name=name)
     if f"neg_{name}" in known:
-        return _named(f"neg_{name}").negated().updated(name=name)
+        return _named(f"neg_{name}").negated().with_traits(name=name)
     own = [*OWN_METRICS, *SYNONYMS]
     names = [*own, *known, *(other[4:] for other in known if other.startswith("neg_"))]
     close = [other for other in names if name.lower() in other][:3]
@@ -137,18 +151,18 @@ def _from_scorer(scorer: Any) -> Metric:
                 "greater_is_better=False for a loss and response_method='predict_proba' for "
                 "probabilities."
             )
-        return ReplayedScorer(scorer).updated(name=name.strip("<>"), identity=scorer)
+        return ReplayedScorer(scorer).with_traits(name=name.strip("<>"), identity=scorer)
     if isinstance(parts.function, MetricFunction):
         metric = parts.function.metric.with_event(parts.kwargs.get("pos_label"))
         name = metric.name
     else:
         metric = kernel_for(parts) or ReplayedFunction(parts, kernel_of(parts.function))
-        metric, name = metric.updated(identity=_identity(parts)), _name_of(parts.function)
+        metric, name = metric.with_traits(identity=_identity(parts)), _name_of(parts.function)
     if parts.declines_weights:
-        metric = metric.updated(takes_weights=False)
+        metric = metric.with_traits(takes_weights=False)
     if parts.sign < 0:
-        return metric.negated().updated(name=f"neg_{name.strip('<>')}")
-    return metric.updated(name=name.strip("<>"))
+        return metric.negated().with_traits(name=f"neg_{name.strip('<>')}")
+    return metric.with_traits(name=name.strip("<>"))
 
 
 def _name_of(function: Any) -> str:
@@ -201,7 +215,8 @@ def _default_metric(estimators: Sequence[Any]) -> Metric:
             "for numbers, or 'mean_loss' for per-row losses."
         )
     first, *others = (_meaning_of_score(estimator) for estimator in estimators)
-    if any(other.identity != first.identity or other.sign != first.sign for other in others):
+    meaning = first.traits.identity, first.traits.sign
+    if any((other.traits.identity, other.traits.sign) != meaning for other in others):
         raise ValueError(
             "The models have different score methods, which need not measure the same thing. "
             "Pass scoring, so that all are scored alike."
@@ -232,9 +247,9 @@ def _meaning_of_score(estimator: Any) -> Metric:
         if isinstance(scoring, Mapping | list | tuple | set) and isinstance(estimator.refit, str):
             scoring = scoring[estimator.refit] if isinstance(scoring, Mapping) else estimator.refit
         return read_metric(scoring, "scoring=None")
-    of_inner = _meaning_of_score(inner).identity if hasattr(inner, "score") else None
+    of_inner = _meaning_of_score(inner).traits.identity if hasattr(inner, "score") else None
     identity = (method, _content(scoring), of_inner, _chosen_measure(estimator))
-    return ReplayedScorer(own_score).updated(identity=identity)
+    return ReplayedScorer(own_score).with_traits(identity=identity)
 
 
 def _chosen_measure(estimator: Any) -> Hashable:
@@ -266,9 +281,11 @@ class MetricFunction:
     def __call__(
         self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, pos_label: Any = None
     ) -> float:
-        has_classes = True if self.metric.needs == "classes" or pos_label is not None else None
+        has_classes = (
+            True if self.metric.traits.needs == "classes" or pos_label is not None else None
+        )
         outcome = read_outcome(y_true, has_classes=has_classes, pos_label=pos_label)
-        if outcome.is_binary and outcome.positive is None and self.metric.is_symmetric:
+        if outcome.is_binary and outcome.positive is None and self.metric.traits.is_symmetric:
             outcome = replace(outcome, positive=1)  # whose scores scikit-learn then passes
         unit = np.arange(len(outcome.values), dtype=np.uint32)
         weight = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
@@ -306,12 +323,13 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
     if scoring == "mean_loss":
         raise ValueError("'mean_loss' reads losses from X, so it cannot score an estimator.")
     metric = read_metric(entry, "as_scorer")
-    if metric.direction == "target":
+    if metric.traits.direction == "target":
         raise ValueError(
-            f"{metric.name!r} is best at {metric.target}, not at its highest, so it has no better "
-            "direction and cannot rank models. Use a loss such as 'log_loss' or 'brier_score'."
+            f"{metric.name!r} is best at {metric.traits.target}, not at its highest, so it has no "
+            "better direction and cannot rank models. Use a loss such as 'log_loss' or "
+            "'brier_score'."
         )
-    is_loss = metric.direction == "lower"
+    is_loss = metric.traits.direction == "lower"
     if isinstance(scoring, str):
         scoring = SYNONYMS.get(scoring, scoring)
     if isinstance(scoring, str) and scoring not in OWN_METRICS and pos_label is None:
@@ -322,7 +340,7 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
         raise ValueError("pos_label cannot reach a callable of (estimator, X, y). Leave it out.")
     return make_scorer(
         MetricFunction(metric),
-        response_method=metric.methods,
+        response_method=metric.traits.methods,
         greater_is_better=not is_loss,
         **({} if pos_label is None else {"pos_label": pos_label}),
     )

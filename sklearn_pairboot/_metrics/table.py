@@ -51,7 +51,7 @@ def _class_ratio(
         return None
     ratio = confusion.ClassRatio(miss, alarm, average, zero_division)
     if average != "samples":
-        return ratio.updated(pos_label=pos_label if average == "binary" else None)
+        return ratio.with_traits(pos_label=pos_label if average == "binary" else None)
     if math.isnan(ratio.zero_division):
         return None
     return confusion.LabelMean(partial(confusion.ratio_within_row, ratio), is_loss=False)
@@ -75,11 +75,11 @@ def _roc_auc(average: Any = "macro", multi_class: str = "raise", max_fpr: Any = 
 def _average_precision(average: Any = "macro", pos_label: Any = None) -> Metric | None:
     if average not in ("macro", "weighted", "micro"):
         return None
-    return ranking.AveragePrecision(average).updated(pos_label=pos_label)
+    return ranking.AveragePrecision(average).with_traits(pos_label=pos_label)
 
 
 def _brier(pos_label: Any = None, scale_by_half: Any = "auto") -> probability.BrierLoss:
-    return probability.BrierLoss(scale_by_half).updated(pos_label=pos_label)
+    return probability.BrierLoss(scale_by_half).with_traits(pos_label=pos_label)
 
 
 _OF_PREDICTIONS: dict[str, Builder] = {
@@ -171,4 +171,4 @@ def kernel_for(parts: ScorerParts) -> Metric | None:
     if build is _f_beta and "beta" not in kwargs:
         return None
     metric = build(**kwargs)
-    return None if metric is None else metric.updated(methods=parts.methods)
+    return None if metric is None else metric.with_traits(methods=parts.methods)

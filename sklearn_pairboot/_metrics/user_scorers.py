@@ -3,19 +3,26 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from .._cohort.cohort import Sample
 from .._cohort.columns import as_numbers, plain, refuse
 from .._cohort.outcome import Outcome, has_default_positive
 from .._compat import ScorerParts
 from .._counts import Array
+from .._notice import Notice
 from .._predict.cells import holds_collections, holds_text, rows_beside
 from .._predict.fitted import Fitted
 from .._predict.model import PREDICT, Model
 from .._predict.precomputed import Precomputed
 from .._predict.stand_in import Rows, StoredCalls, as_fitted, private_rows
 from .arguments import Key
-from .base import Metric, Setting
+from .base import Metric, Usage
+from .probability import coarsest_epsilon
 from .replay import Replayed
+
+# What holds of a function of scikit-learn's whatever its arguments.
+_OF_KNOWN = ("direction", "is_loss", "needs", "chance", "is_ranked", "is_clipped")
 
 
 class ReplayedFunction(Replayed):
@@ -26,23 +33,26 @@ class ReplayedFunction(Replayed):
 
     def __init__(self, parts: ScorerParts, known: Metric | None) -> None:
         super().__init__(parts.function, parts.kwargs)
-        self.methods, self.known, self.requests = parts.methods, known, parts.requests
+        self.known, self.requests = known, parts.requests
         # scikit-learn picks the scores by it only where it can see it, which is not in **kwargs.
         is_seen = "pos_label" in parts.kwargs or "pos_label" in self.parameters
-        self.pos_label = self.arguments.get("pos_label") if is_seen else None
+        pos_label = self.arguments.get("pos_label") if is_seen else None
         # The defaults of scikit-learn's own functions give way to the comparison's event.
-        has_default = self.is_users and "pos_label" in self.parameters.keys() - self.arguments
+        has_default = (
+            self.traits.is_users and "pos_label" in self.parameters.keys() - self.arguments
+        )
         self.default_event = self.parameters["pos_label"].default if has_default else None
         # The sign of a scorer says which way is better, unless the function is known to disagree.
-        self.direction = "lower" if parts.sign < 0 else "higher"
+        facts: dict[str, Any] = {"direction": "lower" if parts.sign < 0 else "higher"}
         if known is not None:
-            self.direction, self.is_loss, self.needs = known.direction, known.is_loss, known.needs
-        elif "predict" not in self.methods or "pos_label" in self.parameters:
-            self.needs = "classes"
+            facts = {trait: getattr(known.traits, trait) for trait in _OF_KNOWN}
+        elif "predict" not in parts.methods or "pos_label" in self.parameters:
+            facts["needs"] = "classes"
+        self.traits = self.traits._replace(methods=parts.methods, pos_label=pos_label, **facts)
 
     @property
     def _reads_scores(self) -> bool:
-        return tuple(self.methods if self.known is None else self.known.methods) != PREDICT
+        return (self.known or self).traits.methods != PREDICT
 
     def _uses_pos_label(self, outcome: Outcome) -> bool:
         is_relevant = self.arguments.get("average", "binary") == "binary" or self._reads_scores
@@ -53,7 +63,7 @@ class ReplayedFunction(Replayed):
         assert outcome.classes is not None
         is_customary = self.default_event == 1 and outcome.positive is not None
         is_a_class = self.default_event in outcome.classes.tolist()
-        return self.default_event if is_a_class and not is_customary else self.pos_label
+        return self.default_event if is_a_class and not is_customary else self.traits.pos_label
 
     def positive(self, outcome: Outcome, *, is_symmetric: bool = False) -> int:
         if outcome.is_binary and (event := self._own_event(outcome)) is not None:
@@ -61,15 +71,16 @@ class ReplayedFunction(Replayed):
         return super().positive(outcome)
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
-        methods = model.usable(self.methods)
+        methods = model.usable(self.traits.methods)
         if self.known is not None and self._reads_scores and isinstance(model, Precomputed):
-            methods = self.known.methods  # a column has no methods, so the scorer's do not matter
+            methods = self.known.traits.methods  # a column has none, so the scorer's do not matter
+            model = model.for_ranking() if self.traits.is_ranked else model
         if methods[0] == "predict":
             return self._predicted(model, outcome)
         positive = None
         if outcome.is_binary:
             # Told no pos_label, a function reads scores as those of the greater class.
-            is_told = self._uses_pos_label(outcome) or self.pos_label is not None
+            is_told = self._uses_pos_label(outcome) or self.traits.pos_label is not None
             positive = self.positive(outcome) if is_told else 1
             if not is_told and self.known is None and outcome.positive == 0:
                 raise ValueError(
@@ -79,10 +90,32 @@ class ReplayedFunction(Replayed):
                 )
         return model.scores([m for m in methods if m != "predict"], outcome, positive)
 
+    def predict_all(self, models: Sequence[Model], outcome: Outcome) -> list[Array]:
+        given = super().predict_all(models, outcome)
+        floats = [each for each in given if each.dtype.kind == "f"]
+        if not self.traits.is_clipped or len({each.dtype for each in floats}) < 2:
+            return given
+        floor = coarsest_epsilon(floats)
+        for model, each in zip(models, given, strict=True):
+            model.check_probabilities(each)  # or clipping would hide it
+        return [np.clip(each.astype(np.float64), floor, 1 - floor) for each in given]
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        """The doubts that the same function's kernel has about scores."""
+        if self.known is None or not self._reads_scores or not sample.outcome.is_binary:
+            return []
+        known = self.known.with_traits(name=self.name)
+        if self.traits.methods != PREDICT:
+            known = known.with_traits(methods=self.traits.methods)
+        is_scored = [
+            m for m in models if isinstance(m, Precomputed) or "predict" not in self.traits.methods
+        ]
+        return known.with_event(self.traits.pos_label).notices(sample, is_scored)
+
     def _predicted(self, model: Model, outcome: Outcome) -> Array:
-        if self.is_users and (free := _free_form(model, outcome)) is not None:
+        if self.traits.is_users and (free := _free_form(model, outcome)) is not None:
             return free
-        if self.known is not None and self.needs == "numbers":
+        if self.known is not None and self.traits.needs == "numbers":
             return model.values(outcome)
         if self.known is not None and not self._reads_scores:
             model.labels(outcome)
@@ -103,11 +136,13 @@ class ReplayedFunction(Replayed):
         if self._uses_pos_label(outcome) and self._own_event(outcome) is None:
             # A user's default may mean something else, so it yields only to a named event.
             is_usual = has_default_positive(outcome.classes) and outcome.positive == 1
-            is_optional = self.is_users and self.default_event in (None, 1)
+            is_optional = self.traits.is_users and self.default_event in (None, 1)
             is_open = outcome.positive is None and self.default_event is None
             if not (is_optional and (is_usual or is_open)):
                 pinned["pos_label"] = plain(outcome.classes[self.positive(outcome)])
-        takes_labels = not self.is_users and "labels" in self.parameters and self._reads_scores
+        takes_labels = (
+            not self.traits.is_users and "labels" in self.parameters and self._reads_scores
+        )
         if takes_labels and self.arguments.get("labels") is None:
             pinned["labels"] = outcome.classes
         return pinned
@@ -140,13 +175,13 @@ class ReplayedScorer(Replayed):
 
     def __init__(self, scorer: Callable[..., Any]) -> None:
         super().__init__(scorer, {})
-        self.is_users = True
+        self.traits = self.traits._replace(is_users=True)
 
     def predict(self, model: Model, outcome: Outcome) -> StoredCalls:
         return StoredCalls(as_fitted(model, outcome), self.is_harmless)
 
-    def examined(self, sample: Sample, predictions: Sequence[Any], setting: Setting) -> Self:
-        metric = super().examined(sample, predictions, setting)
+    def examined(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
+        metric = super().examined(sample, predictions, usage)
         # Copying and watching a large model in every resample would rival its fit.
         return metric.updated(is_harmless=all(calls.is_harmless for calls in predictions))
 

@@ -8,20 +8,10 @@ import numpy as np
 from .._counts import LANES, Array
 from .._inference.refit import CrossValidated, defined_mean
 from .._inference.tables import MOST_UNDEFINED
-from .._metrics.base import Metric
-from .._metrics.ranking import AlongRoc, AveragePrecision, LorenzGini
 from .._notice import Notice
 from .._resampling.folds import Folds
 from .schemes import Collector, paired
 from .scoring import Scorer
-
-
-def _needs_pooling(metric: Metric) -> bool:
-    """Whether a metric's level on a small fold says little of its level on many rows."""
-    sides = getattr(metric, "sides", [metric])
-    is_biased = any(isinstance(s, AveragePrecision | AlongRoc | LorenzGini) for s in sides)
-    is_biased |= any(getattr(side, "needs_pooling", False) for side in sides)
-    return is_biased or metric.direction == "target"
 
 
 def _pool(scorer: Scorer, folds: Sequence[tuple[Array, list[Any]]]) -> tuple[Array, Array]:
@@ -65,7 +55,7 @@ def cross_validated(collector: Collector, plan: Folds) -> CrossValidated:
 
     n_defined = np.count_nonzero(~np.isnan(scores), axis=0)
     is_sparse = n_defined < (1 - MOST_UNDEFINED) * is_fitted.sum()
-    is_pooled = is_sparse | np.array([[_needs_pooling(metric)] for metric in scorer.metrics])
+    is_pooled = is_sparse | np.array([[metric.traits.needs_pooling] for metric in scorer.metrics])
     is_pooled[1:] = True
     is_pooled &= ~np.isnan(pooled).all(axis=0)
     spread = np.where(is_pooled, pseudo, scores)

@@ -55,7 +55,7 @@ def count_refits(refit: bool | str, cv: Any, resampling: Any, n_resamples: Any) 
 def check_metrics(refit: bool | str, metrics: Sequence[Metric]) -> None:
     """Raise for metrics that the scheme cannot score."""
     for metric in metrics:
-        if refit == ".632+" and metric.direction == "target":
+        if refit == ".632+" and metric.traits.direction == "target":
             raise ValueError(
                 f"refit='.632+' measures overfitting as a worse score, but {metric.name!r} has no "
                 "better direction. Use refit='cv' or refit=True."

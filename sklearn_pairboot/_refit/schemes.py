@@ -12,7 +12,7 @@ from .._inference.evidence import FEWEST_RESAMPLES
 from .._inference.layout import SIGN_OF_GAIN, Layout
 from .._inference.out_of_bag import Bagged, blend_632
 from .._inference.refit import FEWEST_REFITS, TwoSided, defined_mean
-from .._metrics.panel import Cell
+from .._metrics.grid import Cell
 from .._notice import Notice, Reason
 from .._resampling.schemes import Given
 from .._resampling.splits import GivenSplit, OutOfBag, Plan, Split
@@ -83,7 +83,7 @@ def out_of_bag(collector: Collector, plan: OutOfBag, *, is_blended: bool) -> Bag
         changes += np.nan_to_num(values[1:] - values[0])
     changes /= np.maximum(np.count_nonzero(~np.isnan(replicates), axis=0), 1)
     metrics = collector.run.job.scorer.metrics
-    gain = np.nan_to_num([[SIGN_OF_GAIN[metric.direction]] for metric in metrics])
+    gain = np.nan_to_num([[SIGN_OF_GAIN[metric.traits.direction]] for metric in metrics])
     if is_blended:
         # Fitted last, since a fit without test rows of its own is a poor check on `memory`.
         rows = np.arange(plan.unit.size)
@@ -130,7 +130,7 @@ def require_defined(
     """Raise if a metric has no overall estimate."""
     for m, metric in enumerate(collector.run.job.scorer.metrics):
         if np.isnan(estimates[0, m]).any():
-            reason = next(iter(reasons.get((0, m), {}).values()), metric.undefined_reason)
+            reason = next(iter(reasons.get((0, m), {}).values()), metric.traits.undefined_reason)
             raise ValueError(
                 f"{metric.name!r} is undefined on every test set: {str(reason).rstrip('.')}. "
                 "Check y and cv, or choose another metric."

@@ -9,7 +9,7 @@ import numpy as np
 from .._cohort.cohort import Sample
 from .._counts import Array, Batch
 from .._metrics.base import Metric
-from .._metrics.panel import Cell, Panel, describe_failure
+from .._metrics.grid import Cell, MetricGrid, describe_failure
 from .._notice import Reason
 from .._predict.fitted import Fitted
 from .._predict.stand_in import take_rows
@@ -52,14 +52,14 @@ class Scorer:
         within = [own[own >= 0] for own in (position[segment] for segment in self.segments)]
         present = [0, *(s + 1 for s, own in enumerate(within) if own.size)]
         chosen = {m: of_metric for m, of_metric in enumerate(predictions) if of_metric is not None}
-        panel = Panel.prepare(
+        grid = MetricGrid.prepare(
             [self.metrics[m] for m in chosen],
             list(chosen.values()),
             sample,
             [(own, sample.take(own)) for own in within if own.size],
         )
         kept = list(chosen)
-        cells = {(s, m): (present[s], kept[m]) for s, m in panel.evaluators}
+        cells = {(s, m): (present[s], kept[m]) for s, m in grid.evaluators}
         reasons = {
             (s + 1, m): Reason("no test rows")
             for s, own in enumerate(within)
@@ -69,7 +69,7 @@ class Scorer:
         segments, metrics = np.array(list(cells.values())).T
         parts: list[Array] = []
         for counts in views:
-            values, failures = panel.score(Batch.of(counts))
+            values, failures = grid.score(Batch.of(counts))
             if not parts:
                 reasons |= {cells[c]: describe_failure(why) for c, at, why in failures if not at}
             shape = (len(values), len(within) + 1, len(self.metrics), values.shape[-1])
@@ -95,8 +95,8 @@ class Scorer:
                 weight=None if weight is None else weight[own] * weight[other] / weight.max(),
             )
             predictions = self.predict([_Shuffled(model, other) for model in models], own)
-            panel = Panel.prepare(self.metrics, predictions, pairs)
-            found.append(panel.score(Batch.observed(1)).values[0])
+            grid = MetricGrid.prepare(self.metrics, predictions, pairs)
+            found.append(grid.score(Batch.observed(1)).values[0])
         return np.array(found)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from .._caught_warnings import gathered
 from .._counts import Array
 from .._leaks.nested import seeded_globally
-from .._metrics.panel import Cell, describe_failure
+from .._metrics.grid import Cell, describe_failure
 from .._notice import Reason
 from .._predict.isolation import copier_of_rows
 from .._predict.model import twins

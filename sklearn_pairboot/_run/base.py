@@ -21,7 +21,7 @@ from .._inference.options import Margins
 from .._inference.tables import Table
 from .._metrics.base import Metric
 from .._metrics.doubts import CLEARLY, reversed_notice
-from .._metrics.panel import Cell
+from .._metrics.grid import Cell
 from .._notice import Notice, Reason
 from .._result.curves import Curve
 from .._result.records import Design, Replicates, Settings
@@ -193,7 +193,9 @@ class Study(ABC):
         for s, m in np.argwhere(is_undefined.any(axis=0)).tolist():
             given, metric = self.reasons.get((s, m), {}), self.metrics[m]
             counts = Counter(given.values())
-            counts[Reason(metric.undefined_reason)] += int(is_undefined[:, s, m].sum()) - len(given)
+            counts[Reason(metric.traits.undefined_reason)] += int(
+                is_undefined[:, s, m].sum()
+            ) - len(given)
             by_cell[self.layout.segments[s], metric.name] = +counts
         return by_cell
 
@@ -211,8 +213,13 @@ class Study(ABC):
     def _reversals(self) -> Iterator[Notice]:
         levels, layout, evidence = None, self.layout, self.evidence
         for m, metric in enumerate(self.metrics):
+            # Each side of a pair has its own chance, and a negated metric has it upside down.
+            sides = [metric.side(j).traits for j in range(len(layout.models))]
+            gain = -1 if metric.traits.direction == "lower" else 1
+            chance = np.array([side.chance for side in sides], dtype=float)
             scores = evidence.estimates[0, m]
-            if metric.chance is None or not (scores < metric.chance).any():
+            shortfall = gain * (chance - scores)
+            if not (shortfall > 0).any():
                 continue
             if levels is None:
                 columns = layout.levels()
@@ -220,19 +227,19 @@ class Study(ABC):
                 levels = estimate(evidence, columns, scale, "auto", 0.05)
             own = slice(m * scores.size, (m + 1) * scores.size)
             # One useless model in 40 has its interval below chance, so that alone is too little.
-            is_below = levels.high[own] < metric.chance
-            is_clear = scores + CLEARLY * levels.std_error[own] < metric.chance
-            is_far = scores <= (metric.chance + metric.bounds[0]) / 2
-            is_reversed = is_far | (is_below & (is_clear | (scores < metric.chance).all()))
-            for model in np.flatnonzero(is_reversed):
-                found = f"scores {scores[model]:.3f}, well below the {metric.chance:g} of chance"
-                yield reversed_notice(layout.models[model], found, metric.name)
+            is_below = gain * (chance - (levels.high if gain > 0 else levels.low)[own]) > 0
+            is_clear = shortfall > CLEARLY * levels.std_error[own]
+            is_far = 2 * shortfall >= np.abs(chance - [side.bounds[gain < 0] for side in sides])
+            for j in np.flatnonzero(is_far | (is_below & (is_clear | (shortfall > 0).all()))):
+                where = "below" if gain > 0 else "above"
+                found = f"scores {scores[j]:.3f}, well {where} the {chance[j]:g} of chance"
+                yield reversed_notice(layout.models[j], found, metric.name)
 
     def _design_notices(self) -> Iterator[Notice]:
         sample = self.cohort.sample
         is_fixed = strata_fix_outcome(self.cohort)
         for metric in self.metrics:
-            if is_fixed and metric.depends_on_prevalence:
+            if is_fixed and metric.traits.depends_on_prevalence:
                 message = (
                     "stratify fixes the number of events, and this metric depends on it, so the "
                     "intervals leave out that source of error and are too narrow. Unless the "
@@ -240,7 +247,7 @@ class Study(ABC):
                 )
                 yield Notice("outcome_strata", message, metric=metric.name)
             codes = sample.outcome.codes
-            if metric.averages_classes and codes is not None and not is_fixed:
+            if metric.traits.averages_classes and codes is not None and not is_fixed:
                 n_classes = sample.outcome.n_classes
                 pairs = np.unique(sample.unit.astype(np.int64) * n_classes + codes)
                 holders = np.bincount(pairs % n_classes)
@@ -251,7 +258,7 @@ class Study(ABC):
                         "Merge rare classes, or stratify on y."
                     )
                     yield Notice("vanishing_class", message, metric=metric.name)
-            if not metric.has_winner:
+            if not metric.traits.has_winner:
                 message = (
                     "The two scorers measure different things, so their difference names no "
                     "winner. To rank models, score both with one metric."

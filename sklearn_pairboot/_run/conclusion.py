@@ -12,7 +12,6 @@ from .._cohort.cohort import Sample
 from .._cohort.columns import plain
 from .._cohort.fingerprint import data_fingerprint
 from .._cohort.outcome import Outcome, Unobserved
-from .._frozen.curves import curve_kinds
 from .._result.disclosure import without_lone_rows
 from .._result.records import MetricInfo, OutcomeInfo, Provenance, SegmentInfo, Settings
 from .._result.result import ComparisonResult
@@ -104,8 +103,8 @@ def _metrics(study: Study) -> dict[str, MetricInfo]:
         facts: dict[str, Any] = {}
         if m < len(study.metrics):
             metric = study.metrics[m]
-            facts = {"base_name": metric.base_name, "horizon": metric.horizon}
-            facts["curve_kinds"] = curve_kinds(metric)
+            facts = {"base_name": metric.traits.base_name, "horizon": metric.traits.horizon}
+            facts["curve_kinds"] = metric.traits.curve_kinds
         if margins is not None and not np.isnan(margins.size[m]):
             reference = scores[m] if measure.direction != "target" else measure.target
             facts["margin"] = float(margins.at(m, reference))

@@ -16,7 +16,7 @@ from .._counts import Array
 from .._inference.layout import Layout, Measure
 from .._inference.options import read_aggregates
 from .._metrics.base import Metric
-from .._metrics.factories import PairedMetrics
+from .._metrics.scoring import refuse_mixed_outcomes
 from .._predict.cells import free_outcome
 from .._predict.estimators import is_precomputed, read_estimators, require_fitted
 from .._predict.fitted import Fitted
@@ -110,13 +110,8 @@ def assemble_cohort(
 
 
 def _refuse_mixed_outcomes(metrics: Sequence[Metric], y: Any) -> None:
-    sides = [side for metric in metrics for side in getattr(metric, "sides", [metric])]
-    plain = [side.name for side in sides if type(side).read_outcome is Metric.read_outcome]
-    if 0 < len(plain) < len(sides):
-        raise ValueError(
-            f"scoring mixes metrics of censored outcomes with {listing(plain)}, which would "
-            "ignore the censoring. Run those in a comparison of their own."
-        )
+    refuse_mixed_outcomes(metrics)
+    plain = [metric.name for metric in metrics if metric.traits.needs != "censored"]
     if plain and isinstance(y, np.ndarray) and y.dtype.names:
         raise ValueError(
             f"y is a structured array, which {listing(plain)} cannot read. For a censored outcome, "
@@ -132,7 +127,7 @@ def _read_outcome(
     pos_label: Any,
     labels: Any,
 ) -> Outcome:
-    needs = {metric.needs for metric in metrics}
+    needs = {metric.traits.needs for metric in metrics}
     if "nothing" in needs and (y is not None or len(needs) > 1):
         raise ValueError(
             "With scoring='mean_loss', X holds per-row losses, so y must be None and no other "
@@ -140,7 +135,9 @@ def _read_outcome(
         )
     if y is None:
         for metric in metrics:
-            if metric.needs != "nothing" and not (metric.is_replayed and metric.needs == "any"):
+            if metric.traits.needs != "nothing" and not (
+                metric.traits.is_replayed and metric.traits.needs == "any"
+            ):
                 raise ValueError(
                     f"{metric.name!r} requires y to be passed, but the target y is None. For "
                     "per-row losses in X, use scoring='mean_loss'."
@@ -154,7 +151,7 @@ def _read_outcome(
     has_classes: bool | None = None if "any" in needs else False
     if "classes" in needs or is_told or any(model.is_classifier for model in models):
         has_classes = True
-    elif needs == {"any"} and all(metric.is_users for metric in metrics):
+    elif needs == {"any"} and all(metric.traits.is_users for metric in metrics):
         given = [model.array for model in models if isinstance(model, Precomputed)]
         if free := free_outcome(y, given):
             return free
@@ -168,12 +165,12 @@ def _read_outcome(
         labels=labels,
         known_classes=known_classes,
     )
-    own_labels = {metric.pos_label for metric in metrics} - {None}
+    own_labels = {metric.traits.pos_label for metric in metrics} - {None}
     if outcome.is_binary and outcome.positive is None and len(own_labels) == 1:
         named = outcome.with_positive(label := own_labels.pop())
         # Where there is a class 1, scikit-learn takes that for a scorer that names none.
         is_contested = label != 1 and 1 in np.asarray(outcome.classes).tolist()
-        if not is_contested or all(metric.pos_label is not None for metric in metrics):
+        if not is_contested or all(metric.traits.pos_label is not None for metric in metrics):
             return named
     return outcome
 
@@ -183,13 +180,13 @@ def _check_weighting(
 ) -> None:
     weightings = [name for name in ("sample_weight", "exposure") if design.get(name) is not None]
     for metric in metrics:
-        of_classes = metric.needs == "classes" or any(model.is_classifier for model in models)
-        if "exposure" in weightings and (of_classes or not metric.takes_exposure):
+        has_no_rates = metric.traits.needs in ("classes", "censored")
+        if "exposure" in weightings and (has_no_rates or any(m.is_classifier for m in models)):
             raise ValueError(
                 f"exposure turns totals into rates, but {metric.name!r} here scores classes or "
                 "times to an event. To weight rows, pass sample_weight instead."
             )
-        if weightings and not metric.takes_weights:
+        if weightings and not metric.traits.takes_weights:
             raise ValueError(
                 f"The scorer {metric.name!r} has no sample_weight parameter, so it would ignore "
                 f"{weightings[0]}. Choose a metric that takes weights, or give the scorer that "
@@ -202,7 +199,7 @@ def arrange_sides(
 ) -> tuple[list[str], list[int], int, list[Metric]]:
     """What is compared: the sides' names, the model behind each, the baseline, and the metrics."""
     sides, behind = list(names), list(range(len(names)))
-    pairs = [metric for metric in metrics if isinstance(metric, PairedMetrics)]
+    pairs = [metric for metric in metrics if metric.traits.side_names]
     if pairs and len(names) > 2:
         raise ValueError(f"ScorerPair takes one model or two, got {len(names)}: {listing(names)}.")
     if pairs and len(names) == 1:
@@ -211,14 +208,13 @@ def arrange_sides(
                 "With one model, ScorerPair cannot stand beside a single metric, which would have "
                 "nothing to be compared with. Run that metric in a comparison of its own."
             )
-        sides, behind = pairs[0].side_names() if len(pairs) == 1 else ["first", "second"], [0, 0]
+        sides = list(pairs[0].traits.side_names) if len(pairs) == 1 else ["first", "second"]
+        behind = [0, 0]
     if baseline is not None and str(baseline) not in sides:
         raise ValueError(f"baseline={baseline!r} is not among the models: {listing(sides, 20)}.")
     position = 0 if baseline is None else sides.index(str(baseline))
     if len(names) == 2:
-        metrics = [
-            m.with_baseline(position) if isinstance(m, PairedMetrics) else m for m in metrics
-        ]
+        metrics = [m.with_baseline(position) for m in metrics]
     return sides, behind, position, list(metrics)
 
 
@@ -232,8 +228,9 @@ def lay_out(
 ) -> Layout:
     """The axes of the results, once it is clear that they fit in memory."""
     measures = [
-        Measure(m.name, m.direction, m.bounds_on(cohort.sample), m.target, m.is_loss, m.has_winner)
+        Measure(m.name, t.direction, m.bounds_on(cohort.sample), t.target, t.is_loss, t.has_winner)
         for m in metrics
+        for t in [m.traits]
     ]
     measures += read_aggregates(aggregate, measures)
     shape = (n_resamples, len(cohort.segments) + 1, len(measures), len(sides))

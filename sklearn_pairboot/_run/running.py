@@ -11,7 +11,7 @@ from .._inference.evidence import ANALYTIC_METHODS
 from .._inference.options import read_margins
 from .._leaks.nested import clone_model, release, seeded_globally
 from .._leaks.validation_sets import check_validation_sets
-from .._metrics.base import Setting
+from .._metrics.base import Usage
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._notice import Notice
 from .._predict.estimators import is_precomputed, name_estimators, read_estimators
@@ -145,7 +145,7 @@ def compare_refitted(
     check_validation_sets(job, plan.tested)
     inputs = {"X": X, "y": y, **design, **(params or {})}
     examine_scorers(
-        job, plan, Setting(cohort.sample.n_rows, inputs, is_frozen=False, shuffles=refit == ".632+")
+        job, plan, Usage(cohort.sample.n_rows, inputs, is_frozen=False, shuffles=refit == ".632+")
     )
     run = RefitRun(job, memory, options.n_jobs, options.verbose)
     study = run_refit(run, plan, cohort, layout, margins, refit, settings.method)

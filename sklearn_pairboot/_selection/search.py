@@ -51,8 +51,11 @@ class Candidates(dict[str, Any]):
 
     def selected_score(self, metric: Metric) -> float:
         """`score` on the scale of `metric`; NaN if the search used another."""
-        is_same = metric.identity is not None and metric.identity == self.metric.identity
-        return self.score * metric.sign * self.metric.sign if is_same else np.nan
+        is_same = (
+            metric.traits.identity is not None
+            and metric.traits.identity == self.metric.traits.identity
+        )
+        return self.score * metric.traits.sign * self.metric.traits.sign if is_same else np.nan
 
 
 def _ranking_scorer(search: Any) -> tuple[str, Any]:

@@ -152,7 +152,11 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         self._forget_fit()
         estimators = read_estimators(self.estimators)
         metrics = expand_metrics(read_scoring(self.scoring, list(estimators.values())), [])
-        if len(metrics) > 1 or metrics[0].direction == "target" or hasattr(metrics[0], "sides"):
+        if (
+            len(metrics) > 1
+            or metrics[0].traits.direction == "target"
+            or metrics[0].traits.side_names
+        ):
             raise ValueError(
                 "The selector ranks models by one metric that has a better direction, but scoring "
                 f"holds {[metric.name for metric in metrics]}."

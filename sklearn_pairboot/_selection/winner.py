@@ -10,7 +10,7 @@ from .._counts import Array, Batch
 from .._frozen.study import FrozenStudy
 from .._inference.refit import Refitted
 from .._inference.selection import Contest, cross_selected
-from .._metrics.panel import Panel
+from .._metrics.grid import MetricGrid
 from .._notice import Notice
 from .._result.records import Settings
 from .._run.base import Study
@@ -62,12 +62,12 @@ def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:
 
 def _left_out(study: FrozenStudy) -> Array:
     """Each resample's scores on the units that it did not draw."""
-    panel, scheme = (
-        Panel.prepare(study.metrics, study.predictions, study.cohort.sample),
+    grid, scheme = (
+        MetricGrid.prepare(study.metrics, study.predictions, study.cohort.sample),
         study.scheme,
     )
     batches = (scheme.batch(index) for index in range(scheme.n_batches))
-    scores = [panel.score(Batch((b.blocks == 0).view(np.uint8), b.size)).values for b in batches]
+    scores = [grid.score(Batch((b.blocks == 0).view(np.uint8), b.size)).values for b in batches]
     return np.concatenate(scores)[:, None]
 
 

@@ -123,7 +123,7 @@ def test_replicates_equal_scikit_learn(name, weighted):
             continue
         is_replayed = name in [*CLUSTERING, "weighted_kappa", "n_right", "pooled_r2"]
         comparison = compare(X, y, models, resampling=resamples if is_replayed else None, **options)
-        assert comparison._study.metrics[0].is_replayed == is_replayed
+        assert comparison._study.metrics[0].traits.is_replayed == is_replayed
         expected = [
             by_scikit_learn(SCORERS[name], models, X, y, rows, weight)
             for rows in islice(comparison.iter_resamples(), 4)

@@ -90,7 +90,7 @@ def test_scorers_still_work_if_their_private_parts_move(monkeypatch):
     expected = compare(X, Y, LOGIT, scoring=scorer, n_resamples=100)
     monkeypatch.setattr(_compat, "_SCORER_TYPE", None)
     found = compare(X, Y, LOGIT, scoring=scorer, n_resamples=100)
-    assert found._study.metrics[0].is_replayed
+    assert found._study.metrics[0].traits.is_replayed
     np.testing.assert_allclose(found.replicates_, expected.replicates_)
 
 
@@ -229,7 +229,7 @@ def test_a_known_function_means_the_same_when_it_is_replayed(name, scorer, pos_l
     words = np.where(y, pos_label, "ok" if pos_label == "bad" else "bad")
     scoring = {"kernel": name, "replay": scorer}
     comparison = compare(predictions, words, scoring=scoring, pos_label=pos_label, n_resamples=100)
-    assert comparison._study.metrics[1].is_replayed
+    assert comparison._study.metrics[1].traits.is_replayed
     np.testing.assert_allclose(comparison.replicates_[:, 2:], comparison.replicates_[:, :2])
     assert comparison.results_.verdict.tolist() == ["better", "better"]
 

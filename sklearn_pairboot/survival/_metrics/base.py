@@ -10,10 +10,11 @@ from ..._cohort.cohort import Sample
 from ..._cohort.outcome import Outcome
 from ..._counts import Array, Batch
 from ..._metrics.base import Evaluator, Metric
+from ..._metrics.traits import Traits
 from ..._notice import Notice
 from ..._predict.model import Model
 from .._censoring.follow_up import FollowUp, Status, follow_up, histories_of, status_at
-from .._censoring.models import Censoring
+from .._censoring.models import Censoring, Cox
 from .._censoring.weighting import Weighting
 from .._outcomes.histories import Histories
 from .._outcomes.paths import read_histories
@@ -34,20 +35,23 @@ class CensoredMetric(Metric):
     """A score at the horizon at `position`. The other horizons share its risks and weights."""
 
     kind: str
-    horizon: float
-    needs = "any"
-    takes_exposure = False
-    is_ranked = False
-    """Whether only the order of the risks matters."""
+    traits = Traits(needs="censored")
     is_cause_specific = False
     """Whether other causes count as censoring, and weights are needed at events only."""
 
     def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
         self.question, self.censoring, self.position = question, censoring, position
         self.horizon = question.horizons[position]
-        self.base_name = self.curve = f"{self.kind}[{question}]"
-        self.name = self.curve + self.suffix()
-        self.identity = (self.kind, question.target, question.landmark, self.suffix(), censoring)
+        self.curve = f"{self.kind}[{question}]"
+        self.traits = self.traits._replace(
+            name=self.curve + self.suffix(),
+            base_name=self.curve,
+            horizon=self.horizon,
+            identity=(self.kind, question.target, question.landmark, self.suffix(), censoring),
+            # A censoring model that is fitted to few rows biases the score of those rows.
+            needs_pooling=self.traits.needs_pooling
+            or (self.traits.is_loss and isinstance(censoring, Cox)),
+        )
 
     def suffix(self) -> str:
         """What the name says of the horizon."""
@@ -68,8 +72,8 @@ class CensoredMetric(Metric):
         """A column for each of the horizons."""
         assert isinstance(histories, Histories)
         return model.shared(
-            (self.question, self.is_ranked),
-            lambda: read_risks(model, histories, self.question, is_ranked=self.is_ranked),
+            (self.question, self.traits.is_ranked),
+            lambda: read_risks(model, histories, self.question, is_ranked=self.traits.is_ranked),
         )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
@@ -173,7 +177,7 @@ class CensoredMetric(Metric):
         notices += weight_notices(
             self.name, followed, self.horizon, weights, self.is_cause_specific
         )
-        if not self.is_ranked:
+        if not self.traits.is_ranked:
             risks = {m.name: self.risks(m, histories)[followed.rows, self.position] for m in models}
             notices += reversal_notices(self.name, risks, self.status(sample))
             for model in models:

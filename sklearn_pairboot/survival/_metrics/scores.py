@@ -9,10 +9,10 @@ import numpy as np
 from ..._cohort.cohort import Sample
 from ..._cohort.outcome import Outcome
 from ..._counts import Array, Batch
-from ..._metrics.base import Direction, Evaluator
+from ..._metrics.base import Evaluator
 from ..._predict.model import Model
 from .._censoring.follow_up import Status, follow_up, status_at
-from .._censoring.models import Censoring, Cox, KaplanMeier
+from .._censoring.models import Censoring, KaplanMeier
 from .._outcomes.targets import time_text
 from .base import CensoredMetric
 from .concordance import Concordances
@@ -21,15 +21,12 @@ from .kernels import WeightedAreas, WeightedMeans
 
 class BrierAt(CensoredMetric):
     kind = "brier"
-    direction: Direction = "lower"
-    bounds = (0.0, math.inf)  # Cox weights need not average 1
-    is_loss = True
-    undefined_reason = "no subjects to score, or no fit of the censoring model"
-
-    @property
-    def needs_pooling(self) -> bool:
-        """Whether small folds bias the level, since a model is fitted to the rows it scores."""
-        return isinstance(self, IpaAt) or isinstance(self.censoring, Cox)
+    traits = CensoredMetric.traits._replace(
+        direction="lower",
+        bounds=(0.0, math.inf),  # Cox weights need not average 1
+        is_loss=True,
+        undefined_reason="no subjects to score, or no fit of the censoring model",
+    )
 
     def means(
         self,
@@ -56,10 +53,9 @@ class BrierAt(CensoredMetric):
 
 class IpaAt(BrierAt):
     kind = "ipa"
-    direction: Direction = "higher"
-    bounds = (-math.inf, 1.0)
-    is_loss = False
-    undefined_reason = "no cases or no controls"
+    traits = CensoredMetric.traits._replace(
+        bounds=(-math.inf, 1.0), needs_pooling=True, undefined_reason="no cases or no controls"
+    )
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         position, roles = self.position, list(self.status(sample))
@@ -106,11 +102,13 @@ class BrierOverTime(BrierAt):
 
 class AucAt(CensoredMetric):
     kind = "auc"
-    bounds = (0.0, 1.0)
-    chance = 0.5
-    is_ranked = True
-    depends_on_prevalence = False
-    undefined_reason = "no cases or no controls"
+    traits = CensoredMetric.traits._replace(
+        bounds=(0.0, 1.0),
+        chance=0.5,
+        is_ranked=True,
+        depends_on_prevalence=False,
+        undefined_reason="no cases or no controls",
+    )
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         weighting, followed = self.weighting(sample), self.followed(sample)
@@ -123,7 +121,7 @@ class AucAt(CensoredMetric):
 class UnoConcordance(AucAt):
     kind = "concordance"
     is_cause_specific = True
-    undefined_reason = "no case with someone followed longer"
+    traits = AucAt.traits._replace(undefined_reason="no case with someone followed longer")
 
     def pairs(
         self, sample: Sample, predictions: Sequence[Array], slots: Array | None

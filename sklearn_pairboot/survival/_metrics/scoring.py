@@ -13,7 +13,7 @@ from ..._cohort.cohort import Sample
 from ..._cohort.columns import listing
 from ..._cohort.pairing import check_pairing, count_rows
 from ..._cohort.weights import read_weights
-from ..._metrics.base import Metric, Scoring
+from ..._metrics.base import Metric, ScoringEntry
 from ..._metrics.scoring import score_sample
 from ..._predict.fitted import Fitted
 from ..._predict.model import Model
@@ -39,7 +39,7 @@ _PARAMETERS = """\
 """
 
 
-class CensoredScoring(Scoring, BaseEstimator):
+class CensoredScoring(ScoringEntry, BaseEstimator):
     """A metric for each horizon. `BaseEstimator` gives it parameters, cloning and a repr."""
 
     _metric: type[CensoredMetric]
@@ -118,7 +118,7 @@ class CensoredScoring(Scoring, BaseEstimator):
         metrics[0].check_cohort(sample)
         model, scores = Fitted(type(estimator).__name__, estimator, X), {}
         for metric in metrics:
-            score = score_sample(metric, sample, model) * (-1 if metric.is_loss else 1)
+            score = score_sample(metric, sample, model) * (-1 if metric.traits.is_loss else 1)
             scores[metric.name] = score if math.isfinite(score) else math.nan
             sample.forget()
         return scores if len(scores) > 1 else scores[metrics[0].name]

@@ -14,8 +14,8 @@ Cell = tuple[int, int]
 """Positions of a segment and a metric."""
 
 
-class Scores(NamedTuple):
-    """What a panel gives for one batch."""
+class BatchScores(NamedTuple):
+    """What a grid gives for one batch."""
 
     values: Array
     """Shape (n_resamples, n_cells, n_models), NaN where undefined."""
@@ -30,7 +30,7 @@ def segment_predictions(predictions: Sequence[Sequence[Any]], rows: Array) -> li
     return [[taken[id(p)] for p in of_metric] for of_metric in predictions]
 
 
-class Panel:
+class MetricGrid:
     """Evaluators, by segment and metric."""
 
     def __init__(self, evaluators: dict[Cell, Evaluator]) -> None:
@@ -43,7 +43,7 @@ class Panel:
         predictions: Sequence[Sequence[Any]],
         sample: Sample,
         segments: Sequence[tuple[Array, Sample]] = (),
-    ) -> "Panel":
+    ) -> "MetricGrid":
         """For the whole `sample`, then each (rows, sample) in `segments`."""
         parts = [(sample, predictions)]
         parts += [(part, segment_predictions(predictions, rows)) for rows, part in segments]
@@ -57,11 +57,11 @@ class Panel:
             part.forget()
         return cls(evaluators)
 
-    def only(self, metrics: Sequence[int]) -> "Panel":
+    def only(self, metrics: Sequence[int]) -> "MetricGrid":
         """The cells of the metrics at these positions."""
-        return Panel({cell: e for cell, e in self.evaluators.items() if cell[1] in metrics})
+        return MetricGrid({cell: e for cell, e in self.evaluators.items() if cell[1] in metrics})
 
-    def score(self, batch: Batch) -> Scores:
+    def score(self, batch: Batch) -> BatchScores:
         failures: list[tuple[Cell, int, Exception | str | Reason]] = []
         values, segment = [], 0
         with np.errstate(all="ignore"):
@@ -75,7 +75,7 @@ class Panel:
                     batch.failures.clear()
         batch.forget()
         stacked = np.array(values).transpose(2, 0, 1)
-        return Scores(np.where(np.isfinite(stacked), stacked, np.nan), failures)
+        return BatchScores(np.where(np.isfinite(stacked), stacked, np.nan), failures)
 
 
 def describe_failure(failure: Exception | str | Reason) -> Reason:

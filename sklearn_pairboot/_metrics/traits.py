@@ -1,0 +1,109 @@
+"""All that the rest of the package knows of a metric, without running it."""
+
+import math
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, NamedTuple
+
+from .._predict.model import PREDICT, PROBABILITY
+
+Direction = Literal["higher", "lower", "target"]
+Needs = Literal["classes", "numbers", "any", "censored", "nothing"]
+
+_OPPOSITE: dict[str, Direction] = {"higher": "lower", "lower": "higher", "target": "target"}
+
+
+class Traits(NamedTuple):
+    """The facts about one metric. Numbers are on its reported scale, after `sign`."""
+
+    name: str = "score"
+    base_name: str | None = None
+    """With a `horizon`, the name that the metric shares with those at the other horizons."""
+    horizon: float | None = None
+    identity: Hashable = None
+    """Equal for two metrics that measure the same thing."""
+
+    direction: Direction = "higher"
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    target: float | None = None
+    """The ideal value, where `direction` is "target"."""
+    chance: float | None = None
+    """What random scores get; a model far worse is probably reversed."""
+    sign: int = 1
+    """-1 for scikit-learn's negated losses."""
+    is_loss: bool = False
+    """Whether a difference also makes sense as a percentage."""
+    has_winner: bool = True
+
+    needs: Needs = "classes"
+    """What y must hold."""
+    methods: tuple[str, ...] = PREDICT
+    pos_label: Any = None
+    """The scorer's own, which overrides the comparison's."""
+    takes_weights: bool = True
+    is_symmetric: bool = False
+    """Whether calling the other class the event changes nothing."""
+    is_ranked: bool = False
+    """Whether only the order of the rows' predictions matters."""
+    is_clipped: bool = False
+    """Whether it holds probabilities off 0, by an amount that all models must share."""
+    is_replayed: bool = False
+    is_users: bool = False
+    """Whether it runs code of the user's, which may take rows of any kind."""
+    side_names: tuple[str, ...] = ()
+    """Of a pair of scorers: what to call the two sides where they score one model."""
+
+    depends_on_prevalence: bool = True
+    averages_classes: bool = False
+    scores_counts: bool = False
+    """Whether a row with a y other than 0 counts as an event."""
+    needs_pooling: bool = False
+    """Whether its level on a small fold says little of its level on many rows."""
+    analytic_method: str | None = None
+    undefined_reason: str = "no rows with weight"
+    curves: tuple[str, ...] = ()
+
+    @property
+    def curve_kinds(self) -> tuple[str, ...]:
+        """The curves that illustrate it. Whatever reads probabilities has that of calibration."""
+        return _union(self.curves, ("calibration",) * (self.methods == PROBABILITY))
+
+    def negated(self) -> "Traits":
+        return self._replace(
+            sign=-self.sign,
+            direction=_OPPOSITE[self.direction],
+            bounds=(-self.bounds[1], -self.bounds[0]),
+            target=None if self.target is None else -self.target,
+            chance=None if self.chance is None else 0 - self.chance,
+        )
+
+    def beside(self, other: "Traits") -> "Traits":
+        """What holds where these traits are the baseline's metric's and `other` a challenger's."""
+        rules = map(_OF_TWO.__getitem__, self._fields)
+        both = Traits._make(rule(a, b) for rule, a, b in zip(rules, self, other, strict=True))
+        is_alike = both.identity is not None
+        return both._replace(has_winner=is_alike, is_loss=is_alike and both.is_loss)
+
+
+def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(first + second))
+
+
+def _if_same(first: Any, second: Any) -> Any:
+    return first if first == second else None
+
+
+# Every trait needs its rule: without one, no pair can be made.
+_OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
+    "name": lambda a, b: a if a == b else f"{a} vs {b}",
+    "bounds": lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
+    "needs": lambda a, b: a if a == "classes" or b == "any" else b,
+    "undefined_reason": lambda a, b: a if a == b else f"{a}; or {b}",
+    **dict.fromkeys(["methods", "curves", "side_names"], _union),
+    **dict.fromkeys(["base_name", "horizon", "identity", "pos_label", "analytic_method"], _if_same),
+    **dict.fromkeys(["direction", "target", "chance", "sign"], _if_same),
+    **dict.fromkeys(["is_loss", "has_winner", "takes_weights", "is_symmetric"], operator.and_),
+    **dict.fromkeys(["is_clipped", "is_users"], operator.and_),
+    **dict.fromkeys(["is_ranked", "is_replayed", "depends_on_prevalence"], operator.or_),
+    **dict.fromkeys(["averages_classes", "scores_counts", "needs_pooling"], operator.or_),
+}
