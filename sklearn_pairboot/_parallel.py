@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import sklearn
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import get_active_backend
+
+from ._compat import backend_streams
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ def run_tasks(
     if n_workers == 1:
         return (function(*task) for task in tasks)
     config = sklearn.get_config()
-    streams = threads or getattr(get_active_backend()[0], "supports_return_generator", False)
+    streams = threads or backend_streams()
     # scikit-learn's own Parallel resets the warning filters in each task, which threads share.
     parallel = Parallel(
         n_jobs=n_workers,

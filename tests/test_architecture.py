@@ -8,7 +8,7 @@ import pytest
 import sklearn_pairboot
 
 PACKAGE = Path(sklearn_pairboot.__file__).parent
-SHARED = {"_caught_warnings", "_compat", "_counts", "_jit", "_notice", "_parallel", "_version"}
+SHARED = {"_warning_filters", "_compat", "_counts", "_jit", "_notice", "_parallel", "_version"}
 BELOW_RUN = {"_cohort", "_predict", "_resampling", "_metrics", "_inference", "_result"}
 MAY_IMPORT = {
     "_cohort": set(),

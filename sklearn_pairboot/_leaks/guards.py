@@ -2,26 +2,28 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import sklearn  # loads ensemble and linear_model on first use, which frozen comparisons never make
 from sklearn.base import is_classifier
-from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.model_selection import PredefinedSplit
 from sklearn.multioutput import ClassifierChain, RegressorChain
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from .._cohort.pairing import count_rows
+from .._compat import rounds_passed_through
 from .._resampling.folds import DEFAULT_FOLDS
-from .inner_splits import Listed, repeat_folds, split_units
+from .inner_splits import Listed, RepeatsFolds, repeat_folds, split_units
 from .nested import Fit, intercept, is_guarded, is_pairwise, is_routed, walk
 from .remedies import cross_fit, fit_distinct, ridge_criterion, validate_apart
-from .tracing import Rows, Splits, Tracer, identical_rows
+from .tracing import TracedRows, Tracer, identical_rows
 
 _STOPS_EARLY_ABOVE = 10_000  # rows, for early_stopping="auto"
 _SWITCHES = {"cv", "early_stopping", "n_iter_no_change", "probability"}
@@ -55,9 +57,7 @@ def guard(estimator: Any, trace: Callable[[], Tracer], has_ties: bool, seed: int
     """Guard whatever may split its rows. `has_ties` says whether there are copies or groups."""
     for found, _ in walk(estimator) if has_ties else ():
         if isinstance(found, sklearn.ensemble.StackingRegressor) and found.final_estimator is None:
-            found.final_estimator = (
-                sklearn.linear_model.RidgeCV()
-            )  # its default, which leaves one row out
+            found.final_estimator = sklearn.linear_model.RidgeCV()  # its default: leave one out
     for found, params in list(walk(estimator)):
         if isinstance(found, TargetEncoder):
             # Even without ties: left alone, it may shuffle from NumPy's global state. Inside a
@@ -74,7 +74,7 @@ def _encode_seeded(
     seed: int, encoder: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]
 ) -> Any:
     own = np.arange(count_rows(X, "X"))
-    return cross_fit(encoder, X, y, Rows(None, own, own), params.get("groups"), seed)
+    return cross_fit(encoder, X, y, TracedRows(None, own, own), params.get("groups"), seed)
 
 
 def _unguarded(estimator: Any, problem: str) -> None:
@@ -116,7 +116,6 @@ class _Guard:
             return self._fit(estimator, fit, X, y, params)
         finally:
             vars(estimator).update(options)
-            vars(estimator).pop("_run_search", None)
 
     def _fit(self, estimator: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
         hidden = _hidden_split(estimator, count_rows(X, "X"))
@@ -171,12 +170,12 @@ class _Guard:
         return fit_distinct(estimator, fit, X, y, rows, params)
 
     def _split(
-        self, estimator: Any, fit: Fit, X: Any, y: Any, rows: Rows, params: dict[str, Any]
+        self, estimator: Any, fit: Fit, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
     ) -> Any:
         cv = estimator.cv
         is_share = isinstance(cv, float)
         classifies = is_classifier(estimator) or _is_for_classifier(estimator)
-        if repeated := getattr(estimator, "_repeated_folds", None):
+        if isinstance(estimator, RepeatsFolds) and (repeated := estimator._repeated_folds()):
             n_folds, size = repeated
             estimator.cv = repeat_folds(
                 n_folds, size, X, y, rows, classifies=classifies, seed=self.seed
@@ -187,39 +186,27 @@ class _Guard:
             estimator.cv = split_units(
                 cv, X, y, rows, classifies=classifies, groups=groups, seed=seed
             )
+        rounds: AbstractContextManager[None] = nullcontext()
         if self.has_inner and rows.position is not None:
             announce = partial(self.tracer.announce, rows.position, y)
             estimator.cv = announce(estimator.cv)
             if hasattr(estimator, "min_resources"):
-                _announce_rounds(estimator, announce)
+                rounds = rounds_passed_through(estimator, announce)
         if is_routed() and not get_routing_for_object(estimator).consumes("fit", ["groups"]):
             params.pop("groups", None)  # the splitter that asked for them has done its work
         if type(estimator).__module__.startswith("sklearn."):
-            return fit(X, y, **params)
+            with rounds:
+                return fit(X, y, **params)
         estimator.cv = Listed(estimator.cv)
         try:
-            return fit(X, y, **params)
+            with rounds:
+                return fit(X, y, **params)
         except (TypeError, ValueError) as error:
             error.add_note(
                 f"{type(estimator).__name__} was given its cv as a list of splits, to keep copies "
                 "and groups together. If it needs a number, have it read cv with check_cv."
             )
             raise
-
-
-def _announce_rounds(search: Any, announce: Callable[[Splits], Splits]) -> None:
-    """A halving search thins its splits anew in each round, through its hook for subclasses."""
-    run = search._run_search
-
-    @wraps(run)
-    def run_announced(evaluate: Callable[..., Any], **options: Any) -> Any:
-        def announced(candidates: Any, cv: Any = None, *args: Any, **more: Any) -> Any:
-            splits = check_cv(announce(list(cv.split(None, None))))
-            return evaluate(candidates, splits, *args, **more)
-
-        return run(announced, **options)
-
-    search._run_search = run_announced
 
 
 def _is_for_classifier(estimator: Any) -> bool:

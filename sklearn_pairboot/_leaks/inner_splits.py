@@ -13,7 +13,7 @@ from .._cohort.containers import as_array
 from .._counts import Array
 from .._predict.stand_in import take_rows
 from .._resampling.folds import rarest_rows, takes_groups
-from .tracing import Rows, Splits, joined
+from .tracing import Splits, TracedRows, joined
 
 _DEFAULT_FOLDS = 5
 
@@ -28,6 +28,16 @@ class Listed(list[tuple[Array, Array]]):
         return len(self)
 
 
+class RepeatsFolds:
+    """An estimator to which a number of folds means repeated cross-validation."""
+
+    cv: Any
+
+    def _repeated_folds(self) -> tuple[int, int] | None:
+        """Folds per repeat and in all, for a guard to make them; None if it has a splitter."""
+        raise NotImplementedError
+
+
 def _class_codes(y: Any) -> Array | None:
     if y is None or (values := as_array(y, "y")).dtype.names or values.size != len(values):
         return None
@@ -39,7 +49,7 @@ def split_units(
     cv: Any,
     X: Any,
     y: Any,
-    rows: Rows,
+    rows: TracedRows,
     *,
     classifies: bool,
     groups: Any = None,
@@ -85,7 +95,7 @@ def split_units(
 
 
 def repeat_folds(
-    n_folds: int, size: int, X: Any, y: Any, rows: Rows, *, classifies: bool, seed: int
+    n_folds: int, size: int, X: Any, y: Any, rows: TracedRows, *, classifies: bool, seed: int
 ) -> Splits:
     """`size` folds of repeated cross-validation; fewer if each unit is left out on its own."""
     splits: Splits = []

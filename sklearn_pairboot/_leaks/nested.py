@@ -15,7 +15,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from .._resampling.folds import is_unseeded
-from .._resampling.schemes import stream
+from .._resampling.schemes import Purpose, stream
 
 Fit = Callable[..., Any]
 Hook = Callable[[Any, Fit, Any, Any, dict[str, Any]], Any]
@@ -67,7 +67,7 @@ def seeded_globally(seed: int, number: int) -> Iterator[None]:
         yield
         return
     state = np.random.get_state(legacy=False)  # noqa: NPY002
-    np.random.seed(int(stream(seed, 6, number).integers(2**32)))  # noqa: NPY002
+    np.random.seed(int(stream(seed, Purpose.GLOBAL_STATE, number).integers(2**32)))  # noqa: NPY002
     try:
         yield
     finally:

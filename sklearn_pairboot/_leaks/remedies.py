@@ -11,14 +11,14 @@ from sklearn.utils import check_array, compute_class_weight, compute_sample_weig
 
 from .._counts import Array
 from .._predict.stand_in import take_rows
-from .._refit.metadata import take_params
 from .._resampling.folds import rarest_rows
+from .fit_params import take_params
 from .inner_splits import split_units
 from .nested import Fit
-from .tracing import Rows
+from .tracing import TracedRows
 
 
-def cross_fit(encoder: Any, X: Any, y: Any, rows: Rows, groups: Any, seed: int) -> Array:
+def cross_fit(encoder: Any, X: Any, y: Any, rows: TracedRows, groups: Any, seed: int) -> Array:
     """What ``TargetEncoder.fit_transform`` returns, from folds that keep units whole."""
     if not isinstance(encoder.random_state, str | None):
         seed = encoder.random_state
@@ -43,7 +43,7 @@ def cross_fit(encoder: Any, X: Any, y: Any, rows: Rows, groups: Any, seed: int) 
 
 
 def validate_apart(
-    booster: Any, fit: Fit, X: Any, y: Any, rows: Rows, params: dict[str, Any]
+    booster: Any, fit: Fit, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
 ) -> Any:
     """Stop a histogram booster early on whole units that it does not train on."""
     if params.get("X_val") is not None:
@@ -110,7 +110,7 @@ def _settle_options(estimator: Any, X: Any, y: Any) -> None:
 
 
 def fit_distinct(
-    estimator: Any, fit: Fit, X: Any, y: Any, rows: Rows, params: dict[str, Any]
+    estimator: Any, fit: Fit, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
 ) -> Any:
     """Fit on one of each row, weighted by its copies."""
     _, first, kind = np.unique(rows.copy, return_index=True, return_inverse=True)

@@ -18,7 +18,7 @@ from .._counts import Array
 Splits = list[tuple[Array, Array]]
 
 
-class Rows(NamedTuple):
+class TracedRows(NamedTuple):
     """The rows that an estimator was given."""
 
     position: Array | None
@@ -92,7 +92,7 @@ class Tracer:
             announced.append((order, test))
         return announced
 
-    def locate(self, X: Any, y: Any) -> Rows | None:
+    def locate(self, X: Any, y: Any) -> TracedRows | None:
         """The rows behind X and y, or None if something in between has dropped or added rows."""
         n_rows = count_rows(X, "X")
         seen = _ranks(y, n_rows)
@@ -100,10 +100,10 @@ class Tracer:
         for matches in (_is_same, _is_recoded):
             found = list({p.tobytes(): p for p, known in sized if matches(seen, known)}.values())
             if len(found) == 1:
-                return Rows(found[0], self.copy[found[0]], self.unit[found[0]])
+                return TracedRows(found[0], self.copy[found[0]], self.unit[found[0]])
             if found:
                 # Respecting every candidate respects the true one.
-                return Rows(None, np.arange(n_rows), joined([self.unit[p] for p in found]))
+                return TracedRows(None, np.arange(n_rows), joined([self.unit[p] for p in found]))
         return None
 
 
@@ -118,9 +118,9 @@ def row_digests(X: Any) -> Array:
     return pd.util.hash_pandas_object(frame.astype(kinds), index=False).to_numpy()
 
 
-def identical_rows(X: Any, y: Any) -> Rows:
+def identical_rows(X: Any, y: Any) -> TracedRows:
     """The last resort: rows that look the same are taken for copies."""
     n_rows, digests = count_rows(X, "X"), row_digests(X)
     copy = np.unique([pd.factorize(digests)[0], *_ranks(y, n_rows)], axis=1, return_inverse=True)[1]
     copy = pd.factorize(copy.ravel())[0]
-    return Rows(None, copy, copy)
+    return TracedRows(None, copy, copy)

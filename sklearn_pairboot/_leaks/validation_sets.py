@@ -1,23 +1,16 @@
 """Refusing validation sets in ``params`` that hold rows on which the model is scored."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
-from sklearn.pipeline import Pipeline
 
-from .._caught_warnings import gathered
 from .._cohort.containers import as_array
 from .._counts import Array
-from .._predict.isolation import private_copy
 from .._predict.stand_in import take_rows
-from .._refit.fitting import Fitter, Recipe
-from .._refit.metadata import follows_rows, is_validation
-from .._refit.task import Job
-from .nested import seeded_globally
+from .fit_params import follows_rows, is_validation
 from .tracing import row_digests
 
 _CHANCE = 1e-6  # of refusing a validation set that was drawn apart from X
@@ -25,22 +18,24 @@ _SAFETY = 2  # for a validation set of a somewhat different population
 _SHORTEST_RUN = 20  # changes from one row to the next, for a slice to be no coincidence
 
 
-def check_validation_sets(job: Job, tested: Array) -> None:
-    """Raise if a model would stop early, or tune itself, on the `tested` rows."""
-    rows = np.flatnonzero(tested)
-    for recipe in job.recipes:
-        for key, value in recipe.params.items():
-            parts = [] if follows_rows(key, value, tested.size) else list(_arrays_in(key, value))
-            if not is_validation(key):  # under any other name, only a table can be rows of X
-                parts = [part for part in parts if len(getattr(part, "shape", ())) > 1]
-            for known in _forms_of_rows(job, recipe, key) if parts else ():
-                if any(_holds_rows(part, take_rows(known, rows)) for part in parts):
-                    raise ValueError(
-                        f"{key!r} in params holds rows of X that model {recipe.name!r} is scored "
-                        "on, so it would learn from its own test. Remove those rows from X and y, "
-                        "or let the model cut a validation set from its training rows, as "
-                        "HistGradientBoostingClassifier(early_stopping=True) does."
-                    )
+def check_validation_set(
+    name: str, key: str, value: Any, tested: Array, forms_of_rows: Iterable[Any]
+) -> None:
+    """Raise if the fit parameter `key` would let a model tune itself on the `tested` rows.
+
+    `forms_of_rows` are the tables and columns by which those rows can be recognised.
+    """
+    parts = [] if follows_rows(key, value, tested.size) else list(_arrays_in(key, value))
+    if not is_validation(key):  # under any other name, only a table can be rows of X
+        parts = [part for part in parts if len(getattr(part, "shape", ())) > 1]
+    for known in forms_of_rows if parts else ():
+        if any(_holds_rows(part, take_rows(known, np.flatnonzero(tested))) for part in parts):
+            raise ValueError(
+                f"{key!r} in params holds rows of X that model {name!r} is scored on, so it would "
+                "learn from its own test. Remove those rows from X and y, or let the model cut a "
+                "validation set from its training rows, as "
+                "HistGradientBoostingClassifier(early_stopping=True) does."
+            )
 
 
 def _arrays_in(key: str, value: Any) -> Iterator[Any]:
@@ -65,25 +60,6 @@ def _arrays_in(key: str, value: Any) -> Iterator[Any]:
         else:
             for part in value:
                 yield from _arrays_in(key, part)
-
-
-def _forms_of_rows(job: Job, recipe: Recipe, key: str) -> Iterator[Any]:
-    """X, y, and what the steps before the one that gets `key` make of X."""
-    sample, model = job.scorer.sample, recipe.estimator
-    yield job.X
-    if sample.outcome.classes is None:
-        yield sample.outcome.values  # amounts tell rows apart, however X was transformed
-    if isinstance(model, Pipeline) and (head := key.partition("__")[0]) in model.named_steps:
-        leading = model.steps[: list(model.named_steps).index(head)]
-        steps = [(name, step) for name, step in leading if not hasattr(step, "fit_resample")]
-        rows, features = np.arange(sample.n_rows), None
-        # A step that cannot be fitted fails again in the resamples, which say why.
-        with suppress(Exception), gathered(), seeded_globally(job.seed, 0):
-            fitter = Fitter(job.X, sample, rows, rows[:1], job.seed, 0)
-            fitted = fitter.fit(Recipe(recipe.name, Pipeline(steps), {})).estimator
-            features = fitted.transform(private_copy(job.X))
-        if features is not None:
-            yield features
 
 
 def _most_by_chance(known: Any, copies: Array, n_fresh: int) -> float:

@@ -17,11 +17,11 @@ from .._cohort.pairing import check_pairing
 from .._counts import Array, Batch
 from .._predict.isolation import private_copy
 from .._predict.stand_in import Rows, private_rows, state_of, take_rows
+from .._warning_filters import substitutions
 from .arguments import Key, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
 from .base import Evaluator, Metric, Usage
 from .merged import Subsampled, UnitValues
 from .probes import Merging, Probe, is_defined
-from .substitutions import substitutions
 from .traits import Traits
 
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
 from .._cohort.columns import as_numbers
 from .._cohort.outcome import Outcome
+from .._compat import safe_indexing
 from .._counts import Array
 from .cells import holds_collections, holds_text, rows_beside
 from .fitted import Fitted
@@ -31,7 +31,7 @@ def take_rows(data: Any, rows: Array) -> Any:
     """Some rows of any container that an estimator takes."""
     if sparse.issparse(data):
         return data.tocsr()[rows]
-    return data[rows] if isinstance(data, np.ndarray) else _safe_indexing(data, rows)
+    return data[rows] if isinstance(data, np.ndarray) else safe_indexing(data, rows)
 
 
 class _Rows:

@@ -11,20 +11,22 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
 from .._cohort.cohort import Sample
+from .._compat import safe_indexing
 from .._counts import Array
+from .._leaks.fit_params import take_params
 from .._leaks.guards import guard, may_split
 from .._leaks.nested import is_pairwise, is_routed, seed_unseeded, walk
 from .._leaks.tracing import Tracer
 from .._predict.fitted import Fitted
 from .._predict.isolation import private_copy
 from .._predict.stand_in import take_rows
-from .._resampling.schemes import stream
-from .metadata import take_params
+from .._resampling.schemes import Purpose, stream
 from .sharing import Identities, can_share, leading_keys, params_of_step
 from .weights import accept_weights
+
+_LEADING_STEP, _FINAL_STEP = 0, 1  # keys of the streams that seed them
 
 
 @dataclass
@@ -113,7 +115,7 @@ class Fitter:
         return y
 
     def _prepare(self, estimator: Any, *key: int) -> None:
-        generator = stream(self.seed, 4, self.number, *key)
+        generator = stream(self.seed, Purpose.MODEL_SEEDS, self.number, *key)
         seed_unseeded(estimator, generator)
         trace = cache(lambda: Tracer(self.train, self.sample.unit[self.train], self._y()))
         guard(estimator, trace, self.has_ties, int(generator.integers(2**31)))
@@ -135,8 +137,8 @@ class Fitter:
             steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
             for place, step in enumerate(steps[:-1]):
                 if place >= depth or recipe.shared[place] not in self.stages:
-                    self._prepare(step, 0, place)
-            self._prepare(steps[-1], 1, zlib.crc32(name.encode()))
+                    self._prepare(step, _LEADING_STEP, place)
+            self._prepare(steps[-1], _FINAL_STEP, zlib.crc32(name.encode()))
         for place, key in enumerate(recipe.shared):
             label, step = model.steps[place]
             if key not in self.stages:
@@ -157,7 +159,7 @@ class Fitter:
         return Fitted(model.name, model.estimator, X)
 
     def _cut(self, kernel: Any) -> Any:
-        return _safe_indexing(kernel, self.train, axis=1)
+        return safe_indexing(kernel, self.train, axis=1)
 
 
 def _fit_step(step: Any, before: _Stage, params: dict[str, Any]) -> _Stage:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,69 +12,13 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from .._cohort.columns import listing
 from .._cohort.pairing import check_pairing, count_rows
 from .._counts import Array
+from .._leaks.fit_params import argument_of, follows_rows, length_of, per_row_parts
 from .._leaks.nested import is_pairwise, is_routed, walk
-from .._predict.stand_in import take_rows
 from .weights import refuse_samplers, route_weights
 
-_OF_VALIDATION = re.compile(
-    r"eval_.*|.*_eval_set|validation_(data|set)|(x|y|sample_weight)_val(id)?", re.IGNORECASE
-)
-_OF_COLUMNS = re.compile(
-    r"(cat|categorical|text|embedding)_features?|feature_(names?|weights)|(coef|intercept)_init"
-    r"|callbacks|classes"
-)
 _OF_ROWS = re.compile(r"sample_weight|groups|qid|group_id")
 _OFFSETS = ("base_margin", "init_score", "baseline", "offset", "offsets")
 _ANSWERS = ("predict", "predict_proba", "decision_function", "transform")
-
-
-def _argument(key: str) -> str:
-    """A key of ``params`` without the names of models and steps."""
-    return key.rpartition("__")[2]
-
-
-def is_validation(key: str) -> bool:
-    """Whether a fit parameter describes other rows than those trained on."""
-    return bool(_OF_VALIDATION.fullmatch(_argument(key)))
-
-
-def _length(value: Any) -> int | None:
-    if hasattr(value, "shape"):
-        return value.shape[0] if len(value.shape) else None
-    is_sized = isinstance(value, Sequence) or hasattr(value, "__array__")
-    return len(value) if is_sized and not isinstance(value, str | bytes) else None
-
-
-def _map_rows(key: str, value: Any, n_rows: int, change: Any) -> Any:
-    """`value`, with `change` made to it, or to its parts, where they have an entry per row."""
-    if is_validation(key) or _OF_COLUMNS.fullmatch(_argument(key)):
-        return value  # whatever its length
-    if _length(value) == n_rows:
-        return change(value)
-    if type(value) is dict:
-        return {name: _map_rows(key, part, n_rows, change) for name, part in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_map_rows(key, part, n_rows, change) for part in value)
-    return value
-
-
-def _per_row(key: str, value: Any, n_rows: int) -> list[Any]:
-    found: list[Any] = []
-    _map_rows(key, value, n_rows, found.append)
-    return found
-
-
-def follows_rows(key: str, value: Any, n_rows: int) -> bool:
-    """Whether a fit parameter, or a part of it, is cut down to the rows trained on."""
-    return bool(_per_row(key, value, n_rows))
-
-
-def take_params(params: Mapping[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
-    """Fit parameters for some rows: those with a value per row follow them."""
-    return {
-        key: _map_rows(key, value, n_rows, lambda part: take_rows(part, rows))
-        for key, value in params.items()
-    }
 
 
 def route(
@@ -85,10 +29,10 @@ def route(
         raise TypeError(f"params must be a dict of arguments for fit, got {params!r:.60}.")
     params, n_rows = dict(params or {}), count_rows(X, "X")
     for key, value in params.items():
-        for part in _per_row(key, value, n_rows):
+        for part in per_row_parts(key, value, n_rows):
             check_pairing({"X": X, f"params[{key!r}]": part}, n_rows)
         _check_address(key, params, estimators)
-    if weight is not None and "sample_weight" in map(_argument, params):
+    if weight is not None and "sample_weight" in map(argument_of, params):
         raise ValueError(
             "Weights are given both in params and as sample_weight or exposure, which are used "
             "for fitting too. Pass them once."
@@ -158,8 +102,8 @@ def _receivers(estimator: Any, key: str) -> Iterator[tuple[Any, str]]:
     for found, _ in walk(estimator):
         routing = get_routing_for_object(found) if is_routed() else None
         is_consumer = routing is not None and not isinstance(routing, MetadataRouter)
-        yield found, (is_consumer and _requested_as(routing, _argument(key))) or _argument(key)
-    yield estimator, _argument(key)  # a model without get_params
+        yield found, (is_consumer and _requested_as(routing, argument_of(key))) or argument_of(key)
+    yield estimator, argument_of(key)  # a model without get_params
 
 
 def _predicts_with(estimator: Any, argument: str) -> bool:
@@ -171,7 +115,7 @@ def _check_follows_rows(name: str, estimator: Any, key: str, value: Any, X: Any)
     """Raise for a parameter whose meaning would change on a resample's rows."""
     n_rows, subject = count_rows(X, "X"), f"params[{key!r}]"
     is_per_row = follows_rows(key, value, n_rows)
-    if not is_per_row and _length(value) is None:
+    if not is_per_row and length_of(value) is None:
         return
     for found, argument in _receivers(estimator, key):
         if argument == "sample_weight":
@@ -190,7 +134,7 @@ def _check_follows_rows(name: str, estimator: Any, key: str, value: Any, X: Any)
                 "or make the query a column of X, and wrap the model so that its fit counts them."
             )
     is_square = getattr(X, "shape", ())[1:] == (n_rows,) and not is_pairwise(estimator)
-    if is_per_row and is_square and not _OF_ROWS.fullmatch(_argument(key)):
+    if is_per_row and is_square and not _OF_ROWS.fullmatch(argument_of(key)):
         raise ValueError(
             f"{subject} has {n_rows} entries, and X has as many rows as columns, so it is unclear "
             "which they belong to. Make a value per row a column of X, and give a value per "

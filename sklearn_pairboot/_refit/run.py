@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 import joblib
-from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_backend
 
+from .._compat import backend_starts_processes
 from .._leaks.guards import UnguardedSplit
 from .._notice import Notice
 from .._parallel import Progress, run_tasks
@@ -26,9 +26,8 @@ def _run(
     tasks: Iterator[tuple[Any, ...]], n_tasks: int, n_jobs: int | None
 ) -> Generator[Result, None, None]:
     """Each task's result, in order. Timings decide where it runs, never what it is."""
-    is_local = isinstance(get_active_backend()[0], LokyBackend | MultiprocessingBackend)
     # A count of processes is an order; -1 only asks for speed.
-    if is_local and n_jobs is not None and n_jobs < 0:
+    if n_jobs is not None and n_jobs < 0 and backend_starts_processes():
         spent = 0.0
         for position, task in enumerate(tasks):
             start = time.perf_counter()

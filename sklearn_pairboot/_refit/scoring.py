@@ -13,7 +13,7 @@ from .._metrics.grid import Cell, MetricGrid, describe_failure
 from .._notice import Reason
 from .._predict.fitted import Fitted
 from .._predict.stand_in import take_rows
-from .._resampling.schemes import stream
+from .._resampling.schemes import Purpose, stream
 
 _MOST_PAIRS = 250_000
 
@@ -84,7 +84,7 @@ class Scorer:
         """
         found = []
         for s, rows in enumerate([np.arange(self.sample.n_rows), *self.segments]):
-            order = stream(seed, 5, s).permutation(rows)
+            order = stream(seed, Purpose.NO_INFORMATION, s).permutation(rows)
             n_shifts = min(max(_MOST_PAIRS // rows.size, 1), rows.size)
             own = np.tile(rows, n_shifts)
             other = np.concatenate([np.roll(order, shift) for shift in range(n_shifts)])

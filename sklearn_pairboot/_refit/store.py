@@ -16,13 +16,13 @@ from typing import Any
 import joblib
 import numpy as np
 import sklearn
-from joblib.hashing import NumpyHasher
 from scipy import stats
 from sklearn.frozen import FrozenEstimator
 
-from .._caught_warnings import gathered
+from .._compat import Hasher
 from .._notice import Notice
 from .._version import __version__
+from .._warning_filters import gathered
 from .witness import Witness, agree
 
 _SEAL = hashlib.sha256().digest_size
@@ -32,7 +32,7 @@ _UNSAVED = (
 )
 
 
-class _Hasher(NumpyHasher):
+class _NameHasher(Hasher):
     """Knows code by its name alone: what it does is for the witness to tell."""
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ class Store:
 
     def __init__(self, memory: Any, study: Any) -> None:
         try:
-            self.study = str(_Hasher().hash([study, __version__, sklearn.get_config()]))
+            self.study = str(_NameHasher().hash([study, __version__, sklearn.get_config()]))
         except Exception as error:
             raise TypeError(
                 "memory needs models, scorers and data that can be pickled, to tell when they "

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
-from .._caught_warnings import gathered
 from .._cohort.cohort import Cohort
 from .._cohort.containers import frame_columns, is_frame
 from .._cohort.dates import instants
@@ -30,6 +29,7 @@ from .._result.records import Design, Settings
 from .._result.table import ResultTable
 from .._run.base import Study
 from .._run.settings import check_tails
+from .._warning_filters import gathered
 from .fitting import Recipe, find_shared_steps
 from .folds import cross_validated
 from .metadata import route

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._caught_warnings import gathered
 from .._counts import Array
 from .._leaks.nested import seeded_globally
 from .._metrics.grid import Cell, describe_failure
@@ -16,6 +15,7 @@ from .._notice import Reason
 from .._predict.isolation import copier_of_rows
 from .._predict.model import twins
 from .._resampling.splits import Split
+from .._warning_filters import gathered
 from .fitting import Fitter, Recipe
 from .scoring import Scorer
 from .witness import Witness, arrays_in, observe

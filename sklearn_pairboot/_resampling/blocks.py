@@ -11,7 +11,7 @@ from .._cohort.cohort import Cohort, Sample
 from .._cohort.dates import calendar_periods, instants
 from .._counts import LANES, Array, Batch, empty_blocks
 from .._jit import kernel
-from .schemes import Scheme, stream
+from .schemes import Purpose, Scheme, stream
 
 _FEWEST_BLOCKS = 5
 _MOST = 0.8  # a series may pause for nights and weekends
@@ -159,7 +159,7 @@ class CircularBlocks(Scheme):
         size = len(self.span(index))
         blocks = empty_blocks(size, self.n_units)
         blocks.fill(0)
-        generator = stream(self.seed, 0, index)
+        generator = stream(self.seed, Purpose.RESAMPLES, index)
         shape = (-(-self.n_units // self.length), LANES)
         for block in blocks:
             _cover(

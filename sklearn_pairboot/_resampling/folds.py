@@ -10,7 +10,7 @@ from .._cohort.cohort import Cohort
 from .._cohort.support import strata_fix_outcome
 from .._counts import Array
 from .._predict.isolation import private_copy
-from .schemes import stream
+from .schemes import Purpose, stream
 from .splits import Plan, Split, check_split, deal
 
 DEFAULT_FOLDS = 10
@@ -106,7 +106,9 @@ class RandomFolds(Folds):
 
     def __iter__(self) -> Iterator[Split]:
         for number, repeat in enumerate(self.repeats):
-            fold = deal(self.keys, self.n_folds, stream(self.seed, 3, number))[self.unit]
+            fold = deal(self.keys, self.n_folds, stream(self.seed, Purpose.FOLDS, number))[
+                self.unit
+            ]
             for k in range(len(repeat)):
                 yield self._split(np.flatnonzero(fold != k), np.flatnonzero(fold == k))
 
@@ -152,7 +154,7 @@ def read_splits(
     if hasattr(cv, "split"):
         cv = copy.deepcopy(cv)
         if is_unseeded(cv):
-            cv.random_state = int(stream(seed, 3).integers(2**31))
+            cv.random_state = int(stream(seed, Purpose.FOLDS).integers(2**31))
         outcome = cohort.sample.outcome
         y = outcome.stratifying_labels() if outcome.classes is None else None
         if y is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._counts import LANES, Array, Batch, empty_blocks
-from .schemes import Scheme, stream
+from .schemes import Purpose, Scheme, stream
 
 _MOST_PER_STRATUM = 100
 _MOST_IN_ALL = 400
@@ -36,7 +36,7 @@ class Jackknife(Scheme):
     def within_strata(cls, stratum: Array, seed: int) -> "Jackknife":
         """Single units, or random sets of them where a stratum has many."""
         sizes = np.bincount(stratum)
-        order = stream(seed, 1).permutation(stratum.size)
+        order = stream(seed, Purpose.JACKKNIFE).permutation(stratum.size)
         if sizes.size > 1:
             order = order[np.argsort(stratum[order], kind="stable")]
         # Past a limit, each deletion halves several strata at once, so that the cost is bounded.

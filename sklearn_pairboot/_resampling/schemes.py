@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from numbers import Integral
 from typing import Any
 
@@ -31,9 +32,22 @@ def read_seed(random_state: Any) -> int:
     )
 
 
-def stream(seed: int, *key: int) -> np.random.Generator:
-    """An independent generator for each `key`. Keys that start with 0 to 5 are taken."""
-    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
+class Purpose(IntEnum):
+    """What a random stream is for. The numbers decide what a seed gives, so they never change."""
+
+    RESAMPLES = 0
+    JACKKNIFE = 1
+    OUT_OF_BAG_PARTS = 2
+    FOLDS = 3
+    MODEL_SEEDS = 4
+    NO_INFORMATION = 5
+    GLOBAL_STATE = 6
+
+
+def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:
+    """An independent generator for each `purpose` and `key`."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(purpose.value, *key))
+    return np.random.Generator(np.random.SFC64(sequence))
 
 
 class Scheme(ABC):
@@ -74,7 +88,7 @@ class Bootstrap(Scheme):
     def batch(self, index: int) -> Batch:
         size = len(self.span(index))
         blocks = empty_blocks(size, self.n_units)
-        self.multinomial.fill(blocks, stream(self.seed, 0, index))
+        self.multinomial.fill(blocks, stream(self.seed, Purpose.RESAMPLES, index))
         return Batch(blocks, size)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from .._cohort.cohort import Cohort
 from .._cohort.pairing import check_pairing
 from .._counts import Array, rows_from_counts
-from .schemes import Bootstrap, Scheme, stream
+from .schemes import Bootstrap, Purpose, Scheme, stream
 
 _PARTS = 30
 
@@ -70,7 +70,7 @@ class OutOfBag(Plan):
         super().__init__(cohort)
         self.scheme, self.size = scheme, scheme.size
         self.n_parts = min(cohort.n_units, _PARTS)
-        self.part = deal([cohort.stratum], self.n_parts, stream(seed, 2))
+        self.part = deal([cohort.stratum], self.n_parts, stream(seed, Purpose.OUT_OF_BAG_PARTS))
 
     def __iter__(self) -> Iterator[Split]:
         deleted = np.arange(-1, self.n_parts)[:, None]

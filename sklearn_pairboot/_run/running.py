@@ -10,7 +10,6 @@ from .._frozen.study import check_analytic, run_frozen
 from .._inference.evidence import ANALYTIC_METHODS
 from .._inference.options import read_margins
 from .._leaks.nested import clone_model, release, seeded_globally
-from .._leaks.validation_sets import check_validation_sets
 from .._metrics.base import Usage
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._notice import Notice
@@ -21,9 +20,8 @@ from .._refit.options import check_metrics, count_refits, make_plan
 from .._refit.run import RefitRun
 from .._refit.store import read_memory
 from .._refit.study import check_method, make_job, run_refit
-from .._refit.trial import examine_scorers
+from .._refit.trial import check_validation_sets, examine_scorers
 from .._resampling.blocks import Blocks
-from .._result.records import Settings
 from .base import Study
 from .inputs import (
     arrange_sides,

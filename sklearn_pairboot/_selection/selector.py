@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from .._comparison import PairedBootstrapComparison
+from .._leaks.inner_splits import RepeatsFolds
 from .._leaks.nested import is_pairwise, walk
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._params import EstimatorCollection
@@ -40,7 +41,7 @@ def _needs_finite_table(model: Any) -> bool:
     return tags.input_tags.two_d_array and not (tags.input_tags.allow_nan or tags.no_validation)
 
 
-class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
+class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollection):
     """Fit the first model, in your order of preference, that cannot be told from the best.
 
     The models are compared with ``refit="cv"`` on one metric. List them from the simplest or
@@ -180,9 +181,7 @@ class PairedBootstrapSelector(MetaEstimatorMixin, EstimatorCollection):
         record_features(self, X)
         return self
 
-    @property
     def _repeated_folds(self) -> tuple[int, int] | None:
-        """Folds per repeat and in all, for a comparison that makes them on this one's behalf."""
         if not (self.cv is None or isinstance(self.cv, Integral)):
             return None
         size = count_refits("cv", self.cv, None, self.n_resamples)

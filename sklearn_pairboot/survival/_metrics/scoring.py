@@ -13,6 +13,7 @@ from ..._cohort.cohort import Sample
 from ..._cohort.columns import listing
 from ..._cohort.pairing import check_pairing, count_rows
 from ..._cohort.weights import read_weights
+from ..._compat import TakesWeights
 from ..._metrics.base import Metric, ScoringEntry
 from ..._metrics.scoring import score_sample
 from ..._predict.fitted import Fitted
@@ -39,7 +40,7 @@ _PARAMETERS = """\
 """
 
 
-class CensoredScoring(ScoringEntry, BaseEstimator):
+class CensoredScoring(TakesWeights, ScoringEntry, BaseEstimator):
     """A metric for each horizon. `BaseEstimator` gives it parameters, cloning and a repr."""
 
     _metric: type[CensoredMetric]
@@ -94,10 +95,6 @@ class CensoredScoring(ScoringEntry, BaseEstimator):
         request = MetadataRequest(owner=type(self).__name__)
         request.score.add_request(param="sample_weight", alias=True)
         return request
-
-    def _accept_sample_weight(self) -> bool:
-        # Without metadata routing, a search asks this of every scorer in a dict.
-        return True
 
     def __call__(
         self, estimator: Any, X: Any, y: Any, sample_weight: Any = None
