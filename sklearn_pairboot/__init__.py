@@ -12,8 +12,8 @@ from ._resampling.blocks import Blocks
 from ._result.gate import Check
 from ._result.json_in import read_json
 from ._result.result import ComparisonResult
-from ._selection.selector import PairedBootstrapSelector
 from ._selection.winner import Winner
+from ._selector import PairedBootstrapSelector
 from ._version import __version__
 
 __all__ = [

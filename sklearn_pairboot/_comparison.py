@@ -11,26 +11,29 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
+from ._arguments.inputs import record_features
+from ._arguments.options import count_resamples, read_settings, read_workers, refuse_unused
+from ._arguments.problem import pose
+from ._findings.conclusion import Conclusion
+from ._findings.study import Study
 from ._frozen.curves import trace
+from ._frozen.study import run_frozen
 from ._inference.options import read_margins
 from ._inference.planning import units_table
 from ._notice import Notice, PairbootWarning
 from ._params import EstimatorCollection
-from ._predict.estimators import is_precomputed
-from ._refit.options import read_refit
+from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
+from ._refit.store import read_memory
+from ._refit.study import option_notices, run_refit
 from ._resampling.schemes import read_seed
 from ._result.curves import CurveKey
 from ._result.methods import ResultMethods
 from ._result.records import Replicates
 from ._result.result import ComparisonResult
 from ._result.table import ResultTable
-from ._run.base import Study
-from ._run.conclusion import Conclusion
-from ._run.inputs import record_features
-from ._run.running import Options, compare_frozen, compare_refitted
-from ._run.settings import check_running, read_settings
+from ._selection.contest import read_contest
 from ._selection.search import Candidates, search_options
-from ._selection.winner import Winner, find_winner, read_contest, search_notices
+from ._selection.winner import Winner, find_winner, search_notices
 
 
 class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
@@ -275,22 +278,42 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             "dates": dates,
             "ids": ids,
         }
-        check_running(self.n_jobs, self.verbose)
-        seed = read_seed(self.random_state)
+        workers, seed = read_workers(self.n_jobs, self.verbose), read_seed(self.random_state)
         refit = read_refit(self.refit)
-        options = Options(**{name: getattr(self, name) for name in Options._fields})
         if refit is False:
-            study, settings = compare_frozen(options, X, y, design, params, seed)
+            refuse_unused(cv=self.cv, params=params or None, memory=self.memory)
+            size = count_resamples(self.n_resamples, self.resampling)
         else:
-            study, settings = compare_refitted(
-                options._replace(refit=refit), X, y, design, params, seed
-            )
+            size = count_refits(refit, self.cv, self.resampling, self.n_resamples)
+        settings = read_settings(self.method, self.confidence_level, self.simultaneous, size)
+        problem = pose(
+            self.estimators,
+            X,
+            y,
+            design,
+            is_refitted=refit is not False,
+            scoring=self.scoring,
+            pos_label=self.pos_label,
+            labels=self.labels,
+            baseline=self.baseline,
+            aggregate=self.aggregate,
+            margin=self.margin,
+        )
+        study: Study
+        if refit is False:
+            study = run_frozen(problem, self.resampling, size, settings.method, seed, workers)
+        else:
+            memory = read_memory(self.memory)
+            scheme = choose_scheme(refit, self.cv, self.resampling, problem, size, seed)
+            study = run_refit(problem, scheme, settings, params, memory, seed, workers)
+            forgets_seed = memory is not None and self.random_state is None
+            study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
         study.notices += search_notices(study, settings, candidates)
         conclusion = Conclusion(study, settings, seed, refit)
         for sample in study.cohort.samples:
             sample.forget()
-        if not is_precomputed(self.estimators):
+        if problem.estimators:
             record_features(self, X)
         self._conclusion, self._candidates, self.seed_ = conclusion, candidates, seed
         _warn(conclusion.notices)
@@ -368,20 +391,25 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         )
         return ResultTable(self._study.results(settings)[1]).frame()
 
-    def confidence_set(self, metric: str | None = None) -> list[str]:
+    def confidence_set(self, metric: str | None = None, *, margin: Any = None) -> list[str]:
         """Name the models that cannot be told from the best, allowing for all pairs of them.
 
         Parameters
         ----------
         metric : str, default=None
             A metric or aggregate of this comparison; needed where there are several.
+        margin : float or str, default=None
+            With a margin the burden of proof turns: the best model is named, and those shown to be
+            less than this much worse. A percentage such as "2%" is of the best model's score.
 
         Returns
         -------
         names : list of str
-            In the models' order. It holds the truly best with the confidence level's probability.
+            In the models' order. Without a margin, it holds the truly best with the confidence
+            level's probability.
         """
-        kept = read_contest(self._study, self._fitted.settings, metric).confidence_set()
+        contest = read_contest(self._study, self._fitted.settings, metric)
+        kept = contest.confidence_set() if margin is None else contest.non_inferior(margin)
         return [self._study.layout.models[model] for model in kept]
 
     def winner_score(self, metric: str | None = None) -> Winner:

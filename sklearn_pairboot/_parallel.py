@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import sklearn
 from joblib import Parallel, delayed, effective_n_jobs
@@ -12,6 +12,13 @@ from ._compat import backend_streams
 T = TypeVar("T")
 
 _QUIET_SECONDS = 2.0
+
+
+class Workers(NamedTuple):
+    """How a run is carried out, which never changes its result."""
+
+    n_jobs: int | None
+    verbose: bool | str
 
 
 def run_tasks(
@@ -44,8 +51,8 @@ def _configured(config: dict[str, Any], function: Callable[..., T], *arguments: 
 class Progress:
     """A bar with the time remaining. With ``verbose="auto"`` it appears only on a long run."""
 
-    def __init__(self, total: int, verbose: Any, unit: str = "resample") -> None:
-        self.total, self.unit, self.done = total, unit, 0
+    def __init__(self, total: int, verbose: bool | str) -> None:
+        self.total, self.done = total, 0
         wait = _QUIET_SECONDS if verbose == "auto" else 0.0 if verbose else float("inf")
         self.due = time.monotonic() + wait
         self.bar: Any = None
@@ -57,7 +64,7 @@ class Progress:
         elif time.monotonic() >= self.due:
             from tqdm import tqdm  # noqa: PLC0415 - most runs are too short to pay for it
 
-            self.bar = tqdm(total=self.total, initial=self.done, unit=self.unit, mininterval=0.5)
+            self.bar = tqdm(total=self.total, initial=self.done, unit="resample", mininterval=0.5)
 
     def __enter__(self) -> "Progress":
         return self

@@ -1,6 +1,8 @@
 """Data flows one way: each part imports only what comes before it."""
 
 import ast
+import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -8,9 +10,22 @@ import pytest
 import sklearn_pairboot
 
 PACKAGE = Path(sklearn_pairboot.__file__).parent
-SHARED = {"_warning_filters", "_compat", "_counts", "_jit", "_notice", "_parallel", "_version"}
-BELOW_RUN = {"_cohort", "_predict", "_resampling", "_metrics", "_inference", "_result"}
-MAY_IMPORT = {
+SOURCES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path.read_text(encoding="utf-8")
+    for path in sorted(PACKAGE.rglob("*.py"))
+}
+SHARED = {
+    "_version": set(),
+    "_notice": set(),
+    "_warning_filters": set(),
+    "_compat": {"_version"},
+    "_jit": {"_compat"},
+    "_parallel": {"_compat"},
+    "_counts": {"_jit", "_notice"},
+}
+CORE = {"_cohort", "_predict", "_resampling", "_metrics", "_inference", "_result"}
+RUNS = CORE | {"_leaks", "_arguments", "_findings", "_frozen", "_refit"}
+PARTS = {
     "_cohort": set(),
     "_predict": {"_cohort"},
     "_resampling": {"_cohort", "_predict"},
@@ -21,27 +36,62 @@ MAY_IMPORT = {
     "_result": {"_cohort", "_inference"},
     "_report": {"_result"},
     "_plot": {"_cohort", "_result", "_report"},
-    "_frozen": BELOW_RUN | {"_run"},
-    "_refit": BELOW_RUN | {"_run", "_leaks"},
-    "_run": BELOW_RUN | {"_frozen", "_refit", "_leaks"},
-    "_selection": BELOW_RUN | {"_frozen", "_refit", "_leaks", "_run", "_comparison", "_params"},
+    "_arguments": CORE | {"_leaks"},
+    "_findings": CORE,
+    "_frozen": CORE | {"_arguments", "_findings"},
+    "_refit": CORE | {"_arguments", "_findings", "_leaks"},
+    "_selection": CORE | {"_findings", "_refit"},
+    "_params": {"_predict", "_leaks"},
+    "_comparison": RUNS | {"_selection", "_params"},
+    "_selector": RUNS | {"_comparison", "_params"},
 }
+MAY_IMPORT = SHARED | {part: others | set(SHARED) for part, others in PARTS.items()}
 # A result's methods hand it to these, and import them only when they are called.
-DEFERRED = {PACKAGE / "_result" / "methods.py": {"_report", "_plot"}}
+DEFERRED = {"_result.methods": ("_report", "_plot")}
+
+
+def part_of(module):
+    return module.partition(".")[0]
+
+
+def imports_of(module):
+    found = set()
+    run = re.sub(r"\nif TYPE_CHECKING:\n(    .*\n)+", "\n", SOURCES[module])
+    for node in ast.walk(ast.parse(run)):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            source = module.split(".")[: -node.level] + ([node.module] if node.module else [])
+            found |= {".".join(source), *(".".join([*source, name.name]) for name in node.names)}
+    return {name for name in found & set(SOURCES) if not name.startswith(DEFERRED.get(module, ()))}
+
+
+IMPORTS = {module: imports_of(module) for module in SOURCES}
+
+
+def test_every_package_and_module_has_its_place():
+    assert set(map(part_of, SOURCES)) == {"__init__", *MAY_IMPORT}
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_imports_follow_the_flow_of_data(part):
-    imported = {
-        node.module.split(".")[0]
-        for path in (PACKAGE / part).rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom)
-        and node.level == len(path.relative_to(PACKAGE).parts)
-        and node.module.split(".")[0] not in DEFERRED.get(path, ())
-    }
-    assert imported - SHARED <= MAY_IMPORT[part]
+    imported = {part_of(name) for m in SOURCES if part_of(m) == part for name in IMPORTS[m]}
+    assert imported - {part} <= MAY_IMPORT[part]
 
 
-def test_every_package_has_its_place():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(MAY_IMPORT)
+@pytest.mark.parametrize("graph", [MAY_IMPORT, IMPORTS], ids=["parts", "modules"])
+def test_there_is_no_cycle(graph):
+    assert set(TopologicalSorter(graph).static_order()) == set(graph)
+
+
+def test_only_their_choice_tells_the_refit_schemes_apart():
+    schemes = {name for name in SOURCES if name.startswith("_refit.schemes.")}
+    particular = schemes - {"_refit.schemes.base", "_refit.schemes.choice"}
+    assert {name for name in SOURCES if IMPORTS[name] & particular} <= schemes
+
+
+def test_private_names_of_other_libraries_stand_in_one_module():
+    private = re.compile(
+        r"^from [a-z][\w.]* import .*\b_[a-z]|^from [a-z]\w*(\.\w+)*\._|^from joblib\.\w+ import"
+        r"|numba\.core\.caching|\b(_run_search|_accept_sample_weight|_score_func)\b",
+        re.MULTILINE,
+    )
+    assert [name for name, source in SOURCES.items() if private.search(source)] == ["_compat"]

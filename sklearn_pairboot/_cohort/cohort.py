@@ -53,6 +53,10 @@ class Sample(Memo):
         origin = rows if self.origin is None else self.origin[rows]
         return Sample(self.outcome.take(rows), self.unit[rows], weight, exposure, origin)
 
+    def weighted_rows(self) -> Array:
+        """The rows that take part in a score."""
+        return np.arange(self.n_rows) if self.weight is None else np.flatnonzero(self.weight)
+
     @cached_property
     def mass(self) -> Array:
         """Weights for kernels: scaled by a power of two, so that products cannot overflow."""

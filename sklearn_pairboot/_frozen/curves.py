@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from .._counts import Array
+from .._findings.study import Study
 from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES
 from .._inference.stability import readings, sizes_to_read
 from .._metrics import curves
@@ -15,7 +16,6 @@ from .._predict.model import SCORE, Model
 from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
-from .._run.base import Study
 from .study import FrozenStudy
 
 _CUMULATIVE = {"roc": curves.Roc, "precision_recall": curves.PrecisionRecall}

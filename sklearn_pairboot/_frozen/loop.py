@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -13,7 +12,7 @@ from .._counts import LANES, Array, Batch
 from .._metrics.base import Metric
 from .._metrics.grid import BatchScores, Cell, MetricGrid, describe_failure
 from .._notice import Reason
-from .._parallel import Progress, run_tasks
+from .._parallel import Progress, Workers, run_tasks
 from .._resampling.schemes import Scheme
 
 _TASK_SECONDS = 0.5  # keeps the bar moving, and Ctrl-C prompt
@@ -22,7 +21,7 @@ _WORTH_PROCESSES = 5.0  # each one has to import scikit-learn first
 
 
 @dataclass
-class Replicates:
+class SchemeScores:
     """Scores of shape (n_resamples, n_segments, n_metrics, n_models)."""
 
     values: Array
@@ -65,32 +64,29 @@ class FrozenRun:
             self.failures |= {cell: failure for cell, _, failure in failures}
             self.tracks.append(track)
 
-    def replicate(
-        self, schemes: Sequence[Scheme], n_jobs: int | None, verbose: Any
-    ) -> list[Replicates]:
+    def replicate(self, schemes: Sequence[Scheme], workers: Workers) -> list[SchemeScores]:
         """The replicates of each scheme. Timings decide how work is split, never its result."""
-        found = [Replicates(np.empty((scheme.size, *self.shape))) for scheme in schemes]
+        found = [SchemeScores(np.empty((scheme.size, *self.shape))) for scheme in schemes]
         total = sum(scheme.size for scheme in schemes)
-        with Progress(total, verbose) as progress:
+        with Progress(total, workers.verbose) as progress:
             for track in self.tracks:
-                workers = _workers(track, schemes, n_jobs)
-                tasks = _split(track, schemes, workers)
+                n_jobs = _count_workers(track, schemes, workers.n_jobs)
+                tasks = _split(track, schemes, n_jobs)
                 arguments = ((track.grid, schemes[s], index, part) for s, index, part in tasks)
-                results = run_tasks(_score_part, arguments, workers, threads=not track.is_replayed)
+                results = run_tasks(_score_part, arguments, n_jobs, threads=not track.is_replayed)
                 segments, metrics = np.array(list(track.grid.evaluators)).T
                 for (s, index, part), (values, failures) in zip(tasks, results, strict=True):
                     first = schemes[s].span(index).start + part.start
                     found[s].values[first : first + len(part), segments, metrics] = values
                     for cell, position, why in failures:
-                        found[s].reasons.setdefault(cell, {})[first + position] = describe_failure(
-                            why
-                        )
+                        by_resample = found[s].reasons.setdefault(cell, {})
+                        by_resample[first + position] = describe_failure(why)
                     if track is self.tracks[-1]:  # replay, where there is any, takes the time
                         progress.advance(len(part))
         return found
 
 
-def _workers(track: _Track, schemes: Sequence[Scheme], n_jobs: int | None) -> int:
+def _count_workers(track: _Track, schemes: Sequence[Scheme], n_jobs: int | None) -> int:
     total = sum(scheme.size for scheme in schemes)
     if track.is_replayed:
         # A count of processes is an order; -1 only asks for speed.

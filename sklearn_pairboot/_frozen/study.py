@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments.problem import Problem
 from .._cohort.cohort import Cohort, Sample
-from .._counts import Array, rows_from_counts
+from .._counts import Array, Batch, rows_from_counts
+from .._findings.study import Study, count_cases
 from .._inference.analytic import compress, delong_terms, t_terms
 from .._inference.diagnostics import FEWEST_BLOCKS, block_notices
 from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, Evidence, Resampled
 from .._inference.jackknife import event_freedom
 from .._inference.layout import Layout
-from .._inference.options import Margins
 from .._inference.rules import centred
 from .._metrics.base import Metric, Usage
 from .._metrics.doubts import misreadings
 from .._metrics.grid import MetricGrid, describe_failure, segment_predictions
 from .._notice import Notice
+from .._parallel import Workers
 from .._predict.model import Model, twins
 from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
 from .._resampling.jackknife import Jackknife
 from .._resampling.schemes import Bootstrap, Given, Scheme
 from .._result.records import Design
-from .._run.base import Study, count_cases
 from .loop import FrozenRun
 
 _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
@@ -52,11 +53,19 @@ class FrozenStudy(Study):
     def contents(self) -> list[Any]:
         return [part for model in self.models for part in model.contents()]
 
+    def choosing_and_scoring(self) -> tuple[Array, Array]:
+        """Each resample's scores, and those of the units that it did not draw."""
+        grid = MetricGrid.prepare(self.metrics, self.predictions, self.cohort.sample)
+        batches = map(self.scheme.batch, range(self.scheme.n_batches))
+        undrawn = (Batch((batch.blocks == 0).view(np.uint8), batch.size) for batch in batches)
+        left_out = np.concatenate([grid.score(batch).values for batch in undrawn])
+        return self.evidence.replicates, left_out[:, None]
+
     def evidence_for(self, method: str) -> Evidence:
         if method not in ANALYTIC_METHODS:
             return self.evidence
         if method not in self.analytic:
-            check_analytic(
+            _check_analytic(
                 method, self.cohort, self.metrics, isinstance(self.scheme, CircularBlocks)
             )
             self.analytic[method] = self._analytic(method)
@@ -93,7 +102,9 @@ def _by_unit(sample: Sample, values: Array) -> Array:
     return np.column_stack([sample.sum_by_unit(column) for column in values.T])[sample.has_weight]
 
 
-def check_analytic(method: str, cohort: Cohort, metrics: Sequence[Metric], in_blocks: bool) -> None:
+def _check_analytic(
+    method: str, cohort: Cohort, metrics: Sequence[Metric], in_blocks: bool
+) -> None:
     """Raise unless the formula of `method` fits the metrics and the design."""
     outcome, unfit = cohort.sample.outcome, f"method={method!r} does not fit"
     for metric in metrics:
@@ -119,27 +130,23 @@ def check_analytic(method: str, cohort: Cohort, metrics: Sequence[Metric], in_bl
 
 
 def run_frozen(
-    cohort: Cohort,
-    models: Sequence[Model],
-    metrics: list[Metric],
-    layout: Layout,
-    margins: Margins | None,
-    *,
-    inputs: dict[str, Any],
-    resampling: Any,
-    n_resamples: int,
-    seed: int,
-    n_jobs: int | None,
-    verbose: Any,
+    problem: Problem, resampling: Any, n_resamples: int, method: str, seed: int, workers: Workers
 ) -> FrozenStudy:
-    """Predict once, and score every resample. `models` has one entry for each side."""
+    """Predict once, and score every resample."""
+    cohort, metrics, layout = problem.cohort, problem.metrics, problem.layout
+    models = [problem.models[position] for position in problem.model_of_side]
+    if in_blocks := isinstance(resampling, Blocks):
+        cohort = resampling.by_period(cohort)
+    if method in ANALYTIC_METHODS:
+        _check_analytic(method, cohort, metrics, in_blocks)
+    problem.check_size(n_resamples)
     given = None
-    if resampling is not None and not isinstance(resampling, Blocks):
+    if resampling is not None and not in_blocks:
         given = Given(resampling, cohort.n_units, cohort.unit_name)
     sample = cohort.sample
     with np.errstate(all="ignore"):
         predictions = [metric.predict_all(models, sample.outcome) for metric in metrics]
-    usage = Usage(sample.n_rows, inputs, in_blocks=isinstance(resampling, Blocks))
+    usage = Usage(sample.n_rows, problem.inputs, in_blocks=in_blocks)
     metrics = [m.examined(sample, p, usage) for m, p in zip(metrics, predictions, strict=True)]
     notices = [notice for metric in metrics for notice in metric.notices(sample, models)]
     segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]
@@ -152,11 +159,11 @@ def run_frozen(
     design = Design(resampling="given" if given else "bootstrap")
     units = np.array([part.n_weighted_units for part in cohort.samples])
     series = None
-    if isinstance(resampling, Blocks):
+    if in_blocks:
         length = resampling.length
         if length is None:
             runs = Jackknife.contiguous(cohort.n_units, cohort.n_units, _LONGEST_SERIES)
-            without_run = run.replicate([runs], n_jobs, verbose)[0].values
+            without_run = run.replicate([runs], workers)[0].values
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
             series = (without_run, length * runs.size / cohort.n_units)
         design = Design(resampling="blocks", block_length=int(length))
@@ -175,11 +182,11 @@ def run_frozen(
         )
         notices.append(Notice("few_resamples", message))
 
-    drawn, deleted = run.replicate([scheme, jackknife], n_jobs, verbose)
-    feels_rarity = [
+    drawn, deleted = run.replicate([scheme, jackknife], workers)
+    needs_events = [
         m.traits.depends_on_prevalence and m.traits.direction != "target" for m in metrics
     ]
-    freedom = np.where(feels_rarity, event_freedom(count_cases(cohort, metrics)), np.nan)
+    freedom = np.where(needs_events, event_freedom(count_cases(cohort, metrics)), np.nan)
     evidence = Resampled(
         run.estimates,
         drawn.values,
@@ -195,7 +202,7 @@ def run_frozen(
         cohort=cohort,
         metrics=metrics,
         layout=layout,
-        margins=margins,
+        margins=problem.margins,
         evidence=evidence,
         reasons=drawn.reasons,
         notices=notices,

@@ -9,7 +9,7 @@ from .._notice import Notice, Reason
 from .estimates import Estimates
 from .evidence import FEWEST_PERIODS
 from .layout import Layout
-from .tables import MOST_UNDEFINED, Table
+from .tables import MOST_UNDEFINED, TableColumns
 
 FEWEST_CASES = 5
 FEWEST_UNITS = 5
@@ -21,7 +21,9 @@ _MANY_UNDEFINED = 0.01
 _NOISY_END = 0.05  # of the interval's width
 
 
-def support_notices(layout: Layout, support: Table, cases: Array, unit: str) -> Iterator[Notice]:
+def support_notices(
+    layout: Layout, support: TableColumns, cases: Array, unit: str
+) -> Iterator[Notice]:
     """Too few units or events. `cases` is (segment, metric, [cases, controls]), or NaN."""
     for s, segment in enumerate(layout.segments):
         units, effective = support["units"][s], support["effective_units"][s]
@@ -142,7 +144,7 @@ def outside_notices(layout: Layout, found: Estimates) -> Iterator[Notice]:
         yield _at(layout, found, j, "estimate_outside_interval", message)
 
 
-def verdict_notices(results: Table, alpha: float) -> Iterator[Notice]:
+def verdict_notices(results: TableColumns, alpha: float) -> Iterator[Notice]:
     """Verdicts that adjustment overturns, and segments that contradict the whole."""
     segment, metric, challenger = results["segment"], results["metric"], results["challenger"]
     verdict = results["verdict"]
@@ -165,7 +167,7 @@ def verdict_notices(results: Table, alpha: float) -> Iterator[Notice]:
             yield Notice("worse_in_segment", message, segment[j], metric[j])
 
 
-def calibration_notices(results: Table, calibration: Table) -> Iterator[Notice]:
+def calibration_notices(results: TableColumns, calibration: TableColumns) -> Iterator[Notice]:
     """A challenger that wins overall, yet is off target and clearly more so than the baseline."""
     is_whole = results["segment"] == results["segment"][:1]
     winners = set(results["challenger"][is_whole & (results["verdict"] == "better")])

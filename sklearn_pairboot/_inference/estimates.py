@@ -33,7 +33,7 @@ class Estimates:
 
 def score_scale(evidence: Evidence, layout: Layout, columns: Columns) -> Array:
     """The size of the scores behind each column, against which rounding error is judged."""
-    sizes = np.abs(layout.with_aggregates(evidence.estimates))[columns.segment, columns.measure]
+    sizes = np.abs(layout.own(evidence.estimates))[columns.segment, columns.measure]
     rows = np.arange(columns.model.size)
     reference = columns.model if columns.reference is None else columns.reference
     return np.fmax(sizes[rows, columns.model], sizes[rows, reference])
@@ -54,7 +54,7 @@ def estimate(
     rule = evidence.rule(method, columns)
     replicates = columns.of(evidence.replicates)
     is_flat = rule.std_error <= ROUNDING * scale
-    is_blank = np.isnan(rule.estimate + rule.std_error) | (not evidence.has_intervals(method))
+    is_blank = np.isnan(rule.estimate + rule.std_error) | (len(replicates) < evidence.fewest)
     level = np.full(is_flat.size, alpha)
     p_value = p_adjusted = np.full(is_flat.size, np.nan)
     if tested:
@@ -66,7 +66,7 @@ def estimate(
         for family in is_tested & (columns.segment == 0), is_tested & (columns.segment > 0):
             if family.sum() < 2:
                 continue
-            if evidence.is_joint(method):
+            if evidence.is_joint:
                 distances = standardised(replicates[:, family])
                 p_adjusted[family] = romano_wolf(
                     p_value[family], rule.z(p_value)[family], distances

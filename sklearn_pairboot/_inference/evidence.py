@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -24,18 +25,29 @@ class Evidence(ABC):
 
     estimates: Array
     replicates: Array
+    is_joint: ClassVar[bool] = False
+    """Whether the replicates show how columns vary together; if not, Holm is used."""
 
     @abstractmethod
     def rule(self, method: str, columns: Columns) -> Rule:
         """The intervals of `columns`. Raises for a method that this evidence cannot honour."""
 
-    def is_joint(self, method: str) -> bool:
-        """Whether the replicates show how columns vary together; if not, Holm is used."""
-        return False
+    @property
+    def fewest(self) -> int:
+        """The resamples that an interval takes."""
+        return FEWEST_RESAMPLES
 
-    def has_intervals(self, method: str) -> bool:
-        """Whether there are enough resamples for an interval."""
-        return True
+    def stops(self) -> list[int]:
+        """The numbers of resamples after which the run could have ended."""
+        return list(range(1, len(self.replicates) + 1))
+
+    def first(self, n: int) -> Self:
+        """What the first `n` resamples alone would have shown."""
+        return replace(self, replicates=self.replicates[:n])
+
+    def variances(self, columns: Columns) -> tuple[Array, Array] | None:
+        """What comes of the training rows and of the test rows, where these can be told apart."""
+        return None
 
     def is_persistent(self, columns: Columns) -> Array:
         """Where dependence over time leaves too few independent periods for a verdict."""
@@ -65,6 +77,7 @@ class Resampled(Evidence):
     segment_units: Array
     event_freedom: Array
     series: tuple[Array, float] | None = None
+    is_joint = True
 
     def rule(self, method: str, columns: Columns) -> Rule:
         estimate, replicates = columns.of(self.estimates), columns.of(self.replicates)
@@ -98,12 +111,6 @@ class Resampled(Evidence):
         found = persistence(columns.of(self.series[0]), self.series[1])
         return found.effective_periods < FEWEST_PERIODS
 
-    def is_joint(self, method: str) -> bool:
-        return True
-
-    def has_intervals(self, method: str) -> bool:
-        return len(self.replicates) >= FEWEST_RESAMPLES
-
 
 @dataclass
 class Analytic(Evidence):
@@ -118,6 +125,10 @@ class Analytic(Evidence):
 
     roots: Array
     freedom: Array
+
+    @property
+    def fewest(self) -> int:
+        return 0
 
     def rule(self, method: str, columns: Columns) -> Rule:
         std_error = np.hypot.reduce(columns.of(self.roots), axis=0, initial=0.0)

@@ -44,16 +44,37 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """The names along each axis. `measures` lists the metrics, then the aggregates."""
+    """The names along each axis. `measures` lists the metrics, then the aggregates.
+
+    A refit's estimate is a mean over resamples, and two models may be defined in different ones.
+    So its scores are held `by_pair`: the last axis has each model once for every partner, undefined
+    wherever that partner is. A model's own score is the one with itself as its partner.
+    """
 
     segments: list[str]
     measures: list[Measure]
     models: list[str]
     baseline: int
+    by_pair: bool = False
 
     @property
     def challengers(self) -> list[int]:
         return [model for model in range(len(self.models)) if model != self.baseline]
+
+    @property
+    def n_positions(self) -> int:
+        """The length of the scores' last axis."""
+        return len(self.models) ** (2 if self.by_pair else 1)
+
+    def position(self, model: Array | int, partner: Array | int) -> Array | int:
+        """Where the scores of `model` stand, as compared with `partner`."""
+        return model * len(self.models) + partner if self.by_pair else model
+
+    def own(self, values: Array) -> Array:
+        """Each model's own scores, with the aggregates: (..., n_measures, n_models)."""
+        return self.with_aggregates(
+            values[..., :: len(self.models) + 1] if self.by_pair else values
+        )
 
     def with_aggregates(self, values: Array) -> Array:
         """Extend the metrics' axis, which is the last but one."""
@@ -73,7 +94,7 @@ class Layout:
         """Each model's own score."""
 
         def of(values: Array) -> Array:
-            return _flat(self.with_aggregates(values))
+            return _flat(self.own(values))
 
         segment, measure, model = self._grid(len(self.models))
         low, high = np.array([m.bounds for m in self.measures])[measure].T
@@ -87,8 +108,8 @@ class Layout:
 
         def of(values: Array) -> Array:
             values = self.with_aggregates(values)
-            reference = values[..., references]
-            difference = values[..., models] - reference
+            reference = values[..., self.position(references, models)]
+            difference = values[..., self.position(models, references)] - reference
             difference[np.abs(difference) <= ROUNDING * np.abs(reference)] = 0
             return _flat(difference)
 
@@ -101,9 +122,10 @@ class Layout:
         differences = self.differences()
         kept = np.array([m.is_loss for m in self.measures])[differences.measure]
         segment, measure = differences.segment[kept], differences.measure[kept]
+        baseline = self.position(self.baseline, differences.model[kept])
 
         def of(values: Array) -> Array:
-            size = np.abs(self.with_aggregates(values)[..., segment, measure, self.baseline])
+            size = np.abs(self.with_aggregates(values)[..., segment, measure, baseline])
             return 100 * differences.of(values)[..., kept] / np.where(size > 0, size, np.nan)
 
         lowest, highest = np.array([m.bounds for m in self.measures])[measure].T
@@ -113,6 +135,12 @@ class Layout:
 
     def _grid(self, n_last: int) -> Array:
         return np.indices((len(self.segments), len(self.measures), n_last)).reshape(3, -1)
+
+
+def by_pair(values: Array) -> Array:
+    """Scores with a last axis of models, as a `Layout` holds them by pair."""
+    paired = np.where(np.isnan(values)[..., None, :], np.nan, values[..., :, None])
+    return paired.reshape(*values.shape[:-1], values.shape[-1] ** 2)
 
 
 def _flat(values: Array) -> Array:

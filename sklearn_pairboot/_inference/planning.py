@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from .._counts import Array
-from .tables import Table, gain_interval
+from .tables import TableColumns, gain_interval
 
 ASSUMPTION = (
     "The true difference equals the observed one, new units are like these, and the interval "
@@ -24,7 +24,9 @@ def _precision_for(power: float, z: float, ratio: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def units_table(results: Table, units: Array, margin: Array, alpha: float, power: float) -> Table:
+def units_table(
+    results: TableColumns, units: Array, margin: Array, alpha: float, power: float
+) -> TableColumns:
     """For each row of `results`, the claim that the estimate points to and the units it needs."""
     gain = results["improvement"]
     sign = np.where(results["direction"] == "lower", -1, 1)

@@ -7,37 +7,17 @@ import numpy as np
 
 from .._counts import Array
 from .estimates import estimate, score_scale
-from .evidence import FEWEST_RESAMPLES, Evidence
+from .evidence import Evidence
 from .layout import Columns, Layout
-from .refit import CrossValidated, Refitted, TwoSided, defined_mean
 
 _READINGS = 25
 
 
 def sizes_to_read(evidence: Evidence) -> list[int]:
     """The numbers of resamples at which to read the interval."""
-    fewest = evidence.fewest if isinstance(evidence, Refitted) else FEWEST_RESAMPLES
-    ends = list(range(1, len(evidence.replicates) + 1))
-    if isinstance(evidence, CrossValidated):  # part of a repeat would leave rows untested
-        ends = [repeat.stop for repeat in evidence.repeats]
-    ends = [n for n in ends if n >= fewest]
+    ends = [n for n in evidence.stops() if n >= evidence.fewest]
     chosen = np.linspace(0, len(ends) - 1, min(_READINGS, len(ends))).round().astype(int)
     return [ends[i] for i in chosen]
-
-
-def _first(evidence: Evidence, n: int) -> Evidence:
-    """What the first `n` resamples alone would have shown."""
-    shortened: dict[str, Any] = {"replicates": evidence.replicates[:n]}
-    if isinstance(evidence, TwoSided):
-        shortened |= {"of_test": evidence.of_test[:n], "of_training": evidence.of_training[:n]}
-    if isinstance(evidence, CrossValidated):
-        shift = defined_mean(evidence.spread[:n]) - defined_mean(evidence.spread)
-        shortened |= {
-            "estimates": evidence.estimates + shift,
-            "spread": evidence.spread[:n],
-            "repeats": [repeat for repeat in evidence.repeats if repeat.stop <= n],
-        }
-    return replace(evidence, **shortened)
 
 
 def _within(columns: Columns, s: int) -> Columns:
@@ -59,7 +39,7 @@ def readings(
         columns, is_joint = _within(own, segment), simultaneous and quantity == "difference"
         scale = score_scale(evidence, layout, columns)
         for n in sizes_to_read(evidence):
-            first = _first(evidence, n)
+            first = evidence.first(n)
             found = estimate(
                 first, columns, scale, method, alpha, tested=is_joint, simultaneous=is_joint
             )

@@ -9,7 +9,7 @@ from .estimates import Estimates
 from .layout import SIGN_OF_GAIN, Columns, Layout
 from .options import Margins
 
-Table = dict[str, Any]
+TableColumns = dict[str, Any]
 
 MOST_UNDEFINED = 0.10
 """The share of undefined replicates above which there is no verdict."""
@@ -19,14 +19,14 @@ def _names(names: list[str], positions: Array) -> Array:
     return np.array(names, dtype=object)[positions]
 
 
-def _keys(layout: Layout, columns: Columns) -> Table:
+def _keys(layout: Layout, columns: Columns) -> TableColumns:
     return {
         "segment": _names(layout.segments, columns.segment),
         "metric": _names([measure.name for measure in layout.measures], columns.measure),
     }
 
 
-def _pair(layout: Layout, columns: Columns) -> Table:
+def _pair(layout: Layout, columns: Columns) -> TableColumns:
     assert columns.reference is not None
     return {
         "baseline": _names(layout.models, columns.reference),
@@ -34,7 +34,7 @@ def _pair(layout: Layout, columns: Columns) -> Table:
     }
 
 
-def _interval(found: Estimates) -> Table:
+def _interval(found: Estimates) -> TableColumns:
     return {"std_error": found.std_error, "ci_low": found.low, "ci_high": found.high}
 
 
@@ -58,7 +58,7 @@ def gain_interval(sign: Array, low: Array, high: Array) -> tuple[Array, Array]:
     return np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
 
 
-def margin_claims(least: Array, most: Array, margin: Array | float) -> Table:
+def margin_claims(least: Array, most: Array, margin: Array | float) -> TableColumns:
     """What the interval of a gain shows against a margin; nothing where that is NaN."""
     return {
         "non_inferior": least > -margin,
@@ -67,7 +67,7 @@ def margin_claims(least: Array, most: Array, margin: Array | float) -> Table:
     }
 
 
-def scores_table(layout: Layout, levels: Estimates) -> Table:
+def scores_table(layout: Layout, levels: Estimates) -> TableColumns:
     return {
         **_keys(layout, levels.columns),
         "model": _names(layout.models, levels.columns.model),
@@ -79,9 +79,18 @@ def scores_table(layout: Layout, levels: Estimates) -> Table:
 
 def results_table(
     layout: Layout, scores: Array, found: Estimates, is_supported: Array, margins: Margins | None
-) -> Table:
-    """`scores` are by segment, measure and model."""
+) -> TableColumns:
+    """`scores` are the estimates of the evidence."""
     columns = found.columns
+    assert columns.reference is not None
+
+    def score(model: Array, partner: Array) -> Array:
+        """On the resamples behind the difference, if there is one and it leaves any out."""
+        own = layout.own(scores)[columns.segment, columns.measure, model]
+        at = columns.segment, columns.measure, layout.position(model, partner)
+        is_apart = (found.n_undefined > 0) & ~np.isnan(found.value)
+        return np.where(is_apart, layout.with_aggregates(scores)[at], own)
+
     directions = [measure.direction for measure in layout.measures]
     sign = np.array([SIGN_OF_GAIN[direction] for direction in directions])[columns.measure]
     has_winner = np.array([measure.has_winner for measure in layout.measures])[columns.measure]
@@ -92,8 +101,8 @@ def results_table(
         **_keys(layout, columns),
         "direction": _names(directions, columns.measure),
         **_pair(layout, columns),
-        "baseline_score": scores[columns.segment, columns.measure, columns.reference],
-        "challenger_score": scores[columns.segment, columns.measure, columns.model],
+        "baseline_score": score(columns.reference, columns.model),
+        "challenger_score": score(columns.model, columns.reference),
         "difference": found.value,
         "improvement": sign * found.value + 0.0,
         **_interval(found),
@@ -110,7 +119,7 @@ def results_table(
     return table
 
 
-def percentages_table(layout: Layout, found: Estimates) -> Table:
+def percentages_table(layout: Layout, found: Estimates) -> TableColumns:
     return {
         **_keys(layout, found.columns),
         **_pair(layout, found.columns),
@@ -119,7 +128,9 @@ def percentages_table(layout: Layout, found: Estimates) -> Table:
     }
 
 
-def variance_table(layout: Layout, columns: Columns, of_training: Array, of_test: Array) -> Table:
+def variance_table(
+    layout: Layout, columns: Columns, of_training: Array, of_test: Array
+) -> TableColumns:
     return {
         **_keys(layout, columns),
         "challenger": _names(layout.models, columns.model),
@@ -128,7 +139,7 @@ def variance_table(layout: Layout, columns: Columns, of_training: Array, of_test
     }
 
 
-def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) -> Table:
+def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) -> TableColumns:
     """Each model's level against the target, for the metrics that have one."""
     targets = [np.nan if m.target is None else m.target for m in layout.measures]
     target = np.array(targets, dtype=np.float64)[levels.columns.measure]

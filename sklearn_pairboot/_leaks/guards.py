@@ -19,7 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._cohort.pairing import count_rows
 from .._compat import rounds_passed_through
-from .._resampling.folds import DEFAULT_FOLDS
+from .._resampling.splits import DEFAULT_FOLDS
 from .inner_splits import Listed, RepeatsFolds, repeat_folds, split_units
 from .nested import Fit, intercept, is_guarded, is_pairwise, is_routed, walk
 from .remedies import cross_fit, fit_distinct, ridge_criterion, validate_apart

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 from .._cohort.containers import as_array
 from .._counts import Array
 from .._predict.stand_in import take_rows
-from .._resampling.folds import rarest_rows, takes_groups
+from .._resampling.splits import rarest_rows, takes_groups
 from .tracing import Splits, TracedRows, joined
 
 _DEFAULT_FOLDS = 5

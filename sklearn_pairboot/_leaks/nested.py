@@ -14,8 +14,8 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from .._resampling.folds import is_unseeded
 from .._resampling.schemes import Purpose, stream
+from .._resampling.splits import is_unseeded
 
 Fit = Callable[..., Any]
 Hook = Callable[[Any, Fit, Any, Any, dict[str, Any]], Any]

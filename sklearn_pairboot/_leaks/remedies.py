@@ -11,7 +11,7 @@ from sklearn.utils import check_array, compute_class_weight, compute_sample_weig
 
 from .._counts import Array
 from .._predict.stand_in import take_rows
-from .._resampling.folds import rarest_rows
+from .._resampling.splits import rarest_rows
 from .fit_params import take_params
 from .inner_splits import split_units
 from .nested import Fit

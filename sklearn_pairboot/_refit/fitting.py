@@ -153,10 +153,10 @@ class Fitter:
             model.steps[depth:] = tail.steps
         return _Refitted(name, model, test, tail, stage)
 
-    def on_all_rows(self, recipe: Recipe, model: Fitted) -> Fitted:
-        """A model that `fit` returned, standing on every row."""
-        X = self._cut(self.X) if recipe.is_pairwise else self.X
-        return Fitted(model.name, model.estimator, X)
+    def on_weighted_rows(self, recipe: Recipe, model: Fitted) -> Fitted:
+        """A model that `fit` returned, standing on every row that has weight."""
+        X = take_rows(self.X, self.sample.weighted_rows())
+        return Fitted(model.name, model.estimator, self._cut(X) if recipe.is_pairwise else X)
 
     def _cut(self, kernel: Any) -> Any:
         return safe_indexing(kernel, self.train, axis=1)

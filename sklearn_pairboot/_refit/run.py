@@ -12,10 +12,10 @@ import joblib
 from .._compat import backend_starts_processes
 from .._leaks.guards import UnguardedSplit
 from .._notice import Notice
-from .._parallel import Progress, run_tasks
-from .._resampling.splits import Plan, Split
+from .._parallel import Progress, Workers, run_tasks
+from .._resampling.splits import Split
 from .store import Store
-from .task import Extra, Job, Result, run_resample
+from .task import Job, Keep, Refit, run_resample
 
 _PATIENCE = 30  # failures without one success, after which the rest are not tried
 _MOST_WARNINGS = 10
@@ -24,7 +24,7 @@ _WORTH_PROCESSES = 5.0  # seconds of work; each process has to import scikit-lea
 
 def _run(
     tasks: Iterator[tuple[Any, ...]], n_tasks: int, n_jobs: int | None
-) -> Generator[Result, None, None]:
+) -> Generator[Refit, None, None]:
     """Each task's result, in order. Timings decide where it runs, never what it is."""
     # A count of processes is an order; -1 only asks for speed.
     if n_jobs is not None and n_jobs < 0 and backend_starts_processes():
@@ -43,38 +43,38 @@ def _run(
         yield from run_tasks(run_resample, tasks, n_jobs, threads=False)
 
 
-def _key(number: int, split: Split, extra: Extra) -> str:
-    return str(joblib.hash([number, extra, *split]))
+def _key(number: int, split: Split, keep: Keep | None) -> str:
+    return str(joblib.hash([number, keep and keep.__name__, *split]))
 
 
 class RefitRun:
     """Runs resamples in order, from `memory` where they are finished already."""
 
-    def __init__(self, job: Job, memory: Any, n_jobs: int | None, verbose: Any) -> None:
-        self.job, self.n_jobs, self.verbose = job, n_jobs, verbose
+    def __init__(self, job: Job, memory: Any, workers: Workers) -> None:
+        self.job, self.workers = job, workers
         self.store = None
         if memory is not None:
-            sample, recipes = job.scorer.sample, job.recipes
+            sample, recipes = job.assessor.sample, job.recipes
             rows = [sample.outcome.take(slice(None)), sample.unit, sample.weight, sample.exposure]  # type: ignore[arg-type]
             models = [[recipe.name, recipe.estimator, recipe.params] for recipe in recipes]
-            scoring = [job.scorer.metrics, job.scorer.segments, job.behind]
+            scoring = [job.assessor.metrics, job.assessor.segments, job.model_of_side]
             self.store = Store(memory, [job.X, rows, models, scoring, job.seed])
         self.n_results = 0
         self.warned: Counter[tuple[str, str, str]] = Counter()
         self.wording: dict[tuple[str, str, str], str] = {}
 
-    def original(self, split: Split, extra: Extra) -> Result:
+    def original(self, split: Split, keep: Keep | None) -> Refit:
         """The fit that is not resampled. Without it there is no estimate, so it must succeed."""
-        [result] = self._results([split], range(1), extra, 1)
+        [result] = self._results([split], range(1), keep, 1)
         if result.error is not None:
             raise result.error
         return result
 
-    def resamples(self, plan: Plan, extra: Extra = "nothing") -> Iterator[Result]:
+    def resamples(self, splits: Iterable[Split], size: int, keep: Keep | None) -> Iterator[Refit]:
         """Each resample's result. If every fit fails, the first error is raised."""
         first_error, n_errors, has_succeeded = None, 0, False
-        with Progress(plan.size, self.verbose) as progress:
-            for result in self._results(plan, range(1, plan.size + 1), extra, self.n_jobs):
+        with Progress(size, self.workers.verbose) as progress:
+            for result in self._results(splits, range(1, size + 1), keep, self.workers.n_jobs):
                 has_succeeded |= result.failure is None
                 first_error = first_error or result.error
                 n_errors += result.error is not None
@@ -86,15 +86,15 @@ class RefitRun:
             raise first_error
 
     def _results(
-        self, splits: Iterable[Split], numbers: range, extra: Extra, n_jobs: int | None
-    ) -> Iterator[Result]:
+        self, splits: Iterable[Split], numbers: range, keep: Keep | None, n_jobs: int | None
+    ) -> Iterator[Refit]:
         store, n_done, numbered = self.store, 0, enumerate(splits, numbers.start)
         # The first resample that succeeds is always fitted: it decides what memory may supply.
         while store and store.edition is None and n_done < len(numbers):
             number, split = next(numbered)
-            [result] = _run(iter([(self.job, number, split, extra, True)]), 1, n_jobs)
+            [result] = _run(iter([(self.job, number, split, keep, True)]), 1, n_jobs)
             if result.witness is not None:
-                store.open(_key(number, split, extra), result.witness)
+                store.open(_key(number, split, keep), result.witness)
             n_done += 1
             self._count(result)
             yield result
@@ -102,16 +102,16 @@ class RefitRun:
         def rest() -> Iterator[tuple[int, Split]]:
             return islice(enumerate(splits, numbers.start), n_done, None)
 
-        keys = {n: _key(n, split, extra) for n, split in rest()} if store else {}
+        keys = {n: _key(n, split, keep) for n, split in rest()} if store else {}
         done = {number for number, key in keys.items() if store and store.has(key)}
-        tasks = ((self.job, n, split, extra) for n, split in rest() if n not in done)
+        tasks = ((self.job, n, split, keep) for n, split in rest() if n not in done)
         fresh = _run(tasks, len(numbers) - n_done - len(done), n_jobs)
         try:
             for number, split in rest():
                 result = store.load(keys[number]) if store and number in done else next(fresh)
                 is_damaged = result is None
                 if is_damaged:
-                    result = run_resample(self.job, number, split, extra)
+                    result = run_resample(self.job, number, split, keep)
                 # An error may come of the machine, so a failed fit is tried again.
                 if store and (is_damaged or number not in done) and result.error is None:
                     store.save(keys[number], result)
@@ -121,7 +121,7 @@ class RefitRun:
         finally:
             fresh.close()
 
-    def _count(self, result: Result) -> None:
+    def _count(self, result: Refit) -> None:
         self.n_results += 1
         kinds = {
             (stage, category, re.sub(r"[\d.e+-]*\d", "", text)[:80]): text

@@ -4,33 +4,32 @@ import pickle
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any
 
 from .._counts import Array
 from .._leaks.nested import seeded_globally
 from .._metrics.grid import Cell, describe_failure
 from .._notice import Reason
+from .._predict.fitted import Fitted
 from .._predict.isolation import copier_of_rows
 from .._predict.model import twins
 from .._resampling.splits import Split
 from .._warning_filters import gathered
+from .assessor import Assessor
 from .fitting import Fitter, Recipe
-from .scoring import Scorer
 from .witness import Witness, arrays_in, observe
 
-Extra = Literal["nothing", "arrays", "predictions", "no information"]
-"""What a task returns beside its scores."""
+Keep = Callable[["Job", Sequence[Fitted], Array, list[list[Any]]], Any]
+"""Makes what a scheme keeps beside the scores, of the models, their test rows and predictions."""
 
 
 @dataclass
-class Result:
+class Refit:
     """What is kept of one resample; never the fitted models, unless a scorer needs them."""
 
     values: Array | None = None
     reasons: dict[Cell, Reason] = field(default_factory=dict)
-    extra: Any = None
+    kept: Any = None
     failure: Reason | None = None
     error: Exception | None = None
     warnings: list[tuple[str, str, str]] = field(default_factory=list)
@@ -42,12 +41,12 @@ class Result:
 
 @dataclass(eq=False)
 class Job:
-    """What all resamples share. `behind` is the recipe behind each side of the comparison."""
+    """What all resamples share. `model_of_side` is the recipe of each side of the comparison."""
 
     X: Any
     recipes: list[Recipe]
-    behind: Sequence[int]
-    scorer: Scorer
+    model_of_side: Sequence[int]
+    assessor: Assessor
     seed: int
     copy: Callable[[Any], Any] = field(init=False)
     """Copies rows of X."""
@@ -60,20 +59,26 @@ class Job:
         return 2**20
 
 
+def keep_predictions(job: Job, models: Any, rows: Array, predictions: list[list[Any]]) -> Any:
+    return predictions
+
+
 def run_resample(
-    job: Job, number: int, split: Split, extra: Extra, is_witness: bool = False
-) -> Result:
+    job: Job, number: int, split: Split, keep: Keep | None, is_witness: bool = False
+) -> Refit:
     """Fit, predict and score. `number` decides the seeds; 0 is the fit on the original rows."""
     with seeded_globally(job.seed, number):
-        return _fit_and_score(job, number, split, extra, is_witness)
+        return _fit_and_score(job, number, split, keep, is_witness)
 
 
-def _fit_and_score(job: Job, number: int, split: Split, extra: Extra, is_witness: bool) -> Result:
-    result, scorer = Result(), job.scorer
+def _fit_and_score(
+    job: Job, number: int, split: Split, keep: Keep | None, is_witness: bool
+) -> Refit:
+    result, assessor = Refit(), job.assessor
     if not split.test.size:
         result.failure = Reason("the resample leaves nothing out")
         return result
-    fitter = Fitter(job.X, scorer.sample, split.train, split.test, job.seed, number, job.copy)
+    fitter = Fitter(job.X, assessor.sample, split.train, split.test, job.seed, number, job.copy)
     stage, models = "", []
     try:
         for recipe in job.recipes:
@@ -81,13 +86,12 @@ def _fit_and_score(job: Job, number: int, split: Split, extra: Extra, is_witness
             with gathered() as caught:
                 models.append(fitter.fit(recipe))
             result.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
-        stage, sides = "Predicting", [models[position] for position in job.behind]
+        stage, sides = "Predicting", [models[position] for position in job.model_of_side]
         with gathered() as caught:
-            predictions = scorer.predict(sides, split.test)
-            result.values, result.reasons = scorer.score(split.test, predictions, [split.counts])
+            predictions = assessor.predict(sides, split.test)
+            result.values, result.reasons = assessor.score(split.test, predictions, [split.counts])
             result.twins = twins(sides, result.values[0, 0])
-            if extra == "no information":
-                result.extra = scorer.without_information(sides, job.seed)
+            result.kept = keep and keep(job, sides, split.test, predictions)
         result.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
     except Exception as error:  # noqa: BLE001 - kept as the resample's reason
         kind, text = describe_failure(error)
@@ -96,16 +100,9 @@ def _fit_and_score(job: Job, number: int, split: Split, extra: Extra, is_witness
         return result
     if is_witness:
         with gathered():
-            everywhere = list(map(fitter.on_all_rows, job.recipes, models))
-            seen = [result.values, predictions, observe(scorer, everywhere, job.behind)]
+            everywhere = list(map(fitter.on_weighted_rows, job.recipes, models))
+            seen = [result.values, predictions, observe(assessor, everywhere, job.model_of_side)]
         result.witness = list(arrays_in(seen))
-    if extra == "predictions":
-        result.extra = predictions
-    elif extra == "arrays":
-        result.extra = [
-            of_metric if all(isinstance(p, np.ndarray) for p in of_metric) else None
-            for of_metric in predictions
-        ]
     return result
 
 

@@ -1,6 +1,6 @@
 """Checks that take a fit of their own, ahead of the resamples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -13,25 +13,27 @@ from .._leaks.nested import seeded_globally
 from .._leaks.validation_sets import check_validation_set
 from .._metrics.base import Usage
 from .._predict.isolation import private_copy
-from .._resampling.splits import Plan
+from .._resampling.splits import Split
 from .._warning_filters import gathered
 from .fitting import Fitter, Recipe
-from .task import Job, run_resample
+from .task import Job, keep_predictions, run_resample
 
 _MOST_TRIALS = 5
 
 
-def examine_scorers(job: Job, plan: Plan, usage: Usage) -> None:
+def examine_scorers(job: Job, splits: Iterable[Split], usage: Usage) -> None:
     """Set up the job's metrics once, so that all workers and resamples treat them alike."""
-    scorer = job.scorer
-    if not any(metric.traits.is_replayed for metric in scorer.metrics):
+    assessor = job.assessor
+    if not any(metric.traits.is_replayed for metric in assessor.metrics):
         return
-    for number, split in enumerate(islice(plan, _MOST_TRIALS), 1):
-        result = run_resample(job, number, split._replace(counts=split.counts[:1]), "predictions")
+    for number, split in enumerate(islice(splits, _MOST_TRIALS), 1):
+        result = run_resample(
+            job, number, split._replace(counts=split.counts[:1]), keep_predictions
+        )
         if result.failure is None:
-            sample = scorer.sample.take(split.test)
-            pairs = zip(scorer.metrics, result.extra, strict=True)
-            scorer.metrics = [metric.examined(sample, own, usage) for metric, own in pairs]
+            sample = assessor.sample.take(split.test)
+            pairs = zip(assessor.metrics, result.kept, strict=True)
+            assessor.metrics = [metric.examined(sample, own, usage) for metric, own in pairs]
             return
     if result.error is not None:
         raise result.error
@@ -46,7 +48,7 @@ def check_validation_sets(job: Job, tested: Array) -> None:
 
 def _forms_of_rows(job: Job, recipe: Recipe, key: str) -> Iterator[Any]:
     """X, y, and what the steps before the one that gets `key` make of X."""
-    sample, model = job.scorer.sample, recipe.estimator
+    sample, model = job.assessor.sample, recipe.estimator
     yield job.X
     if sample.outcome.classes is None:
         yield sample.outcome.values  # amounts tell rows apart, however X was transformed

@@ -12,14 +12,16 @@ import numpy as np
 from .._counts import Array
 from .._leaks.nested import fitted_parts
 from .._predict.fitted import Fitted
-from .scoring import Scorer
+from .assessor import Assessor
 
 Witness = list[Array]
 
 _TOLERANCE = 1e-12  # threads may add up the same terms in another order
 
 
-def observe(scorer: Scorer, models: Sequence[Fitted], behind: Sequence[int]) -> list[Any]:
+def observe(
+    assessor: Assessor, models: Sequence[Fitted], model_of_side: Sequence[int]
+) -> list[Any]:
     """Every answer of `models`, which stand on all rows, and the scores of them.
 
     The test rows alone would miss an edit that touches few rows. Training rows may be more than a
@@ -35,9 +37,10 @@ def observe(scorer: Scorer, models: Sequence[Fitted], behind: Sequence[int]) -> 
             if isinstance(table := vars(part).get("cv_results_"), Mapping):
                 seen += [column for name, column in table.items() if name.startswith("mean_test")]
     with suppress(Exception):
-        rows, counts = np.arange(scorer.sample.n_rows), np.ones(scorer.sample.unit.max() + 1)
-        seen.append(predictions := scorer.predict([models[side] for side in behind], rows))
-        seen.append(scorer.score(rows, predictions, [counts.astype(np.uint8)[None]]).values)
+        rows = assessor.sample.weighted_rows()
+        counts = np.ones((1, np.unique(assessor.sample.unit[rows]).size), np.uint8)
+        seen.append(predictions := assessor.predict([models[side] for side in model_of_side], rows))
+        seen.append(assessor.score(rows, predictions, [counts]).values)
     return seen
 
 

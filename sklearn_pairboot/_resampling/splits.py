@@ -1,7 +1,7 @@
-"""The bootstrap schemes that refit: which rows train, and which are scored."""
+"""Splits of the units into those that train and those that are scored."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,11 @@ import pandas as pd
 
 from .._cohort.cohort import Cohort
 from .._cohort.pairing import check_pairing
-from .._counts import Array, rows_from_counts
-from .schemes import Bootstrap, Purpose, Scheme, stream
+from .._counts import Array
+from .._predict.isolation import private_copy
+from .schemes import Purpose, stream
 
-_PARTS = 30
+DEFAULT_FOLDS = 10
 
 
 class Split(NamedTuple):
@@ -33,24 +34,6 @@ class Split(NamedTuple):
     counts: Array
 
 
-class Plan(ABC):
-    """`size` splits of a cohort. Iterating again gives the same ones."""
-
-    size: int
-
-    def __init__(self, cohort: Cohort) -> None:
-        self.unit = cohort.sample.unit
-        self.tested = np.ones(self.unit.size, dtype=bool)
-        """The rows that can be scored."""
-
-    @abstractmethod
-    def __iter__(self) -> Iterator[Split]: ...
-
-    def indices(self) -> Iterator[tuple[Array, Array]]:
-        """The (train, test) rows behind each replicate."""
-        return ((split.train, split.test) for split in self)
-
-
 def deal(keys: list[Array], n_parts: int, generator: np.random.Generator) -> Array:
     """A random part for each unit, with the units that share `keys` spread evenly."""
     n_units = keys[0].size
@@ -60,70 +43,59 @@ def deal(keys: list[Array], n_parts: int, generator: np.random.Generator) -> Arr
     return part
 
 
-class OutOfBag(Plan):
-    """Fit on a bootstrap sample, and score the units left out.
-
-    They are scored as they are, then without each of some fixed parts of the cohort.
-    """
-
-    def __init__(self, cohort: Cohort, scheme: Scheme, seed: int) -> None:
-        super().__init__(cohort)
-        self.scheme, self.size = scheme, scheme.size
-        self.n_parts = min(cohort.n_units, _PARTS)
-        self.part = deal([cohort.stratum], self.n_parts, stream(seed, Purpose.OUT_OF_BAG_PARTS))
-
-    def __iter__(self) -> Iterator[Split]:
-        deleted = np.arange(-1, self.n_parts)[:, None]
-        for counts in self.scheme:
-            of_rows = counts[self.unit]
-            views = (self.part[counts == 0] != deleted).view(np.uint8)
-            yield Split(rows_from_counts(of_rows), np.flatnonzero(of_rows == 0), views)
+def rarest_rows(labels: Array, unit: Array) -> Array:
+    """For each unit, in ascending order, its first row of the rarest label that it holds."""
+    order = np.lexsort([labels, np.bincount(labels)[labels], unit])
+    return order[np.unique(unit[order], return_index=True)[1]]
 
 
-class GivenSplit(Plan):
-    """Training and test units, each bootstrapped.
-
-    The test rows are scored as drawn, then as they are.
-    """
-
-    def __init__(self, cohort: Cohort, train: Array, test: Array, size: int, seed: int) -> None:
-        super().__init__(cohort)
-        self.train, self.test, self.size = train, test, size
-        self.tested = np.isin(np.arange(self.unit.size), test)
-        self.train_units, self.test_units = (np.unique(self.unit[rows]) for rows in (train, test))
-        for name, units in {"training": self.train_units, "test": self.test_units}.items():
-            if units.size < 2:
-                raise ValueError(
-                    f"The split in cv has one {name} {cohort.unit_name}, which cannot be "
-                    "resampled. Put more on that side."
-                )
-        side = np.zeros(cohort.n_units, dtype=np.intp)
-        side[self.train_units], side[self.test_units] = 1, 2
-        stratum = np.unique(3 * cohort.stratum.astype(np.intp) + side, return_inverse=True)[1]
-        self.scheme = Bootstrap(stratum, size, seed)
-
-    def original(self) -> Split:
-        """The split as it was given."""
-        return Split(self.train, self.test, np.ones((1, self.test_units.size), np.uint8))
-
-    def test_counts(self) -> Iterator[Array]:
-        """The test units' counts, a batch of resamples at a time."""
-        for index in range(self.scheme.n_batches):
-            batch = self.scheme.batch(index)
-            yield np.array([batch.counts(b)[self.test_units] for b in range(batch.size)])
-
-    def __iter__(self) -> Iterator[Split]:
-        for counts in self.scheme:
-            drawn = counts[self.test_units]
-            train = np.repeat(self.train, counts[self.unit[self.train]])
-            yield Split(train, self.test, np.array([drawn, np.ones_like(drawn)]))
-
-    def indices(self) -> Iterator[tuple[Array, Array]]:
-        position = np.searchsorted(self.test_units, self.unit[self.test])
-        return ((s.train, np.repeat(self.test, s.counts[0, position])) for s in self)
+def takes_groups(splitter: Any) -> bool:
+    """Whether a splitter says that it reads ``groups``."""
+    if not hasattr(splitter, "get_metadata_routing"):
+        return False
+    return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
 
 
-def check_split(split: Any, number: int, cohort: Cohort, X: Any) -> tuple[Array, Array]:
+def is_unseeded(splitter: Any) -> bool:
+    """Whether a splitter would draw from NumPy's global state."""
+    return getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True)
+
+
+def read_splits(
+    cv: Any, X: Any, cohort: Cohort, groups: Any, seed: int
+) -> list[tuple[Array, Array]]:
+    """The checked splits of a splitter or an iterable, without the rows that have no weight."""
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise TypeError(
+            f"cv must be a number of folds, a splitter or a list of (train, test); got {cv!r:.60}."
+        )
+    if hasattr(cv, "split"):
+        cv = copy.deepcopy(cv)
+        if is_unseeded(cv):
+            cv.random_state = int(stream(seed, Purpose.FOLDS).integers(2**31))
+        outcome = cohort.sample.outcome
+        y = outcome.stratifying_labels() if outcome.classes is None else None
+        if y is None:
+            y = outcome.for_fitting(np.arange(cohort.sample.n_rows))
+        # scikit-learn's other splitters warn when they are given groups.
+        ignores_groups = type(cv).__module__.startswith("sklearn.") and not takes_groups(cv)
+        given = [X, y] if groups is None or ignores_groups else [X, y, groups]
+        cv = cv.split(*private_copy(given))
+    splits = [_check_split(split, number, cohort, X) for number, split in enumerate(cv)]
+    if not splits:
+        raise ValueError("cv holds no splits. A generator is spent after one use: pass a list.")
+    if (weight := cohort.sample.weight) is not None:
+        splits = [(train[weight[train] > 0], test[weight[test] > 0]) for train, test in splits]
+        splits = [(train, test) for train, test in splits if train.size and test.size]
+        if not splits:
+            raise ValueError(
+                "No split of cv has sample_weight or exposure on both of its sides. Split the rows "
+                "that have some."
+            )
+    return splits
+
+
+def _check_split(split: Any, number: int, cohort: Cohort, X: Any) -> tuple[Array, Array]:
     """The rows of one of the user's splits, which must keep every unit on one side."""
     subject, unit = f"Split {number} of cv", cohort.sample.unit
     if not hasattr(split, "__len__") or len(split) != 2 or np.ndim(split[0]) != 1:

@@ -45,7 +45,9 @@ def check_consistency(result: ComparisonResult) -> None:
             raise damaged(f"support lacks the size of {row['segment']!r}")
     scores = {(r["segment"], r["metric"], r["model"]): r["score"] for r in tables.scores}
     for i, row in enumerate(tables.results):
-        for side in ("baseline", "challenger"):
+        # Under refit, these are means over only the resamples in which both are defined.
+        is_apart = result.design.is_refitted and row["n_undefined"]
+        for side in () if is_apart else ("baseline", "challenger"):
             score = scores.get((row["segment"], row["metric"], row[side]))
             if not _agree(row[f"{side}_score"], score):
                 raise damaged(f"the {side}_score of results[{i}] is not the one in scores")

@@ -17,10 +17,11 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from .._inference.selection import cross_selected, other_folds
+from .._inference.refit import other_folds
 from .._metrics.base import Metric
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._refit.sharing import Identities
+from .contest import cross_selected
 
 # These say nothing about the rows, so fresh folds can take their place.
 _PLAIN_SPLITTERS = (

@@ -28,7 +28,8 @@ from sklearn_pairboot._cohort.cohort import Sample
 from sklearn_pairboot._cohort.outcome import read_outcome
 from sklearn_pairboot._metrics.scoring import read_metric
 from sklearn_pairboot._predict.fitted import Fitted
-from sklearn_pairboot._refit.scoring import Scorer
+from sklearn_pairboot._refit.assessor import Assessor
+from sklearn_pairboot._refit.schemes.plus_632 import no_information
 from tests.helpers import codes, compare
 from tests.refit.spies import Spy, logged, with_ids
 
@@ -228,7 +229,7 @@ class Echo(ClassifierMixin, BaseEstimator):
 def test_no_information_scores(metric, outcome, predicted, expected):
     sample = Sample(read_outcome(outcome, has_classes=True), np.arange(len(outcome)))
     model = Fitted("echo", Echo(), np.array(predicted)[:, None])
-    found = Scorer([read_metric(metric, "")], sample, []).without_information([model], 0)
+    found = no_information(Assessor([read_metric(metric, "")], sample, []), [model], sample.unit, 0)
     assert found.item() == pytest.approx(expected)
 
 

@@ -1,4 +1,4 @@
-"""From what the user passed to a checked cohort, models and metrics."""
+"""From what the user passed to a checked cohort."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,30 +11,12 @@ from .._cohort.columns import listing
 from .._cohort.containers import frame_columns, is_frame
 from .._cohort.outcome import Outcome, Unobserved, read_outcome
 from .._cohort.pairing import check_pairing, count_rows
-from .._cohort.support import segment_labels
 from .._counts import Array
-from .._inference.layout import Layout, Measure
-from .._inference.options import read_aggregates
 from .._metrics.base import Metric
 from .._metrics.scoring import refuse_mixed_outcomes
 from .._predict.cells import free_outcome
-from .._predict.estimators import is_precomputed, read_estimators, require_fitted
-from .._predict.fitted import Fitted
 from .._predict.model import Model
-from .._predict.precomputed import Precomputed, read_precomputed, refuse_missing_predictions
-
-MAX_REPLICATES = 100_000_000
-"""The most resamples times segments times metrics times models: 800 MB of scores."""
-
-
-def read_models(estimators: Any, X: Any, labels: Any) -> Sequence[Model]:
-    """The models of a frozen comparison."""
-    if is_precomputed(estimators):
-        return read_precomputed(X, labels)
-    named = read_estimators(estimators)
-    for name, estimator in named.items():
-        require_fitted(name, estimator)
-    return [Fitted(name, estimator, X) for name, estimator in named.items()]
+from .._predict.precomputed import Precomputed, refuse_missing_predictions
 
 
 def indexable(X: Any) -> Any:
@@ -192,52 +174,3 @@ def _check_weighting(
                 f"{weightings[0]}. Choose a metric that takes weights, or give the scorer that "
                 "parameter."
             )
-
-
-def arrange_sides(
-    names: Sequence[str], metrics: Sequence[Metric], baseline: Any
-) -> tuple[list[str], list[int], int, list[Metric]]:
-    """What is compared: the sides' names, the model behind each, the baseline, and the metrics."""
-    sides, behind = list(names), list(range(len(names)))
-    pairs = [metric for metric in metrics if metric.traits.side_names]
-    if pairs and len(names) > 2:
-        raise ValueError(f"ScorerPair takes one model or two, got {len(names)}: {listing(names)}.")
-    if pairs and len(names) == 1:
-        if len(pairs) < len(metrics):
-            raise ValueError(
-                "With one model, ScorerPair cannot stand beside a single metric, which would have "
-                "nothing to be compared with. Run that metric in a comparison of its own."
-            )
-        sides = list(pairs[0].traits.side_names) if len(pairs) == 1 else ["first", "second"]
-        behind = [0, 0]
-    if baseline is not None and str(baseline) not in sides:
-        raise ValueError(f"baseline={baseline!r} is not among the models: {listing(sides, 20)}.")
-    position = 0 if baseline is None else sides.index(str(baseline))
-    if len(names) == 2:
-        metrics = [m.with_baseline(position) for m in metrics]
-    return sides, behind, position, list(metrics)
-
-
-def lay_out(
-    cohort: Cohort,
-    metrics: Sequence[Metric],
-    sides: list[str],
-    baseline: int,
-    aggregate: Any,
-    n_resamples: int,
-) -> Layout:
-    """The axes of the results, once it is clear that they fit in memory."""
-    measures = [
-        Measure(m.name, t.direction, m.bounds_on(cohort.sample), t.target, t.is_loss, t.has_winner)
-        for m in metrics
-        for t in [m.traits]
-    ]
-    measures += read_aggregates(aggregate, measures)
-    shape = (n_resamples, len(cohort.segments) + 1, len(measures), len(sides))
-    if np.prod(shape, dtype=np.float64) > MAX_REPLICATES:
-        raise ValueError(
-            "{:,} resamples x {:,} segment(s) x {:,} metric(s) x {:,} model(s) ".format(*shape)
-            + f"is past the limit of {MAX_REPLICATES:,} replicates. Lower n_resamples, or split "
-            "the job: the same random_state gives the same resamples."
-        )
-    return Layout(segment_labels(cohort), measures, sides, baseline)

@@ -17,7 +17,7 @@ from .._result.records import MetricInfo, OutcomeInfo, Provenance, SegmentInfo, 
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable, Tables
 from .._version import current_versions
-from .base import Study
+from .study import Study
 
 
 class Conclusion:
@@ -98,7 +98,7 @@ def _outcome(sample: Sample) -> OutcomeInfo:
 
 def _metrics(study: Study) -> dict[str, MetricInfo]:
     layout, margins, found = study.layout, study.margins, {}
-    scores = layout.with_aggregates(study.evidence.estimates)[0, :, layout.baseline]
+    scores = layout.own(study.evidence.estimates)[0, :, layout.baseline]
     for m, measure in enumerate(layout.measures):
         facts: dict[str, Any] = {}
         if m < len(study.metrics):

@@ -10,18 +10,18 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from .._comparison import PairedBootstrapComparison
-from .._leaks.inner_splits import RepeatsFolds
-from .._leaks.nested import is_pairwise, walk
-from .._metrics.scoring import expand_metrics, read_scoring
-from .._params import EstimatorCollection
-from .._predict.estimators import name_estimators, read_estimators
-from .._predict.isolation import private_copy
-from .._refit.options import count_refits
-from .._resampling.folds import DEFAULT_FOLDS
-from .._run.inputs import record_features
-from .._run.running import fit_on_all_rows
-from .winner import read_contest
+from ._arguments.inputs import record_features
+from ._arguments.problem import pose
+from ._comparison import PairedBootstrapComparison
+from ._leaks.inner_splits import RepeatsFolds
+from ._leaks.nested import is_pairwise, walk
+from ._metrics.scoring import expand_metrics, read_scoring
+from ._params import EstimatorCollection
+from ._predict.estimators import name_estimators, read_estimators
+from ._predict.isolation import private_copy
+from ._refit.schemes.choice import count_refits
+from ._refit.study import fit_on_all_rows
+from ._resampling.splits import DEFAULT_FOLDS
 
 
 def _models_have(method: str) -> Callable[[Any], bool]:
@@ -165,19 +165,21 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
         if getattr(y, "shape", ())[1:] == (1,) and not get_tags(self).target_tags.multi_output:
             column_or_1d(y, warn=True)
         comparison = PairedBootstrapComparison(**self.get_params(deep=False), refit="cv")
-        design = {"stratify": stratify, "sample_weight": sample_weight, "exposure": exposure}
-        comparison.fit(X, y, groups=groups, dates=dates, params=params, **design)
-        study = comparison._study
-        contest = read_contest(study, comparison._fitted.settings, None)
-        if study.margins is None:
-            eligible = contest.confidence_set()
-        else:
-            best_score = contest.overall(study.evidence.estimates)[contest.best]
-            eligible = contest.non_inferior(float(study.margins.at(0, best_score)))
-        self.best_estimator_ = fit_on_all_rows(
-            estimators, eligible[0], X, study.cohort, params, groups, comparison.seed_
+        design = {"groups": groups, "stratify": stratify, "dates": dates}
+        design |= {"sample_weight": sample_weight, "exposure": exposure}
+        comparison.fit(X, y, params=params, **design)
+        name = comparison.confidence_set(margin=self.margin)[0]
+        problem = pose(
+            estimators,
+            X,
+            y,
+            design,
+            is_refitted=True,
+            scoring=self.scoring,
+            pos_label=self.pos_label,
         )
-        self.best_name_, self.comparison_ = list(estimators)[eligible[0]], comparison
+        self.best_estimator_ = fit_on_all_rows(problem, name, params, comparison.seed_)
+        self.best_name_, self.comparison_ = name, comparison
         record_features(self, X)
         return self
 

@@ -18,7 +18,7 @@ from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import Evidence
 from .._inference.layout import Layout
 from .._inference.options import Margins
-from .._inference.tables import Table
+from .._inference.tables import TableColumns
 from .._metrics.base import Metric
 from .._metrics.doubts import CLEARLY, reversed_notice
 from .._metrics.grid import Cell
@@ -73,16 +73,23 @@ class Study(ABC):
         """A digest of the outcome, the design and the predictions or, with refit, the features."""
         return fingerprint(self.cohort, self.contents())
 
+    @abstractmethod
+    def choosing_and_scoring(self) -> tuple[Array, Array]:
+        """Pairs of scores on disjoint test rows: one to choose a model by, one to judge that."""
+
     def variance(self) -> ResultTable:
-        """``variance_``, for a scheme that can tell its sources apart."""
-        return Tables().variance
+        layout = self.layout
+        columns = layout.differences() if layout.challengers else layout.levels()
+        if (parts := self.evidence.variances(columns)) is None:
+            return Tables().variance
+        return ResultTable(tables.variance_table(layout, columns, *parts))
 
     def evidence_for(self, method: str) -> Evidence:
         """What `method` draws its intervals from."""
         return self.evidence
 
     @cached_property
-    def support(self) -> Table:
+    def support(self) -> TableColumns:
         return support_columns(self.cohort)
 
     @cached_property
@@ -115,7 +122,12 @@ class Study(ABC):
         is_trusted = [not is_shared and model not in misread for model in self.layout.models]
         return self.is_supported[:, :, None] & is_trusted
 
-    def results(self, settings: Settings) -> tuple[Estimates, Table]:
+    @property
+    def can_rank(self) -> Array:
+        """Like `can_judge`, for ruling a model out of those that may be the best."""
+        return self.can_judge
+
+    def results(self, settings: Settings) -> tuple[Estimates, TableColumns]:
         """The differences, and the columns of ``results_``."""
         method, alpha, simultaneous = settings
         evidence, columns = self.evidence_for(method), self.layout.differences()
@@ -123,7 +135,7 @@ class Study(ABC):
         found = estimate(
             evidence, columns, scale, method, alpha, tested=True, simultaneous=simultaneous
         )
-        scores = self.layout.with_aggregates(evidence.estimates)
+        scores = evidence.estimates
         table = tables.results_table(self.layout, scores, found, self.can_judge, self.margins)
         return found, table
 
@@ -217,7 +229,7 @@ class Study(ABC):
             sides = [metric.side(j).traits for j in range(len(layout.models))]
             gain = -1 if metric.traits.direction == "lower" else 1
             chance = np.array([side.chance for side in sides], dtype=float)
-            scores = evidence.estimates[0, m]
+            scores = layout.own(evidence.estimates)[0, m]
             shortfall = gain * (chance - scores)
             if not (shortfall > 0).any():
                 continue

@@ -1,15 +1,21 @@
-"""Choosing among models: which may be the best, and what the winner will really score."""
+"""The models' standing on one metric: which is the best, and which may be."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
+from .._cohort.columns import listing
 from .._counts import Array
-from .estimates import Estimates, estimate, score_scale
-from .evidence import Evidence
-from .layout import SIGN_OF_GAIN, Columns, Layout
-from .tables import gain_interval, is_reliable
+from .._findings.study import Study
+from .._inference.estimates import Estimates, estimate, score_scale
+from .._inference.evidence import Evidence
+from .._inference.layout import SIGN_OF_GAIN, Columns, Layout
+from .._inference.options import read_margins
+from .._inference.tables import gain_interval, is_reliable
+from .._result.records import Settings
 
 
 @dataclass
@@ -29,7 +35,7 @@ class Contest:
 
     def overall(self, values: Array) -> Array:
         """From (..., n_segments, n_metrics, n_models) to (..., n_models)."""
-        return self.layout.with_aggregates(values[..., :1, :, :])[..., 0, self.measure, :]
+        return self.layout.own(values[..., :1, :, :])[..., 0, self.measure, :]
 
     @property
     def best(self) -> int:
@@ -64,15 +70,38 @@ class Contest:
             left.remove(pairs[j][int(self.sign * found.value[j] > 0)])
         return left
 
-    def non_inferior(self, margin: float) -> list[int]:
+    def non_inferior(self, margin: Any) -> list[int]:
         """The best model, and those shown to be within `margin` of it."""
-        best = self.best
+        best, measures = self.best, self.layout.measures
+        by_name = margin if isinstance(margin, Mapping) else {measures[self.measure].name: margin}
+        margins = read_margins(by_name, measures)
+        assert margins is not None
+        size = margins.at(self.measure, self.overall(self.evidence.estimates)[best])
         others = [model for model in range(len(self.layout.models)) if model != best]
         if not others:
             return [best]
         found, is_judged = self._compare([(model, best) for model in others])
         least, _ = gain_interval(np.array(self.sign), found.low, found.high)
-        return sorted([best, *np.array(others)[is_judged & (least > -margin)].tolist()])
+        return sorted([best, *np.array(others)[is_judged & (least > -size)].tolist()])
+
+
+def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:
+    """The models' standing on `metric`, which may be None where there is only one."""
+    measures = study.layout.measures
+    names = [measure.name for measure in measures]
+    if metric is None and len(names) > 1:
+        raise ValueError(f"Say which metric ranks the models: metric is one of {listing(names)}.")
+    if metric is not None and metric not in names:
+        raise ValueError(f"metric={metric!r} is not among the metrics: {listing(names, 20)}.")
+    position = 0 if metric is None else names.index(metric)
+    if measures[position].direction == "target" or not measures[position].has_winner:
+        raise ValueError(
+            f"{names[position]!r} names no winner, so it cannot rank models. Use a score or a loss."
+        )
+    method, alpha, _ = settings
+    return Contest(
+        study.evidence_for(method), study.layout, position, study.can_rank, method, alpha
+    )
 
 
 def cross_selected(choosing: Array, scoring: Array, sign: float) -> float:
@@ -86,11 +115,3 @@ def cross_selected(choosing: Array, scoring: Array, sign: float) -> float:
     return (
         float(np.mean((scoring * leads).sum(axis=1) / leads.sum(axis=1))) if len(gains) else np.nan
     )
-
-
-@np.errstate(all="ignore")
-def other_folds(scores: Array) -> Array:
-    """For each fold, along the first axis, the mean of the others."""
-    is_defined = ~np.isnan(scores)
-    known = np.where(is_defined, scores, 0)
-    return (known.sum(axis=0) - known) / (is_defined.sum(axis=0) - is_defined)

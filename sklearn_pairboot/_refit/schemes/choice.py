@@ -1,18 +1,19 @@
-"""The ``refit`` and ``cv`` arguments, as a plan of splits."""
+"""Which scheme the ``refit`` and ``cv`` arguments ask for. Nothing else tells schemes apart."""
 
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._cohort.cohort import Cohort
-from .._metrics.base import Metric
-from .._resampling.blocks import Blocks
-from .._resampling.folds import GivenFolds, RandomFolds, read_splits
-from .._resampling.schemes import Bootstrap, Given
-from .._resampling.splits import GivenSplit, OutOfBag, Plan
-from .._run.settings import count_resamples
+from ..._arguments.options import count_resamples
+from ..._arguments.problem import Problem
+from ..._resampling.blocks import Blocks
+from ..._resampling.splits import read_splits
+from .base import RefitScheme
+from .cross_validation import GivenFolds, RandomFolds
+from .given_split import GivenSplit
+from .out_of_bag import OutOfBag
+from .plus_632 import Plus632
 
 _DEFAULT_REFITS = 200
 
@@ -52,35 +53,16 @@ def count_refits(refit: bool | str, cv: Any, resampling: Any, n_resamples: Any) 
     return count_resamples(n_resamples, resampling, default=_DEFAULT_REFITS, fewest=2)
 
 
-def check_metrics(refit: bool | str, metrics: Sequence[Metric]) -> None:
-    """Raise for metrics that the scheme cannot score."""
-    for metric in metrics:
-        if refit == ".632+" and metric.traits.direction == "target":
-            raise ValueError(
-                f"refit='.632+' measures overfitting as a worse score, but {metric.name!r} has no "
-                "better direction. Use refit='cv' or refit=True."
-            )
-
-
-def make_plan(
-    refit: bool | str,
-    cv: Any,
-    X: Any,
-    cohort: Cohort,
-    *,
-    groups: Any,
-    resampling: Any,
-    size: int,
-    seed: int,
-) -> Plan:
+def choose_scheme(
+    refit: bool | str, cv: Any, resampling: Any, problem: Problem, size: int, seed: int
+) -> RefitScheme:
     """The splits, all checked before anything is fitted."""
+    cohort = problem.cohort
     if refit == "cv" and (cv is None or isinstance(cv, Integral)):
         return RandomFolds(cohort, None if cv is None else int(cv), size, seed)
     if cv is None:
-        if resampling is None:
-            return OutOfBag(cohort, Bootstrap(cohort.stratum, size, seed), seed)
-        return OutOfBag(cohort, Given(resampling, cohort.n_units, cohort.unit_name), seed)
-    splits = read_splits(cv, X, cohort, groups, seed)
+        return (Plus632 if refit == ".632+" else OutOfBag)(cohort, resampling, size, seed)
+    splits = read_splits(cv, problem.inputs["X"], cohort, problem.inputs["groups"], seed)
     if refit is True:
         if len(splits) > 1:
             raise ValueError(

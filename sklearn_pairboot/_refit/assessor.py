@@ -12,13 +12,9 @@ from .._metrics.base import Metric
 from .._metrics.grid import Cell, MetricGrid, describe_failure
 from .._notice import Reason
 from .._predict.fitted import Fitted
-from .._predict.stand_in import take_rows
-from .._resampling.schemes import Purpose, stream
-
-_MOST_PAIRS = 250_000
 
 
-class Scored(NamedTuple):
+class Assessment(NamedTuple):
     """Scores of shape (n_views, n_segments, n_metrics, n_models)."""
 
     values: Array
@@ -27,7 +23,7 @@ class Scored(NamedTuple):
 
 
 @dataclass
-class Scorer:
+class Assessor:
     """The metrics, the whole sample and each segment's rows."""
 
     metrics: Sequence[Metric]
@@ -40,16 +36,20 @@ class Scorer:
         with np.errstate(all="ignore"):
             return [metric.predict_all(models, outcome) for metric in self.metrics]
 
+    def within_segments(self, rows: Array) -> list[Array]:
+        """For each segment, the positions in `rows` that it holds."""
+        position = np.full(self.sample.n_rows, -1)
+        position[rows] = np.arange(rows.size)
+        return [own[own >= 0] for own in (position[segment] for segment in self.segments)]
+
     def score(
         self, rows: Array, predictions: Sequence[Sequence[Any] | None], views: Iterable[Array]
-    ) -> Scored:
+    ) -> Assessment:
         """Score `rows` under batches of counts of their units. None skips a metric."""
         sample = self.sample.take(rows)
         unit = np.unique(sample.unit, return_inverse=True)[1].astype(np.uint32)
         sample = replace(sample, unit=unit)
-        position = np.full(self.sample.n_rows, -1)
-        position[rows] = np.arange(rows.size)
-        within = [own[own >= 0] for own in (position[segment] for segment in self.segments)]
+        within = self.within_segments(rows)
         present = [0, *(s + 1 for s, own in enumerate(within) if own.size)]
         chosen = {m: of_metric for m, of_metric in enumerate(predictions) if of_metric is not None}
         grid = MetricGrid.prepare(
@@ -75,51 +75,4 @@ class Scorer:
             shape = (len(values), len(within) + 1, len(self.metrics), values.shape[-1])
             parts.append(np.full(shape, np.nan))
             parts[-1][:, segments, metrics] = values
-        return Scored(np.concatenate(parts), reasons)
-
-    def without_information(self, models: Sequence[Fitted], seed: int) -> Array:
-        """Each score where every outcome meets every prediction, of models that stand on all rows.
-
-        Where the pairs are too many, each row meets a random few.
-        """
-        found = []
-        for s, rows in enumerate([np.arange(self.sample.n_rows), *self.segments]):
-            order = stream(seed, Purpose.NO_INFORMATION, s).permutation(rows)
-            n_shifts = min(max(_MOST_PAIRS // rows.size, 1), rows.size)
-            own = np.tile(rows, n_shifts)
-            other = np.concatenate([np.roll(order, shift) for shift in range(n_shifts)])
-            weight = self.sample.weight
-            pairs = replace(
-                self.sample.take(own),
-                unit=np.zeros(own.size, np.uint32),
-                weight=None if weight is None else weight[own] * weight[other] / weight.max(),
-            )
-            predictions = self.predict([_Shuffled(model, other) for model in models], own)
-            grid = MetricGrid.prepare(self.metrics, predictions, pairs)
-            found.append(grid.score(Batch.observed(1)).values[0])
-        return np.array(found)
-
-
-class _Shuffled(Fitted):
-    """A model's stored predictions, for other rows."""
-
-    def __init__(self, model: Fitted, rows: Array) -> None:
-        self.model, self.rows = model, rows
-        super().__init__(model.name, model.estimator, None)
-
-    @property
-    def X(self) -> Any:  # most metrics never read it, and it may be large
-        return self.shared("X", lambda: take_rows(self.model.X, self.rows))
-
-    @X.setter
-    def X(self, value: None) -> None:
-        pass
-
-    def derived(self, key: tuple[Any, ...], predict: Any) -> Any:
-        return take_rows(np.asarray(self.model.derived(key, predict)), self.rows)
-
-    def output(self, method: str) -> Any:
-        output = self.model.output(method)
-        if isinstance(output, list) and isinstance(output[0], np.ndarray):
-            return [part[self.rows] for part in output]
-        return take_rows(output, self.rows)
+        return Assessment(np.concatenate(parts), reasons)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, RESAMPLING_METHODS
+from .._parallel import Workers
 from .._resampling.blocks import Blocks
 from .._result.records import Settings
 
@@ -71,11 +72,22 @@ def count_resamples(
     return len(resampling)
 
 
-def check_running(n_jobs: Any, verbose: Any) -> None:
-    """Raise for options that say how to run, before anything runs."""
+def refuse_unused(**options: Any) -> None:
+    """Raise for options of a refit that are given to a frozen comparison."""
+    for name, value in options.items():
+        if value is not None:
+            raise ValueError(
+                f"{name} is for refitting, but refit=False fits nothing. Pass refit='cv' or "
+                f"refit=True, or leave {name} out."
+            )
+
+
+def read_workers(n_jobs: Any, verbose: Any) -> Workers:
+    """The options that say how to run."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(
             f"n_jobs must be None, a positive number or -1 (all cores), got {n_jobs!r}."
         )
     if verbose != "auto" and not isinstance(verbose, Integral):
         raise ValueError(f"verbose must be 'auto', True or False, got {verbose!r}.")
+    return Workers(None if n_jobs is None else int(n_jobs), verbose)

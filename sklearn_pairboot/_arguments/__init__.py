@@ -1,0 +1,1 @@
+"""What the user passed, checked and put together as the problem that a run is given."""

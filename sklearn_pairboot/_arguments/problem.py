@@ -1,0 +1,134 @@
+"""Which models are compared, on which rows and by which metrics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._cohort.cohort import Cohort
+from .._cohort.columns import listing
+from .._cohort.support import segment_labels
+from .._inference.layout import Layout, Measure
+from .._inference.options import Margins, read_aggregates, read_margins
+from .._leaks.nested import clone_model
+from .._metrics.base import Metric
+from .._metrics.scoring import expand_metrics, read_scoring
+from .._predict.estimators import is_precomputed, read_estimators, require_fitted
+from .._predict.fitted import Fitted
+from .._predict.model import Model
+from .._predict.precomputed import read_precomputed
+from .inputs import assemble_cohort, indexable, named_predictions, plain_array
+
+MAX_REPLICATES = 100_000_000
+"""The most resamples times segments times metrics times models: 800 MB of scores."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem:
+    """All that a run is asked about, checked.
+
+    Attributes
+    ----------
+    estimators : dict
+        By name; none where predictions are precomputed. For a refit, unfitted clones.
+    model_of_side : list of int
+        For each of ``layout.models``, its place in `models`. Two scorers may share one model.
+    inputs : dict
+        The arguments of ``fit`` as they were given, by name.
+    """
+
+    estimators: dict[str, Any]
+    models: Sequence[Model]
+    model_of_side: list[int]
+    cohort: Cohort
+    metrics: list[Metric]
+    layout: Layout
+    margins: Margins | None
+    inputs: dict[str, Any]
+
+    def check_size(self, n_resamples: int) -> None:
+        """Raise if the replicates would not fit in memory."""
+        layout = self.layout
+        segments, measures = len(layout.segments), len(layout.measures)
+        if n_resamples * segments * measures * layout.n_positions > MAX_REPLICATES:
+            raise ValueError(
+                f"{n_resamples:,} resamples x {segments:,} segment(s) x {measures:,} metric(s) x "
+                f"{layout.n_positions:,} {'pair(s) of models' if layout.by_pair else 'model(s)'} "
+                f"is past the limit of {MAX_REPLICATES:,} replicates. Lower n_resamples, or split "
+                "the job: the same random_state gives the same resamples."
+            )
+
+
+def pose(
+    estimators: Any,
+    X: Any,
+    y: Any,
+    design: dict[str, Any],
+    *,
+    is_refitted: bool,
+    scoring: Any,
+    pos_label: Any,
+    labels: Any = None,
+    baseline: Any = None,
+    aggregate: Any = None,
+    margin: Any = None,
+) -> Problem:
+    """Check these arguments against each other. `design` holds the other columns of ``fit``."""
+    named = {} if is_precomputed(estimators) else read_estimators(estimators)
+    if is_refitted:
+        if not named:
+            raise ValueError(
+                "refit fits estimators, but precomputed predictions cannot be refitted. Pass the "
+                "estimators, or refit=False."
+            )
+        named = {name: clone_model(estimator) for name, estimator in named.items()}
+        X, y, design = indexable(X), plain_array(y), {k: plain_array(v) for k, v in design.items()}
+    else:
+        for name, estimator in named.items():
+            require_fitted(name, estimator)
+    fitted = [Fitted(name, estimator, X) for name, estimator in named.items()]
+    models: Sequence[Model] = fitted or read_precomputed(X, labels)
+    entries = read_scoring(scoring, list(named.values()))
+    metrics = expand_metrics(entries, [] if is_refitted else models)
+    names = [model.name for model in models]
+    sides, model_of_side, position, metrics = _arrange_sides(names, metrics, baseline)
+    cohort = assemble_cohort(X, y, models, metrics, pos_label, labels, design)
+    measures = [
+        Measure(m.name, t.direction, m.bounds_on(cohort.sample), t.target, t.is_loss, t.has_winner)
+        for m in metrics
+        for t in [m.traits]
+    ]
+    measures += read_aggregates(aggregate, measures)
+    return Problem(
+        estimators=named,
+        models=models,
+        model_of_side=model_of_side,
+        cohort=cohort,
+        metrics=metrics,
+        layout=Layout(segment_labels(cohort), measures, sides, position, by_pair=is_refitted),
+        margins=read_margins(margin, measures),
+        inputs=named_predictions(X, models) | {"y": y} | design,
+    )
+
+
+def _arrange_sides(
+    names: Sequence[str], metrics: Sequence[Metric], baseline: Any
+) -> tuple[list[str], list[int], int, list[Metric]]:
+    """What is compared: the sides' names, the model behind each, the baseline, and the metrics."""
+    sides, model_of_side = list(names), list(range(len(names)))
+    pairs = [metric for metric in metrics if metric.traits.side_names]
+    if pairs and len(names) > 2:
+        raise ValueError(f"ScorerPair takes one model or two, got {len(names)}: {listing(names)}.")
+    if pairs and len(names) == 1:
+        if len(pairs) < len(metrics):
+            raise ValueError(
+                "With one model, ScorerPair cannot stand beside a single metric, which would have "
+                "nothing to be compared with. Run that metric in a comparison of its own."
+            )
+        sides = list(pairs[0].traits.side_names) if len(pairs) == 1 else ["first", "second"]
+        model_of_side = [0, 0]
+    if baseline is not None and str(baseline) not in sides:
+        raise ValueError(f"baseline={baseline!r} is not among the models: {listing(sides, 20)}.")
+    position = 0 if baseline is None else sides.index(str(baseline))
+    if len(names) == 2:
+        metrics = [m.with_baseline(position) for m in metrics]
+    return sides, model_of_side, position, list(metrics)

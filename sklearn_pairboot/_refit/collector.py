@@ -1,0 +1,86 @@
+"""Each resample's scores as a scheme needs them, and what the study has to say about them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._counts import Array
+from .._inference.layout import Layout, by_pair
+from .._metrics.grid import Cell
+from .._notice import Notice, Reason
+from .._resampling.splits import Split
+from .assessor import Assessor
+from .run import RefitRun
+from .task import Keep, Refit
+
+
+@dataclass
+class Collector:
+    """Scores leave it by pair of models, as the `layout` holds them."""
+
+    run: RefitRun
+    layout: Layout
+    reasons: dict[Cell, dict[int, Reason]] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+    changed: set[int] = field(default_factory=set)
+    """The sides whose predictions have differed from the baseline's."""
+
+    @property
+    def assessor(self) -> Assessor:
+        return self.run.job.assessor
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.layout.segments), len(self.assessor.metrics), self.layout.n_positions
+
+    def resamples(
+        self, splits: Iterable[Split], size: int, n_views: int, keep: Keep | None = None
+    ) -> Iterator[tuple[Array, Refit]]:
+        """Each resample's scores by view. A fit that failed leaves them undefined for all."""
+        for number, refit in enumerate(self.run.resamples(splits, size, keep)):
+            self._note(number, refit)
+            blank = (n_views, *self.shape)
+            yield np.full(blank, np.nan) if refit.values is None else by_pair(refit.values), refit
+
+    def original(self, split: Split, keep: Keep) -> tuple[Array, Refit]:
+        """The scores of the fits that are not resampled, which must be defined."""
+        refit = self.run.original(split, keep)
+        assert refit.values is not None
+        self._note_changes(refit)
+        scores = by_pair(refit.values[0])
+        self.require_defined(scores, {cell: {0: why} for cell, why in refit.reasons.items()})
+        return scores, refit
+
+    def score(self, rows: Array, predictions: list[Any], views: Iterable[Array]) -> Array:
+        """The scores of kept `predictions`, under batches of counts."""
+        return by_pair(self.assessor.score(rows, predictions, views).values)
+
+    def require_defined(self, estimates: Array, reasons: dict[Cell, dict[int, Reason]]) -> None:
+        """Raise if a model has no overall estimate."""
+        for m, metric in enumerate(self.assessor.metrics):
+            for model in np.flatnonzero(np.isnan(self.layout.own(estimates)[0, m])):
+                reason = next(
+                    iter(reasons.get((0, m), {}).values()), metric.traits.undefined_reason
+                )
+                raise ValueError(
+                    f"For model {self.layout.models[model]!r}, {metric.name!r} is undefined on "
+                    f"every test set: {str(reason).rstrip('.')}. Check y and cv, or choose another "
+                    "metric."
+                )
+
+    def _note(self, number: int, refit: Refit) -> None:
+        self._note_changes(refit)
+        reasons = refit.reasons
+        if refit.failure is not None:
+            reasons = dict.fromkeys(np.ndindex(self.shape[:2]), refit.failure)
+        for cell, reason in reasons.items():
+            self.reasons.setdefault(cell, {})[number] = reason
+
+    def _note_changes(self, refit: Refit) -> None:
+        """A fit that failed shows no sameness: it may have been the challenger's alone."""
+        twins = refit.twins or range(len(self.layout.models))
+        if refit.twins is not None or refit.error is not None:
+            baseline = twins[self.layout.baseline]
+            self.changed |= {side for side, twin in enumerate(twins) if twin != baseline}

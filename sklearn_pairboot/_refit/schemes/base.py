@@ -1,0 +1,92 @@
+"""What every refit scheme provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..._cohort.cohort import Cohort
+from ..._counts import Array
+from ..._inference.refit import Refitted
+from ..._metrics.base import Metric
+from ..._resampling.splits import Split
+from ..._result.records import Design, Settings
+from ..collector import Collector
+
+QUESTION = "Which procedure is better when trained again on {}, and scored on new rows?"
+
+
+class RefitScheme(ABC):
+    """`size` splits of a cohort, and what their scores show. Iterating gives the same ones again.
+
+    Rows without weight are in no split, as if they had not been passed: a step that takes no
+    weights would learn from them, and their y need not be one that a model accepts.
+
+    Attributes
+    ----------
+    has_weight, tested : ndarray of shape (n_rows,)
+        The rows that can be in a split, and on its test side.
+    units, stratum : ndarray of shape (n_units,)
+        The cohort's units that have weight, and their strata.
+    unit : ndarray of shape (n_rows,)
+        For a row with weight, its position in `units`.
+    """
+
+    size: int
+    methods: tuple[str, ...] = ("auto",)
+    shuffles = False
+    """Whether outcomes are also paired with other rows' predictions."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        sample = cohort.sample
+        self.cohort = cohort
+        self.has_weight = self.tested = self.as_mask(sample.weighted_rows())
+        self.units = np.unique(sample.unit[self.has_weight])
+        self.unit = np.searchsorted(self.units, sample.unit) * self.has_weight
+        self.stratum = np.unique(cohort.stratum[self.units], return_inverse=True)[1]
+        if self.units.size < 2:
+            raise ValueError(
+                f"Only one {cohort.unit_name} has sample_weight or exposure, so none is left to "
+                "test on. Pass more."
+            )
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Split]: ...
+
+    @abstractmethod
+    def collect(self, collector: Collector) -> Refitted:
+        """Have the splits fitted and scored."""
+
+    @abstractmethod
+    def describe(self, method: str) -> Design:
+        """The question that is answered, and how the interval is made."""
+
+    def check(self, settings: Settings, metrics: Sequence[Metric]) -> None:
+        """Raise for what the scheme cannot honour."""
+        if settings.method not in self.methods:
+            raise ValueError(
+                f"method={settings.method!r} does not fit this refit scheme, whose replicates are "
+                "not centred on one fit and share their training rows. Use "
+                f"{' or '.join(map(repr, self.methods))}."
+            )
+
+    def indices(self) -> Iterator[tuple[Array, Array]]:
+        """The (train, test) rows of each replicate."""
+        return ((split.train, split.test) for split in self)
+
+    def as_mask(self, rows: Array) -> Array:
+        return np.bincount(rows, minlength=self.cohort.sample.n_rows) > 0
+
+    def tested_rows(self) -> list[Array]:
+        """The rows that each segment can be scored on, after those of the whole cohort."""
+        segments = (segment.rows[self.tested[segment.rows]] for segment in self.cohort.segments)
+        return [np.flatnonzero(self.tested), *segments]
+
+    @cached_property
+    def tested_units(self) -> Array:
+        return np.array([np.unique(self.unit[rows]).size for rows in self.tested_rows()])
+
+    def freedom(self, most: int) -> Array:
+        """Each segment's degrees of freedom."""
+        return np.clip(self.tested_units - 1, 1, most)

@@ -1,0 +1,151 @@
+"""Efron and Tibshirani's .632+: out-of-bag scores, each blended with the apparent one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._counts import Array, Batch
+from ..._inference.layout import Columns, by_pair
+from ..._inference.refit import Drifting, defined_mean
+from ..._inference.rules import Alpha, Percentile, Rule
+from ..._metrics.base import Metric
+from ..._metrics.grid import MetricGrid
+from ..._predict.fitted import Fitted
+from ..._predict.stand_in import take_rows
+from ..._resampling.schemes import Purpose, stream
+from ..._resampling.splits import Split
+from ..._result.records import Design, Settings
+from ..assessor import Assessor
+from ..collector import Collector
+from ..task import Job
+from .out_of_bag import TEST_WEIGHT, Bagged, OutOfBag
+
+_MOST_PAIRS = 250_000
+
+
+class Blended(Bagged):
+    """The apparent score is the same in every blend, so percentiles alone miss its error."""
+
+    def _auto(self, columns: Columns, of_test: Array, of_training: Array, drift: Array) -> Rule:
+        estimate, freedom = columns.of(self.estimates), self.freedom[columns.segment]
+        floor = Drifting(estimate, np.sqrt(TEST_WEIGHT * of_test + drift**2), freedom, drift)
+        return _AtLeast(estimate, columns.of(self.replicates), floor)
+
+
+class _AtLeast(Percentile):
+    """Percentiles, widened to hold the interval of `floor`."""
+
+    def __init__(self, estimate: Array, replicates: Array, floor: Rule) -> None:
+        super().__init__(estimate, replicates)
+        self.floor, self.std_error = floor, np.maximum(self.std_error, floor.std_error)
+
+    def interval(self, alpha: Alpha) -> tuple[Array, Array]:
+        (low, high), (least, most) = super().interval(alpha), self.floor.interval(alpha)
+        return np.minimum(low, least), np.maximum(high, most)
+
+    def p_value(self) -> Array:
+        return np.maximum(super().p_value(), self.floor.p_value())
+
+
+class Plus632(OutOfBag):
+    """The splits are those of `OutOfBag`. One more fit is scored on its own training rows."""
+
+    shuffles = True
+
+    def check(self, settings: Settings, metrics: Sequence[Metric]) -> None:
+        super().check(settings, metrics)
+        for metric in metrics:
+            if metric.traits.direction == "target":
+                raise ValueError(
+                    f"refit='.632+' measures overfitting as a worse score, but {metric.name!r} has "
+                    "no better direction. Use refit='cv' or refit=True."
+                )
+
+    def describe(self, method: str) -> Design:
+        floor = "" if method == "percentile" else ", and no narrower than the test rows allow"
+        return replace(
+            super().describe(method),
+            resampling=".632+",
+            has_percentile_ends=True,
+            interval="Percentiles of the out-of-bag scores, each blended with the apparent score "
+            f"by the .632+ rule{floor}.",
+        )
+
+    def collect(self, collector: Collector) -> Blended:
+        bagged, rows = super().collect(collector), np.flatnonzero(self.has_weight)
+        # Fitted last, since a fit without test rows of its own is a poor check on `memory`.
+        everything = Split(rows, rows, np.ones((1, self.units.size), np.uint8))
+        apparent, whole = collector.original(everything, _keep_no_information)
+        blends = _blend(bagged.replicates, apparent, by_pair(whole.kept), -bagged.gain)
+        return replace(Blended(**vars(bagged)), estimates=defined_mean(blends), replicates=blends)
+
+
+@np.errstate(all="ignore")
+def _blend(out_of_bag: Array, apparent: Array, chance: Array, sign: Array) -> Array:
+    """`sign` is 1 for a loss and -1 for a score."""
+    gap, room = sign * (out_of_bag - apparent), sign * (chance - apparent)
+    capped = np.minimum(gap, room)
+    overfitting = np.where((gap > 0) & (room > 0), capped / room, 0)
+    extra = capped * 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
+    return apparent + sign * (0.632 * gap + extra)
+
+
+def _keep_no_information(
+    job: Job, models: Sequence[Fitted], rows: Array, predictions: Any
+) -> Array:
+    return no_information(job.assessor, models, rows, job.seed)
+
+
+def no_information(assessor: Assessor, models: Sequence[Fitted], rows: Array, seed: int) -> Array:
+    """Each score where every outcome meets every prediction, of models that stand on `rows`.
+
+    Where the pairs are too many, each row meets a random few.
+    """
+    segments, weight = (
+        [np.arange(rows.size), *assessor.within_segments(rows)],
+        assessor.sample.weight,
+    )
+    found = np.full((len(segments), len(assessor.metrics), len(models)), np.nan)
+    for s, within in enumerate(segments):
+        if not within.size:
+            continue
+        order = stream(seed, Purpose.NO_INFORMATION, s).permutation(within)
+        n_shifts = min(max(_MOST_PAIRS // within.size, 1), within.size)
+        own = np.tile(rows[within], n_shifts)
+        other = np.concatenate([np.roll(order, shift) for shift in range(n_shifts)])
+        pairs = replace(
+            assessor.sample.take(own),
+            unit=np.zeros(own.size, np.uint32),
+            weight=None if weight is None else weight[own] * weight[rows[other]] / weight.max(),
+        )
+        predictions = assessor.predict([_Shuffled(model, other) for model in models], own)
+        grid = MetricGrid.prepare(assessor.metrics, predictions, pairs)
+        found[s] = grid.score(Batch.observed(1)).values[0]
+    return found
+
+
+class _Shuffled(Fitted):
+    """A model's stored predictions, for other rows."""
+
+    def __init__(self, model: Fitted, rows: Array) -> None:
+        self.model, self.rows = model, rows
+        super().__init__(model.name, model.estimator, None)
+
+    @property
+    def X(self) -> Any:  # most metrics never read it, and it may be large
+        return self.shared("X", lambda: take_rows(self.model.X, self.rows))
+
+    @X.setter
+    def X(self, value: None) -> None:
+        pass
+
+    def derived(self, key: tuple[Any, ...], predict: Any) -> Any:
+        return take_rows(np.asarray(self.model.derived(key, predict)), self.rows)
+
+    def output(self, method: str) -> Any:
+        output = self.model.output(method)
+        if isinstance(output, list) and isinstance(output[0], np.ndarray):
+            return [part[self.rows] for part in output]
+        return take_rows(output, self.rows)

@@ -1,1 +1,0 @@
-"""What frozen and refitted runs have in common."""
