@@ -21,6 +21,7 @@ from ._frozen.study import run_frozen
 from ._inference.options import read_margins
 from ._inference.planning import units_table
 from ._notice import Notice, PairbootWarning
+from ._parallel import Workers
 from ._params import EstimatorCollection
 from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
 from ._refit.store import read_memory
@@ -349,10 +350,18 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         return replace(self._fitted.result, notes=self.notes)
 
     def _with_curves(
-        self, keys: Sequence[CurveKey], *, is_optional: bool, models: Sequence[str] | None = None
+        self,
+        keys: Sequence[CurveKey],
+        *,
+        is_optional: bool,
+        models: Sequence[str] | None = None,
+        is_paired: bool = True,
     ) -> ComparisonResult:
         result = self._as_result()
-        curves = trace(self._study, result, keys, models or result.models, is_optional=is_optional)
+        sides, workers = models or result.models, Workers(self.n_jobs, self.verbose)
+        curves = trace(
+            self._study, result, keys, sides, workers, is_optional=is_optional, is_paired=is_paired
+        )
         return replace(result, curves=curves)
 
     def _html_repr(self) -> str:

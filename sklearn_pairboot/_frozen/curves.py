@@ -1,24 +1,42 @@
 """Curves that take another pass over a study's rows or draws, so are traced only on request."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._counts import Array
 from .._findings.study import Study
-from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES
+from .._inference.estimates import Estimates, estimate, score_scale
+from .._inference.evidence import ANALYTIC_METHODS
+from .._inference.jackknife import event_freedom
+from .._inference.layout import Layout, Measure
+from .._inference.proportions import exact_limits, is_sparse, unseen_share
 from .._inference.stability import readings, sizes_to_read
-from .._metrics import curves
 from .._metrics.calibration import ObservedExpected
-from .._metrics.ranking import LorenzGini
-from .._predict.model import SCORE, Model
+from .._metrics.curves import CurveMetric, Line, curve_metric
+from .._metrics.grid import MetricGrid
+from .._metrics.wrapper import stacked
+from .._parallel import Workers
 from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
+from .loop import FrozenRun
 from .study import FrozenStudy
 
-_CUMULATIVE = {"roc": curves.Roc, "precision_recall": curves.PrecisionRecall}
+_MOST_UNDEFINED = 0.10
+
+
+class _Sketch(NamedTuple):
+    """A curve before resampling: each model's line, and the level of chance."""
+
+    metric: CurveMetric
+    segment: int
+    lines: dict[str, Line]
+    chance: float | None
 
 
 def trace(
@@ -26,84 +44,155 @@ def trace(
     result: ComparisonResult,
     keys: Sequence[CurveKey],
     sides: Sequence[str],
+    workers: Workers,
     *,
     is_optional: bool,
+    is_paired: bool,
 ) -> list[Curve]:
-    """The curves of `sides`, in one pass. If `is_optional`, without those that do not apply."""
+    """The curves of `sides`, in one pass. If `is_optional`, without those that do not apply.
+
+    If `is_paired`, with their differences from the baseline.
+    """
     found, sketches = study.traced, {}
     for key in keys:
-        if (key, *sides) in found:
+        if (key, is_paired, *sides) in found:
             continue
         with suppress(*[NotApplicableError] * is_optional):
             key.check(result.design, result.outcome)
             if key.kind == STABILITY:
-                found[key, *sides] = _stability(study, result, key)
+                found[key, is_paired, *sides] = _stability(study, result, key)
             else:
                 assert isinstance(study, FrozenStudy)
                 sketches[key] = _sketch(study, key, sides)
     if sketches:
         assert isinstance(study, FrozenStudy)
-        scheme, owners = study.scheme, [model.name for model in study.models]
-        n_batches = scheme.n_batches if scheme.size >= FEWEST_RESAMPLES else 0
-        wanted = [line for by_model, _ in sketches.values() for line in by_model.values()]
-        batches = map(scheme.batch, range(n_batches))
-        tables = iter(curves.trace(wanted, scheme.n_units, batches, result.settings.alpha))
-        for key, (by_model, chance) in sketches.items():
-            lines = {name: ResultTable(next(tables)) for name in by_model}
-            found[key, *sides] = Curve(key, lines, owners, chance)
-    return [found[key, *sides] for key in keys if (key, *sides) in found]
-
-
-def _inputs(study: Study, kind: str, model: Model) -> tuple[Array, Array]:
-    """One model's predictions and the outcome, as numbers, for the whole cohort."""
-    outcome = study.cohort.sample.outcome
-    if kind in ALONG_THRESHOLDS:
-        positive = outcome.require_positive("The curve")
-        return model.scores(SCORE, outcome, positive), outcome.is_class(positive).astype(float)
-    if kind == "lorenz":
-        lorenz = LorenzGini().with_traits(name=kind)
-        return lorenz.predict(model, outcome), lorenz.observed(outcome)
-    level = ObservedExpected().with_traits(name=kind)
-    expected = level.expected(model, outcome, must_be_probability=True)
-    if outcome.is_binary:
-        outcome.require_positive("The curve")
-        model.check_probabilities(expected)
-    return expected, level.observed(outcome)
+        heights = _resample(study, list(sketches.values()), workers)
+        method, alpha, _ = result.settings
+        method = "auto" if method in ANALYTIC_METHODS else method  # no formula covers a curve
+        for key, sketch in sketches.items():
+            found[key, is_paired, *sides] = _Bands(study, sketch, heights, method, alpha).curve(
+                key, is_paired
+            )
+    return [found[key, is_paired, *sides] for key in keys if (key, is_paired, *sides) in found]
 
 
 @np.errstate(all="ignore")
-def _sketch(
-    study: FrozenStudy, key: CurveKey, sides: Sequence[str]
-) -> tuple[dict[str, curves.Curve], float | None]:
-    """Each model's predictions sorted for the curve, and the level of chance."""
-    kind, s = key.kind, study.layout.segments.index(key.segment)
-    sample = study.cohort.samples[s]
-    if sample.outcome.values.ndim > 1:
+def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
+    s, outcome = study.layout.segments.index(key.segment), study.cohort.sample.outcome
+    if outcome.values.ndim > 1:
         raise key.refusal("needs y to be binary, or one column of numbers.")
-    rows = study.cohort.segments[s - 1].rows if s else slice(None)
+    sample, rows = study.cohort.samples[s], study.cohort.segments[s - 1].rows if s else slice(None)
     pairs = zip(study.layout.models, study.models, strict=True)
-    by_model: dict[str, curves.Curve] = {}
-    for name, model in {model.name: model for side, model in pairs if side in sides}.items():
-        try:
-            score, observed = (values[rows] for values in _inputs(study, kind, model))
-        except ValueError as error:
-            raise key.refusal(f"cannot be drawn. {error}") from error
-        mean = (sample.mass * observed).sum() / sample.mass.sum()
-        is_one_sided = mean == 0 or (mean == 1 and kind in ALONG_THRESHOLDS)
-        if np.isnan(mean) or (is_one_sided and kind != "calibration"):
-            raise key.refusal(f"is undefined{key.place}: it lacks events or non-events.")
-        if kind == "calibration":
-            by_model[name] = curves.Calibration(
-                sample,
-                score,
-                observed,
-                is_binary=sample.outcome.is_binary,
-                n_bins=key.n_bins,
-                strategy=key.strategy,
-            )
-        else:
-            by_model[name] = _CUMULATIVE.get(kind, curves.Lorenz)(sample, score, observed)
-    return by_model, float(mean) if kind == "precision_recall" else None
+    models = {model.name: model for side, model in pairs if side in sides}
+    try:
+        metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy)
+        predictions = [own[rows] for own in metric.predict_all(list(models.values()), outcome)]
+    except ValueError as error:
+        raise key.refusal(f"cannot be drawn. {error}") from error
+    mean = (sample.mass * ObservedExpected().observed(sample.outcome)).sum() / sample.mass.sum()
+    is_one_sided = mean == 0 or (mean == 1 and key.kind in ALONG_THRESHOLDS)
+    if np.isnan(mean) or (is_one_sided and key.kind != "calibration"):
+        raise key.refusal(f"is undefined{key.place}: it lacks events or non-events.")
+    lines = dict(zip(models, metric.lines(sample, predictions), strict=True))
+    return _Sketch(metric, s, lines, float(mean) if key.kind == "precision_recall" else None)
+
+
+def _resample(
+    study: FrozenStudy, sketches: list[_Sketch], workers: Workers
+) -> dict[Line, list[Array]]:
+    """Each line's heights on the sample, then under each of the study's schemes."""
+    lines = [line for sketch in sketches for line in sketch.lines.values()]
+    ends = np.cumsum([line.x.size for line in lines])
+    grid = MetricGrid({(0, 0): partial(stacked, lines)})
+    run = FrozenRun(grid, [sketches[0].metric], (1, 1, ends[-1]), study.cohort.n_units)
+    drawn = run.replicate([study.scheme, *study.deletions], workers)
+    found = [run.estimates, *(own.values for own in drawn)]
+    parts = zip(*(np.split(values, ends[:-1], axis=-1) for values in found), strict=True)
+    return dict(zip(lines, map(list, parts), strict=True))
+
+
+@dataclass
+class _Bands:
+    """The intervals that any score would get, at each point of a curve."""
+
+    study: FrozenStudy
+    sketch: _Sketch
+    heights: Mapping[Line, list[Array]]
+    method: str
+    alpha: float
+
+    @np.errstate(all="ignore")
+    def curve(self, key: CurveKey, is_paired: bool) -> Curve:
+        study, lines = self.study, self.sketch.lines
+        owners, differences = [model.name for model in study.models], {}
+        if is_paired and (baseline := lines[owners[study.layout.baseline]]).rows is None:
+            unchanged = [owners[model] for model in study.unchanged]
+            differences = {
+                name: self._difference(baseline, line, name in unchanged)
+                for name, line in lines.items()
+                if line is not baseline
+            }
+        own = {name: self._level(line) for name, line in lines.items()}
+        return Curve(key, own, owners, self.sketch.chance, differences)
+
+    def _level(self, line: Line) -> ResultTable:
+        found = self._estimate([line])
+        units = line.units(found.value)
+        limits = exact_limits(found.value, found.std_error, units, self.alpha)
+        if line.rows is not None:
+            # An amount has no exact limit to fall back on, so a bin without spread has no band.
+            found.low[found.is_flat & np.isnan(units)] = np.nan
+        is_blind = is_sparse(found.value, units) | found.is_flat | (self.method == "auto")
+        table = {"x": line.x, "y": found.value}
+        table |= _band(line, found, limits, is_blind & ~np.isnan(units))
+        return _rounded(table) if line.rows is None else ResultTable(table | {"rows": line.rows})
+
+    def _difference(self, baseline: Line, line: Line, is_unchanged: bool) -> ResultTable:
+        found = self._estimate([baseline, line])
+        heights = {each: self.heights[each][0].ravel() for each in (baseline, line)}
+        units = np.minimum(*(each.units(own) for each, own in heights.items()))
+        is_blind = found.is_flat | np.isin(list(heights.values()), (0, 1)).any(axis=0)
+        reach = 0 if is_unchanged else unseen_share(units, self.alpha)
+        limits = np.maximum(found.value - reach, -1), np.minimum(found.value + reach, 1)
+        return _rounded(_band(line, found, limits, is_blind & ~np.isnan(units)))
+
+    def _estimate(self, lines: list[Line]) -> Estimates:
+        """Of one line, or of the second less the first. The points stand where metrics would."""
+        study, (metric, s, *_) = self.study, self.sketch
+        sample, n_points = study.cohort.samples[s], lines[0].x.size
+        by_scheme = zip(*map(self.heights.__getitem__, lines), strict=True)
+        estimates, drawn, deleted, *runs = (np.stack(v, axis=-1)[..., 0, :, :] for v in by_scheme)
+        cases = metric.count_cases(sample) if metric.traits.depends_on_prevalence else None
+        evidence = replace(
+            study.evidence,
+            estimates=estimates,
+            replicates=drawn,
+            jackknife=deleted,
+            segment_units=study.evidence.segment_units[[s]],
+            event_freedom=np.full((1, n_points), event_freedom(np.array(cases or [np.nan]))),
+            series=study.evidence.series and (runs[0], study.evidence.series[1]),
+        )
+        point = Measure(metric.name, "higher", metric.bounds_on(sample))
+        layout = Layout([study.layout.segments[s]], [point] * n_points, [""] * len(lines), 0)
+        columns = layout.differences() if layout.challengers else layout.levels()
+        scale = score_scale(evidence, layout, columns)
+        return estimate(evidence, columns, scale, self.method, self.alpha)
+
+
+def _band(
+    line: Line, found: Estimates, limits: Sequence[Array], is_widened: Array
+) -> dict[str, Array]:
+    low = np.where(is_widened, np.minimum(found.low, limits[0]), found.low)
+    high = np.where(is_widened, np.maximum(found.high, limits[1]), found.high)
+    is_blank = np.isnan(low)
+    if line.rows is None:  # a small bin is often missed, and has its exact limits
+        is_blank |= found.n_undefined > _MOST_UNDEFINED * len(found.replicates)
+    return {"ci_low": np.where(is_blank, np.nan, low), "ci_high": np.where(is_blank, np.nan, high)}
+
+
+def _rounded(shares: dict[str, Array]) -> ResultTable:
+    """Thousands of these go into a stored report."""
+    return ResultTable({name: column.round(10) for name, column in shares.items()})
 
 
 def _stability(study: Study, result: ComparisonResult, key: CurveKey) -> Curve:

@@ -40,6 +40,8 @@ class FrozenStudy(Study):
     models: list[Model]
     predictions: list[list[Any]]
     scheme: Scheme
+    deletions: list[Scheme]
+    """The schemes behind the evidence's jackknife and, if it has one, its series."""
     analytic: dict[str, Analytic] = field(default_factory=dict)
 
     def iter_resamples(self) -> Iterator[Array]:
@@ -158,14 +160,14 @@ def run_frozen(
 
     design = Design(resampling="given" if given else "bootstrap")
     units = np.array([part.n_weighted_units for part in cohort.samples])
-    series = None
+    series, in_runs = None, []
     if in_blocks:
         length = resampling.length
         if length is None:
             runs = Jackknife.contiguous(cohort.n_units, cohort.n_units, _LONGEST_SERIES)
             without_run = run.replicate([runs], workers)[0].values
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
-            series = (without_run, length * runs.size / cohort.n_units)
+            series, in_runs = (without_run, length * runs.size / cohort.n_units), [runs]
         design = Design(resampling="blocks", block_length=int(length))
         periods = (part.unit[part.mass > 0] for part in cohort.samples)
         units = np.array([blocks_spanned(own, length, cohort.n_units) for own in periods])
@@ -211,6 +213,7 @@ def run_frozen(
         models=[model.snapshot() for model in models],
         predictions=predictions,
         scheme=scheme,
+        deletions=[jackknife, *in_runs],
     )
 
 

@@ -1,23 +1,25 @@
-"""Curves of one model, with pointwise bands from the comparison's own resamples."""
+"""Curves: metrics with a value at each point of an axis."""
 
-import warnings
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
-from scipy.special import betaincinv
 
 from .._cohort.cohort import Sample
+from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._jit import kernel
+from .._predict.model import Model
+from .base import Evaluator, Metric
+from .calibration import ObservedExpected
 from .kernels.sums import CellSums
-
-Table = dict[str, Array]
+from .ranking import AveragePrecision, LorenzGini, RocAuc
+from .wrapper import Wrapper, stacked
 
 _STEPS = 256  # of each axis, between which a curve runs straight
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 201), np.arange(1, 20) / 1000]).round(6))
-_MOST_UNDEFINED = 0.10
-_LARGEST_SIZE = 1e9
 
 
 def _cuts(weight: Array, n_parts: int) -> Array:
@@ -35,39 +37,20 @@ def _effective_units(sample: Sample, cell: Array, weight: Array, n_cells: int) -
     return np.bincount(cell, weight, n_cells) ** 2 / np.bincount(cell, weight**2, n_cells)
 
 
-def _percentiles(replicates: Array, alpha: float) -> Array:
-    """Along the last axis, leaving NaN out."""
-    quantile = np.nanquantile if np.isnan(replicates).any() else np.quantile
-    return quantile(replicates, [alpha / 2, 1 - alpha / 2], axis=-1, method="weibull")
+class Line(ABC):
+    """One model's curve on one sample: heights at fixed places `x`, as a function of counts."""
 
-
-def _proportion_band(value: Array, replicates: Array, units: Array, alpha: float) -> Array:
-    """Percentiles, widened to Clopper and Pearson's limits at the size that the resamples imply.
-
-    Resamples cannot show what never happened, so at 0 or 1 the size is that of `units`, as if
-    each were a single row. It is never less.
-    """
-    variance = np.nanvar(replicates, axis=-1)
-    implied = np.fmin(value * (1 - value) / variance, _LARGEST_SIZE)
-    is_blind = (value <= 0) | (value >= 1) | (units < 2)
-    size = np.where(is_blind, units, np.fmax(implied, units))
-    hits, misses = value * size, (1 - value) * size
-    exact_low = np.where(value > 0, betaincinv(hits, misses + 1, alpha / 2), 0)
-    exact_high = np.where(value < 1, betaincinv(hits + 1, misses, 1 - alpha / 2), 1)
-    low, high = _percentiles(replicates, alpha)
-    return np.array([np.minimum(low, exact_low), np.maximum(high, exact_high)])
-
-
-class Curve(ABC):
-    """Heights at fixed places, as a function of counts."""
+    x: Array
+    rows: Array | None = None
+    """Where the points are bins of the model's own, how many rows each holds."""
 
     @abstractmethod
-    def heights(self, batch: Batch) -> Array:
+    def __call__(self, batch: Batch) -> Array:
         """Shape (n_points, batch.size), NaN where undefined."""
 
-    @abstractmethod
-    def table(self, value: Array, replicates: Array, alpha: float) -> Table:
-        """The columns x, y, ci_low and ci_high."""
+    def units(self, heights: Array) -> Array:
+        """The independent units behind each height that is an estimated proportion, else NaN."""
+        return np.full(heights.size, np.nan)
 
 
 @kernel
@@ -94,14 +77,14 @@ def _read_off(along: Array, other: Array, shares: Array, is_first: bool) -> Arra
     return found
 
 
-class Cumulative(Curve):
+class _Cumulative(Line):
     """Running totals of two weights per row, from the highest score down.
 
     Thresholds are merged into steps that hold at most 1/256 of either total, unless one score
     does. The curve is exact at the ends of each step, and runs straight through it.
     """
 
-    grid = _GRID
+    x = _GRID
 
     def __init__(self, sample: Sample, score: Array, across: Array, upward: Array) -> None:
         order = np.argsort(score)[::-1]
@@ -120,76 +103,54 @@ class Cumulative(Curve):
             CellSums(step[weight > 0], sample.unit[weight > 0], weight[weight > 0], is_new.sum())
             for weight in (across, upward)
         )
-        self.sample, self.weights = sample, (across, upward)
 
-    def heights(self, batch: Batch) -> Array:
+    def __call__(self, batch: Batch) -> Array:
         upward = self.upward(batch)
-        found = _read_off(self.across(batch), upward, self.grid, False)
+        found = _read_off(self.across(batch), upward, self.x, False)
         return found / np.cumsum(upward, axis=0)[-1]
 
-    def band(self, value: Array, replicates: Array, alpha: float) -> Array:
-        return _percentiles(replicates, alpha)
 
-    def table(self, value: Array, replicates: Array, alpha: float) -> Table:
-        low, high = self.band(value, replicates, alpha)
-        if np.isnan(replicates[0]).mean() > _MOST_UNDEFINED:
-            low = high = np.full(value.size, np.nan)
-        return {"x": self.grid, "y": value, "ci_low": low, "ci_high": high}
-
-    def units_of(self, weight: Array) -> float:
-        return _effective_units(self.sample, np.zeros(weight.size, np.intp), weight, 1)[0]
-
-
-class Lorenz(Cumulative):
+class _Lorenz(_Cumulative):
     """The share of the outcome against the share of weight, from the lowest prediction up."""
 
     def __init__(self, sample: Sample, score: Array, observed: Array) -> None:
         super().__init__(sample, -score.astype(np.float64), sample.mass, sample.mass * observed)
 
 
-class Roc(Cumulative):
+class _Roc(_Cumulative):
     """The true positive rate at fixed false positive rates."""
 
     def __init__(self, sample: Sample, score: Array, observed: Array) -> None:
-        super().__init__(sample, score, sample.mass * (1 - observed), sample.mass * observed)
+        of_cases = sample.mass * observed
+        super().__init__(sample, score, sample.mass - of_cases, of_cases)
+        self.case_units = _effective_units(sample, np.zeros(score.size, np.intp), of_cases, 1)[0]
 
-    def band(self, value: Array, replicates: Array, alpha: float) -> Array:
-        units = np.full(value.size, self.units_of(self.weights[1]))
-        band = _proportion_band(value, replicates, units, alpha)
-        band[:, -1] = 1  # with every row flagged, by definition
-        return band
+    def units(self, heights: Array) -> Array:
+        return np.where(self.x < 1, self.case_units, np.nan)  # it ends at 1 by definition
 
 
-class PrecisionRecall(Roc):
+class _PrecisionRecall(_Roc):
     """The precision at the highest threshold that reaches each recall."""
 
-    grid = _GRID[_GRID >= 0.005]
+    x = _GRID[_GRID >= 0.005]
 
-    def heights(self, batch: Batch) -> Array:
+    def __call__(self, batch: Batch) -> Array:
         cases = self.upward(batch)
-        false = _read_off(cases, self.across(batch), self.grid, True)
-        true = self.grid[:, None] * cases.sum(axis=0)
+        false = _read_off(cases, self.across(batch), self.x, True)
+        true = self.x[:, None] * cases.sum(axis=0)
         return true / (true + false)
 
-    def band(self, value: Array, replicates: Array, alpha: float) -> Array:
-        flagged = self.grid * self.units_of(self.weights[1]) / value
-        return _proportion_band(value, replicates, flagged, alpha)
+    def units(self, heights: Array) -> Array:
+        return self.x * self.case_units / heights
 
 
-class Calibration(Curve):
+class _Binned(Line):
     """The mean outcome against the mean prediction, in bins that are fixed from the data."""
 
     def __init__(
-        self,
-        sample: Sample,
-        score: Array,
-        observed: Array,
-        *,
-        is_binary: bool,
-        n_bins: int,
-        strategy: str,
+        self, sample: Sample, score: Array, observed: Array, n_bins: int, strategy: str
     ) -> None:
-        mass, self.is_binary = sample.mass, is_binary
+        mass, is_binary = sample.mass, sample.outcome.is_binary
         if strategy == "uniform":
             low, high = (0, 1) if is_binary else (score.min(), score.max())
             edges = np.linspace(low, high, n_bins + 1)[1:-1]
@@ -202,37 +163,57 @@ class Calibration(Curve):
         self.totals = CellSums(cell, sample.unit, mass, n_cells)
         rows = np.flatnonzero(observed)
         self.outcomes = CellSums(cell[rows], sample.unit[rows], (mass * observed)[rows], n_cells)
-        self.predicted = (np.bincount(cell, mass * score, n_cells) / weight)[self.is_filled]
+        self.x = (np.bincount(cell, mass * score, n_cells) / weight)[self.is_filled]
         self.rows = np.bincount(cell, minlength=n_cells)[self.is_filled]
-        self.units = _effective_units(sample, cell, mass, n_cells)[self.is_filled]
+        units = _effective_units(sample, cell, mass, n_cells)[self.is_filled]
+        self.bin_units = units if is_binary else np.full(units.size, np.nan)
 
-    def heights(self, batch: Batch) -> Array:
+    def __call__(self, batch: Batch) -> Array:
         return (self.outcomes(batch) / self.totals(batch))[self.is_filled]
 
-    def table(self, value: Array, replicates: Array, alpha: float) -> Table:
-        if self.is_binary:
-            low, high = _proportion_band(value, replicates, self.units, alpha)
-        else:
-            # An amount has no exact limit to fall back on, so a bin without spread has no band.
-            low, high = band = _percentiles(replicates, alpha)
-            band[:, high - low <= 1e-12 * np.abs(value)] = np.nan
-        return {"x": self.predicted, "y": value, "ci_low": low, "ci_high": high, "rows": self.rows}
+    def units(self, heights: Array) -> Array:
+        return self.bin_units
 
 
-def trace(
-    curves: Sequence[Curve], n_units: int, batches: Iterable[Batch], alpha: float
-) -> list[Table]:
-    """Each curve's table, from one pass over the draws. Without any, the bands are NaN."""
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # a point that no resample defines
-        observed = Batch.observed(n_units)
-        values = [curve.heights(observed)[:, 0] for curve in curves]
-        drawn: list[list[Array]] = [[] for _ in curves]
-        for batch in batches:
-            for curve, parts in zip(curves, drawn, strict=True):
-                parts.append(curve.heights(batch))
-                batch.forget()
-        return [
-            curve.table(value, np.hstack(parts or [np.full((value.size, 1), np.nan)]), alpha)
-            for curve, value, parts in zip(curves, values, drawn, strict=True)
-        ]
+class CurveMetric(Wrapper):
+    """The curve that a `summary` metric condenses into one number, and whose traits it has.
+
+    Its evaluator gives a row for each point of each model's line.
+    """
+
+    def __init__(
+        self, summary: Metric, line: Callable[[Sample, Array, Array], Line], top: float = 1.0
+    ) -> None:
+        super().__init__(summary, bounds=(0.0, top), direction="higher", target=None)
+        self.line = line
+
+    def lines(self, sample: Sample, predictions: Sequence[Array]) -> list[Line]:
+        observed = ObservedExpected().observed(sample.outcome)
+        return [self.line(sample, score, observed) for score in predictions]
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        return partial(stacked, self.lines(sample, predictions))
+
+
+class _Level(ObservedExpected):
+    """Predictions for a calibration curve, which are probabilities wherever y is binary."""
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        expected = self.expected(model, outcome, must_be_probability=True)
+        if outcome.is_binary:
+            model.check_probabilities(expected)
+        return expected
+
+
+def curve_metric(kind: str, outcome: Outcome, n_bins: int, strategy: str) -> CurveMetric:
+    """The metric behind a kind of plot. Only "calibration" has bins."""
+    if outcome.is_binary and kind != "lorenz":
+        outcome.require_positive("The curve")
+    binned = partial(_Binned, n_bins=n_bins, strategy=strategy)
+    metrics = {
+        "roc": CurveMetric(RocAuc(), _Roc),
+        "precision_recall": CurveMetric(AveragePrecision(), _PrecisionRecall),
+        "lorenz": CurveMetric(LorenzGini(), _Lorenz),
+        "calibration": CurveMetric(_Level(), binned, 1.0 if outcome.is_binary else math.inf),
+    }
+    return metrics[kind].with_traits(name=kind)

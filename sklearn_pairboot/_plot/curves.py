@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._result.curves import Curve
 from .._result.result import ComparisonResult
 from .display import GUIDE, Display, Key, Panel, literal, short
 from .options import PlotOptions
@@ -17,20 +18,26 @@ _CORNERS = {"roc": "lower right", "lorenz": "upper left", "calibration": "upper 
 class CurveDisplay(Display):
     """A curve for each model. Its table has the columns x, y, ci_low and ci_high.
 
-    The panel's `reference` is the precision of random scores.
+    The panel's `reference` is the precision of random scores or, for differences, zero.
     """
 
     def __init__(
-        self, table: pd.DataFrame, panel: Panel, models: Sequence[str], x_label: str, interval: str
+        self,
+        table: pd.DataFrame,
+        panel: Panel,
+        models: Sequence[str],
+        x_label: str,
+        interval: str,
+        baseline: str | None,
     ) -> None:
         super().__init__(table, [panel], models)
-        self.x_label, self.interval = x_label, interval
+        self.x_label, self.interval, self.baseline = x_label, interval, baseline
 
     def _height(self, rows: pd.DataFrame) -> float:
         return super()._height(rows) + 1.5
 
     def _corner(self, panel: Panel) -> str:
-        return _CORNERS.get(panel.name, "best")
+        return _CORNERS.get(panel.name, "best") if self.baseline is None else "best"
 
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
         is_binned, key = panel.name == "calibration", []
@@ -64,7 +71,8 @@ class CurveDisplay(Display):
         ax.set_title(f"{literal(panel.title, 62)}\n({note})", fontsize="medium")
         ax.set_xlabel(literal(self.x_label))
         ax.set_ylabel(literal(panel.quantity))
-        return [*key, (guide, "perfect calibration" if is_binned else "chance")]
+        meaning = "perfect calibration" if is_binned else "chance"
+        return [*key, (guide, meaning if self.baseline is None else short(self.baseline))]
 
 
 def _labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
@@ -87,17 +95,44 @@ def _labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
     }[kind]
 
 
+def _differences(curve: Curve, names: Sequence[str], baseline: str) -> dict[str, list[Any]]:
+    """The points of each challenger less the baseline's, with their paired band."""
+    challengers = [name for name in names if name != baseline]
+    if curve.key.kind == "calibration":
+        raise curve.key.refusal(
+            "has each model's own bins, so there is no difference at a point. Use "
+            "quantity='score', or compare 'brier_score' or 'observed_expected'."
+        )
+    if not challengers:
+        raise curve.key.refusal(
+            "has no difference to draw without a second model's predictions. Use quantity='score'."
+        )
+    if not set(challengers) <= set(curve.differences):
+        raise curve.key.refusal("was stored without differences. Plot from the fitted comparison.")
+    lines, bands = curve.lines, curve.differences
+    return {
+        name: [
+            {"x": own["x"], "y": own["y"] - base["y"], **band}
+            for own, base, band in zip(lines[name], lines[baseline], bands[name], strict=True)
+        ]
+        for name in challengers
+    }
+
+
 def curves(result: ComparisonResult, options: PlotOptions) -> CurveDisplay:
     key, curve = options.key, result.curve(options.key)
     owners = dict(zip(result.models, curve.owners, strict=True))
-    rows = [
-        {"panel": key.kind, "model": name, **point}
-        for name in dict.fromkeys(owners[model] for model in options.models)
-        for point in curve.lines[name]
-    ]
+    lines: dict[str, Any] = {owners[model]: curve.lines[owners[model]] for model in options.models}
+    title, x_label, y_label = _labels(result, key.kind)
+    baseline = owners[result.baseline] if options.quantity == "difference" else None
+    if baseline is not None:
+        lines = _differences(curve, list(lines), baseline)
+        y_label += ", less the baseline's"
+    rows = [{"panel": key.kind, "model": name, **point} for name in lines for point in lines[name]]
     if not rows:
         raise key.refusal("has only bins of a single row, which reports withhold.")
     table = pd.DataFrame(rows).astype(dict.fromkeys(["x", "y", "ci_low", "ci_high"], float))
-    title, x_label, y_label = _labels(result, key.kind)
-    panel = Panel(key.kind, title + key.place, y_label, curve.chance)
-    return CurveDisplay(table, panel, curve.owners, x_label, result.settings.interval_name())
+    panel = Panel(key.kind, title + key.place, y_label, curve.chance if baseline is None else 0.0)
+    return CurveDisplay(
+        table, panel, curve.owners, x_label, result.settings.interval_name(), baseline
+    )

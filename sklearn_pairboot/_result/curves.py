@@ -1,13 +1,13 @@
 """What is traced on request, from the rows or the draws, and then kept in a result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .._notice import WHOLE_COHORT
 from .records import Design, OutcomeInfo
 from .table import ResultTable
-from .values import Record
+from .values import FrozenMap, Record
 
 ALONG_THRESHOLDS = ("roc", "precision_recall")
 CURVE_KINDS = (*ALONG_THRESHOLDS, "lorenz", "calibration")
@@ -67,9 +67,13 @@ class Curve(Record):
         The line of each of the result's models. Two scorers of one model share its line.
     chance : float or None
         The height of random scores, where that is a level line.
+    differences : mapping
+        By challenger, ci_low and ci_high of its line less the baseline's. Bins have none, since
+        they are each model's own.
     """
 
     key: CurveKey
     lines: Mapping[str, ResultTable]
     owners: Sequence[str]
     chance: float | None = None
+    differences: Mapping[str, ResultTable] = field(default_factory=FrozenMap)

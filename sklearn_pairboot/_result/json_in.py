@@ -249,18 +249,28 @@ def _set_clock(support: list[dict[str, Any]], clock: Fields) -> None:
 def _curve(curve: Fields, n_models: int) -> Curve:
     kinds = zip(CurveKey._fields, (str, str, int, str), strict=True)
     key = CurveKey(*(curve.take(name, kind) for name, kind in kinds))
-    lines, owners, given = {}, curve.texts("owners"), curve.object("lines")
+    lines = _lines(curve.object("lines"), _READINGS if key.kind == STABILITY else _LINE)
+    band = {name: _LINE[name] for name in ("ci_low", "ci_high")}
+    differences = _lines(curve.object("differences"), band) if "differences" in curve.left else {}
+    owners = curve.texts("owners")
+    if len(owners) != n_models or set(owners) != set(lines):
+        raise damaged(f"{curve.where} does not have a line for each model")
+    if differences and len({len(line) for line in [*lines.values(), *differences.values()]}) > 1:
+        raise damaged(f"the lines and differences of {curve.where} differ in length")
+    return Curve(key, lines, owners, curve.take("chance", float, None), differences)
+
+
+def _lines(given: Fields, kinds: dict[str, Any]) -> dict[str, ResultTable]:
+    lines = {}
     for name in list(given.left):
         columns, where = given.mapping(name, list), f"{given.where}.{name}"
-        for column, kind in (_READINGS if key.kind == STABILITY else _LINE).items():
+        for column, kind in kinds.items():
             for value in typed(columns.get(column), [list], f"{where}.{column}"):
                 cell(value, kind, f"each of {where}.{column}")
         if len({len(values) for values in columns.values()}) > 1:
             raise damaged(f"the columns of {where} differ in length")
         lines[name] = ResultTable(columns)
-    if len(owners) != n_models or set(owners) != set(lines):
-        raise damaged(f"{curve.where} does not have a line for each model")
-    return Curve(key, lines, owners, curve.take("chance", float, None))
+    return lines
 
 
 def _replicates(report: Fields, tables: Tables, n_resamples: int) -> Replicates | None:

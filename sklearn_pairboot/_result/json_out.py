@@ -77,6 +77,7 @@ def to_json(result: "ComparisonResult", sentences: Sentences) -> str:
             curve.key._asdict()
             | {"owners": curve.owners, "chance": curve.chance}
             | {"lines": {name: line.columns for name, line in curve.lines.items()}}
+            | {"differences": {name: line.columns for name, line in curve.differences.items()}}
             for curve in result.curves
         ],
     }

@@ -33,7 +33,12 @@ class ResultMethods:
         raise NotImplementedError
 
     def _with_curves(
-        self, keys: Sequence[CurveKey], *, is_optional: bool, models: Sequence[str] | None = None
+        self,
+        keys: Sequence[CurveKey],
+        *,
+        is_optional: bool,
+        models: Sequence[str] | None = None,
+        is_paired: bool = True,
     ) -> "ComparisonResult":
         """The result with these curves, as far as there are rows or draws to trace them from."""
         return self._as_result()
@@ -270,7 +275,8 @@ class ResultMethods:
             By default all.
         quantity : {"difference", "score"}, default=None
             By default differences from the baseline, but own scores for one model or a
-            calibration measure.
+            calibration measure. Curves show each model's own, unless "difference" asks for the
+            paired band.
         max_rows : int or None, default=60
             The most lines in a panel of "intervals". Overall and adverse ones are kept first.
         n_bins : int, default=10
@@ -294,7 +300,11 @@ class ResultMethods:
             result, kind, metric, segment, model, quantity, max_rows, n_bins, strategy
         )
         if kind in (*CURVE_KINDS, STABILITY):
-            result = self._with_curves([options.key], is_optional=False, models=options.models)
+            is_paired = quantity == "difference"
+            models = options.models + [result.baseline] * is_paired
+            result = self._with_curves(
+                [options.key], is_optional=False, models=models, is_paired=is_paired
+            )
         return display_of(result, options).plot(ax)
 
     def _illustrated(self, plots: Any, *, with_stability: bool = False) -> "ComparisonResult":

@@ -1,6 +1,9 @@
 """Curves and bands, against scikit-learn and SciPy on each resample's rows."""
 
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import binomtest
@@ -8,6 +11,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from sklearn_pairboot import Blocks, read_json, sensitivity_at_specificity
 from tests.helpers import binary_cohort, compare
 
 pytestmark = pytest.mark.usefixtures("pyplot")
@@ -18,9 +22,9 @@ def curve(comparison, kind, model="new", **options):
     return (table[column].to_numpy() for column in ("x", "y", "ci_low", "ci_high"))
 
 
-def band(comparison, heights):
+def band(comparison, heights, method="weibull"):
     drawn = [heights(rows) for rows in comparison.iter_resamples()]
-    return np.quantile(drawn, [0.025, 0.975], axis=0, method="weibull")
+    return np.quantile(drawn, [0.025, 0.975], axis=0, method=method)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +93,10 @@ def claims():
     rate, exposure = rng.choice([0.2, 0.5, 1.0, 2.0], 600), rng.uniform(0.1, 2, 600)
     counts = rng.poisson(rate * exposure)
     design = {"exposure": exposure, "groups": np.arange(600) // 4, "n_resamples": 100}
-    return compare({"new": rate}, counts, scoring="lorenz_gini", **design), counts, rate, exposure
+    comparison = compare(
+        {"new": rate}, counts, scoring="lorenz_gini", method="percentile", **design
+    )
+    return comparison, counts, rate, exposure
 
 
 def totals(values, rate, rows):
@@ -105,7 +112,7 @@ def test_lorenz_and_its_band_weigh_by_exposure(claims):
         return np.interp(x, across / across[-1], up / up[-1])
 
     assert_allclose(height, heights(np.arange(600)), atol=1e-9)
-    assert_allclose(ends, band(comparison, heights), atol=1e-9)
+    assert_allclose(ends, band(comparison, heights, "linear"), atol=1e-9)
     assert 1 - 2 * np.trapezoid(height, x) == pytest.approx(comparison.scores_.score[0], abs=1e-4)
 
 
@@ -118,7 +125,7 @@ def test_calibration_of_rates_is_claims_over_exposure(claims):
 
     assert_allclose(x, np.unique(rate))
     assert_allclose(height, heights(np.arange(600)))
-    assert_allclose(ends, band(comparison, heights))
+    assert_allclose(ends, band(comparison, heights, "linear"))
 
 
 @pytest.mark.parametrize("strategy", ["uniform", "quantile"])
@@ -170,3 +177,106 @@ def test_curves_of_an_estimator_are_those_of_pos_label():
     assert_allclose([height, x], calibration_curve(y, risk, n_bins=10, strategy="uniform"))
     with pytest.raises(ValueError, match="Add one that does, such as 'log_loss'"):
         curve(compare(X, labels, {"new": model}, scoring="roc_auc", **options), "calibration")
+
+
+def true_positive_rates(x, y, score):
+    fpr, tpr, _ = roc_curve(y, score, drop_intermediate=False)
+    return np.interp(x + 1e-13, fpr, tpr)
+
+
+@pytest.mark.parametrize("method", ["percentile", "basic", "normal"])
+def test_the_paired_band_is_the_methods_interval_of_the_resampled_differences(method):
+    predictions, y = binary_cohort(600)
+    options = {"n_resamples": 100, "groups": np.arange(600) // 3, "confidence_level": 0.9}
+    comparison = compare(predictions, y, scoring="roc_auc", method=method, n_jobs=2, **options)
+    x, height, low, high = curve(comparison, "roc", quantity="difference")
+    at = np.isin(x, [0.05, 0.2, 0.4])
+
+    def gap(rows):
+        old, new = (true_positive_rates(x[at], y[rows], p[rows]) for p in predictions.values())
+        return new - old
+
+    drawn, value = np.array(list(map(gap, comparison.iter_resamples()))), gap(np.arange(600))
+    expected = {
+        "percentile": np.quantile(drawn, [0.05, 0.95], axis=0),
+        "basic": 2 * value - np.quantile(drawn, [0.95, 0.05], axis=0),
+        "normal": value + np.outer([-1.6448536, 1.6448536], drawn.std(axis=0, ddof=1)),
+    }
+    assert_allclose(height[at], value, atol=1e-9)
+    assert_allclose([low[at], high[at]], expected[method], atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"groups": np.arange(600) // 30},
+        {"method": "bca", "stratify": np.arange(600) % 3},
+        {"resampling": Blocks(), "dates": pd.date_range("2020", periods=200).repeat(3)},
+    ],
+)
+def test_a_point_of_a_curve_gets_the_interval_of_the_same_metric(design):
+    predictions, y = binary_cohort(600)
+    scoring = sensitivity_at_specificity(0.8)
+    comparison = compare(predictions, y, scoring=scoring, n_resamples=200, **design)
+    x, *found = curve(comparison, "roc", quantity="difference")
+    expected = comparison.results_[["difference", "ci_low", "ci_high"]].iloc[0]
+    assert_allclose(np.array(found)[:, x == 0.2].ravel(), expected)
+
+
+def test_the_default_band_holds_the_percentiles(claims):
+    _, counts, rate, exposure = claims
+    options = {"scoring": "lorenz_gini", "exposure": exposure, "groups": np.arange(600) // 60}
+    for kind in ("lorenz", "calibration"):
+        default, plain = (
+            np.diff([*curve(compare({"new": rate}, counts, method=m, **options), kind)][2:], axis=0)
+            for m in ("auto", "percentile")
+        )
+        assert (default >= plain - 1e-12).all()
+        assert default.sum() > 1.1 * plain.sum()
+
+
+@pytest.mark.parametrize("method", ["auto", "percentile", "delong"])
+def test_two_perfect_curves_may_still_differ_unless_the_model_is_unchanged(method):
+    y, score = np.repeat([0, 1], 20), np.arange(40.0)
+    models = {"old": score, "new": y + np.sin(score) / 3, "same": score}
+    comparison = compare(models, y, scoring="roc_auc", n_resamples=100, method=method)
+    limit = binomtest(0, 20).proportion_ci().high
+    _, height, low, high = curve(comparison, "roc", quantity="difference")
+    assert not height.any()
+    assert_allclose([-low[:-1], high[:-1]], limit)
+    assert_allclose(list(curve(comparison, "roc"))[2][:-1], 1 - limit)
+    assert not np.any(list(curve(comparison, "roc", "same", quantity="difference"))[1:])
+
+
+def test_paired_bands_are_stored_and_reports_without_them_still_open():
+    predictions, y = binary_cohort()
+    comparison = compare(predictions, y, scoring="roc_auc", n_resamples=100)
+    kinds = ["roc", "precision_recall", "lorenz"]
+    text = comparison.to_json(plots=kinds)
+    for kind in kinds:
+        stored, fitted = (
+            list(curve(each, kind, quantity="difference")) for each in (read_json(text), comparison)
+        )
+        assert_allclose(stored, fitted)
+        new, old = (list(curve(comparison, kind, model))[1] for model in ("new", "old"))
+        assert_allclose(stored[1], new - old, atol=1e-11)
+    report = json.loads(text)
+    for each in report["curves"]:
+        del each["differences"]
+    with pytest.raises(ValueError, match="stored without differences"):
+        curve(read_json(json.dumps(report)), "roc", quantity="difference")
+    with pytest.raises(ValueError, match="each model's own bins"):
+        curve(comparison, "calibration", quantity="difference")
+    with pytest.raises(ValueError, match="without a second model"):
+        curve(comparison, "roc", "old", quantity="difference")
+
+
+@pytest.mark.parametrize("kind", ["roc", "precision_recall", "lorenz"])
+def test_ordered_grades_have_the_curve_of_their_ranks(kind):
+    predictions, y = binary_cohort()
+    grades = pd.qcut(predictions["new"], 4, labels=["prime", "good", "weak", "bad"])
+    found, expected = (
+        list(curve(compare({"new": column}, y, scoring="gini", n_resamples=100), kind))
+        for column in (grades, grades.codes / 4)
+    )
+    assert_allclose(found, expected)
