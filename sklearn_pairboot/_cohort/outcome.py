@@ -21,7 +21,7 @@ from .columns import (
     refuse_near_duplicates,
     to_floats,
 )
-from .containers import as_array, as_column, column_names
+from .containers import as_array, as_column, column_names, declared_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,8 @@ class Outcome:
         Column names of a target with several outputs.
     is_weightless : ndarray or None
         The rows without weight or exposure, if there are any.
+    order : list of str or None
+        Text classes as an ordered categorical y ranks them, or else as ``labels`` lists them.
     """
 
     values: Array
@@ -50,6 +52,7 @@ class Outcome:
     positive: int | None = None
     names: tuple[Any, ...] | None = None
     is_weightless: Array | None = field(default=None, kw_only=True)
+    order: list[str] | None = field(default=None, kw_only=True)
 
     def take(self, rows: Array) -> Self:
         """The outcome of some rows."""
@@ -180,6 +183,10 @@ def read_outcome(
     position = {label: i for i, label in enumerate(classes.tolist())}
     lookup = np.array([position[label] for label in seen.tolist()], dtype=np.int32)
     outcome = Outcome(values if values.dtype != object else seen[codes], classes, lookup[codes])
+    if isinstance(classes[0], str):
+        order = declared_order(y, must_be_ordered=True) or labels
+        if order is not None:
+            outcome = replace(outcome, order=spelled_like(as_column(order, "labels"), classes))
     if pos_label is None and has_default_positive(classes):
         pos_label = 1
     return outcome if pos_label is None else outcome.with_positive(pos_label)

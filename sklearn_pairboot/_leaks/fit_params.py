@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._counts import Array
-from .._predict.stand_in import take_rows
+from .._predict.rows import take_rows
 
 _OF_VALIDATION = re.compile(
     r"eval_.*|.*_eval_set|validation_(data|set)|(x|y|sample_weight)_val(id)?", re.IGNORECASE

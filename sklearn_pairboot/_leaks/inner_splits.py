@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from .._cohort.containers import as_array
 from .._counts import Array
-from .._predict.stand_in import take_rows
+from .._predict.rows import take_rows
 from .._resampling.splits import rarest_rows, takes_groups
 from .tracing import Splits, TracedRows, joined
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_array, compute_class_weight, compute_sample_weight
 
 from .._counts import Array
-from .._predict.stand_in import take_rows
+from .._predict.rows import take_rows
 from .._resampling.splits import rarest_rows
 from .fit_params import take_params
 from .inner_splits import split_units

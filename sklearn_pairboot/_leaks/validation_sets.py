@@ -9,7 +9,7 @@ from scipy import sparse, stats
 
 from .._cohort.containers import as_array
 from .._counts import Array
-from .._predict.stand_in import take_rows
+from .._predict.rows import take_rows
 from .fit_params import follows_rows, is_validation
 from .tracing import row_digests
 

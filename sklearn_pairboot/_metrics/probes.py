@@ -4,10 +4,10 @@ A resample is only a resample if the scorer counts two copies of a unit as two u
 that it knows of a row travels with the row. Neither can be read from its code.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,14 +40,29 @@ def is_defined(scores: Array) -> bool:
     return bool(np.isfinite(scores).all())
 
 
+class Column(NamedTuple):
+    """Values that a scorer sees, one for each row."""
+
+    name: str
+    values: Array
+    score: Callable[[Array, Array], Array]
+    """The scores of some rows, when they hold the values of as many other rows."""
+
+
 class Probe:
     """Trials of `score`, which gives each model's score on some rows, or NaN.
 
     They are the same in every run, so that they decide alike whatever the seed.
     """
 
-    def __init__(self, score: Callable[[Array], Array], unit: Array, in_blocks: bool) -> None:
-        self.score, self.in_blocks = score, in_blocks
+    def __init__(
+        self,
+        score: Callable[[Array], Array],
+        columns: Callable[[], list[Column]],
+        unit: Array,
+        in_blocks: bool,
+    ) -> None:
+        self.score, self.columns, self.in_blocks = score, columns, in_blocks
         self.unit = np.unique(unit, return_inverse=True)[1]
         self.n_units = int(self.unit.max()) + 1
         self.rows = np.arange(unit.size)
@@ -101,6 +116,8 @@ class Probe:
         """None if copies count as units, or if leaving them out would not help."""
         if found := self._adds_up(self.unit):
             return found
+        if self.n_units < self.rows.size and self._reads_ids():
+            return "other"
         if self._counts_copies:
             return None
         copied, distinct = self._draws
@@ -119,7 +136,44 @@ class Probe:
         is_apart = not self._is_biased(distinct, 2) and self._meets_halfway(self.unit)
         return "other" if is_apart else None
 
-    def merged_column(self, columns: Callable[[], Mapping[str, Array]]) -> str | None:
+    @cached_property
+    def _groupings(self) -> list[tuple[Column, Array]]:
+        """The columns in which values repeat, each with their codes; the likeliest ids first."""
+        found = []
+        for column in self.columns():
+            with suppress(TypeError):  # lists are no ids
+                codes = pd.factorize(column.values, use_na_sentinel=False)[0]
+                found += [(column, codes)] * bool(codes.max() + 1 < codes.size)
+        # Ids mostly come in runs, which features do not, and are seldom fractions.
+        return sorted(
+            found, key=lambda c: (np.count_nonzero(np.diff(c[1])), c[0].values.dtype.kind == "f")
+        )
+
+    def _reads_ids(self) -> bool:
+        """Whether copies of a unit score otherwise under its own id than under a spare one.
+
+        Which spare ones must not matter, or the column is more to the scorer than an id.
+        """
+        ids = [column for column, codes in self._groupings if _is_same_split(codes, self.unit)]
+        first_row = np.unique(self.unit, return_index=True)[1]
+        generator, n_copies = np.random.default_rng(1), self.n_units // 3
+        for _ in range(3 if ids and n_copies else 0):
+            apart = generator.permutation(self.n_units)
+            merged = np.concatenate([apart[:-n_copies], apart[:n_copies]])
+            parts = [np.flatnonzero(np.isin(self.unit, u)) for u in np.split(merged, [-n_copies])]
+            rows, spare = np.concatenate(parts), np.empty(self.n_units, np.intp)
+            spare[apart[:n_copies]] = apart[-n_copies:]
+            own = np.concatenate([self.unit[parts[0]], spare[self.unit[parts[1]]]])
+            for column in ids[:_MOST_COLUMNS]:
+                score = column.score(rows, first_row[own])
+                if not is_same(self.score(rows), score) and all(
+                    is_same(column.score(rows, generator.permutation(first_row)[own]), score)
+                    for _ in range(3)
+                ):
+                    return True
+        return False
+
+    def merged_column(self) -> str | None:
         """The name of a column whose groups the scorer merges, though they are not the units."""
         if self._counts_copies:
             return None
@@ -127,16 +181,12 @@ class Probe:
         is_distorted = self._ignores_copies or not is_defined(copied) or self._is_biased(copied, 1)
         is_distorted |= (np.abs(self.doubled - self.observed) > distinct.std(axis=0)).any()
         fewest = max(_FEWEST_GROUPS, 0 if is_distorted else self.rows.size // _SMALL_GROUP)
-        groupings = {}
-        for name, column in columns().items():
-            with suppress(TypeError):  # lists are no ids
-                codes, labels = pd.factorize(column, use_na_sentinel=False)
-                if fewest <= len(labels) < codes.size and not _is_same_split(codes, self.unit):
-                    groupings[name] = codes
-        # Ids mostly come in runs, which features do not.
-        names = sorted(groupings, key=lambda name: np.count_nonzero(np.diff(groupings[name])))
-        for name in names[:_MOST_COLUMNS]:
-            codes = groupings[name]
+        others = [
+            (column.name, codes)
+            for column, codes in self._groupings
+            if codes.max() + 1 >= fewest and not _is_same_split(codes, self.unit)
+        ]
+        for name, codes in others[:_MOST_COLUMNS]:
             if self._adds_up(codes) or (self.merging is None and self._meets_halfway(codes)):
                 return name
         return None

@@ -1,5 +1,6 @@
 """Any other scorer: predict once, then call it on the rows of each resample."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -11,17 +12,17 @@ from scipy import sparse
 from sklearn import config_context
 
 from .._cohort.cohort import Sample
-from .._cohort.containers import as_array, frame_columns, is_frame
 from .._cohort.outcome import Outcome, Unobserved
 from .._cohort.pairing import check_pairing
 from .._counts import Array, Batch
 from .._predict.isolation import private_copy
-from .._predict.stand_in import Rows, private_rows, state_of, take_rows
+from .._predict.rows import Borrowed, Place, Rows, columns_in, private_rows, take_rows
+from .._predict.stand_in import state_of
 from .._warning_filters import substitutions
 from .arguments import Key, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
 from .base import Evaluator, Metric, Usage
 from .merged import Subsampled, UnitValues
-from .probes import Merging, Probe, is_defined
+from .probes import Column, Merging, Probe, is_defined
 from .traits import Traits
 
 
@@ -66,6 +67,10 @@ class Replayed(Metric):
         """The features that the function sees, if any."""
         return None
 
+    def borrowing(self, prediction: Any, place: Place, donors: Array) -> Any:
+        """`prediction`, with one column of its `visible` features from other rows."""
+        raise NotImplementedError
+
     def check_cohort(self, sample: Sample) -> None:
         if sample.weight is not None and self.arguments.get("sample_weight") is not None:
             raise ValueError(
@@ -93,7 +98,7 @@ class Replayed(Metric):
                 return metric.updated(changes_arguments=False)
             metric = metric._with_habits(sample, predictions)
             replay = _Replay(metric, sample, predictions)
-            probe = Probe(replay.tried, sample.unit, usage.in_blocks)
+            probe = Probe(replay.tried, replay.columns, sample.unit, usage.in_blocks)
             if sample.n_rows > 2 and probe.reads_by_position(usage.n_rows):
                 raise ValueError(
                     f"The scorer {self.name!r} relies on the position of its rows, which resamples "
@@ -104,9 +109,7 @@ class Replayed(Metric):
                 )
             if not is_defined(probe.observed):
                 return metric  # scoring will say why
-            if probe.merging in (None, "other") and (
-                column := probe.merged_column(partial(replay.columns, predictions[0]))
-            ):
+            if probe.merging in (None, "other") and (column := probe.merged_column()):
                 raise ValueError(
                     f"The scorer {self.name!r} scores the rows of each value of {column} together, "
                     "but resamples would take those groups apart. Pass that column to fit as "
@@ -251,26 +254,32 @@ class _Replay:
         scores = self.score(rows)[0]
         return np.where(np.isfinite(scores), scores, np.nan)
 
-    def columns(self, prediction: Any) -> dict[str, Array]:
-        """Every column by which the scorer could group its rows, under the user's name for it."""
+    def columns(self) -> list[Column]:
+        """Every column by which the scorer could group its rows."""
         rows = np.arange(self.unit.size)
-        tables = {f"its argument {key!r}": column[rows] for key, column in self.per_row.items()}
-        tables |= {
-            "X": self.metric.visible(prediction, rows),
-            "y": None if self.y is None else self.y[rows],
-        }
-        found = {}
-        for name, table in tables.items():
-            if isinstance(table, pd.DataFrame):
-                for level in range(table.index.nlevels):
-                    found[f"the index of {name}"] = np.asarray(table.index.get_level_values(level))
-            if is_frame(table):
-                found |= {f"{name}[{k!r}]": as_array(c, name) for k, c in frame_columns(table)}
-            elif isinstance(table, np.ndarray) and table.ndim == 2:
-                found |= {f"{name}[:, {j}]": column for j, column in enumerate(table.T)}
-            elif name not in ("X", "y") and not sparse.issparse(table):
-                found[name] = np.asarray(table, dtype=object)
-        return {name: column for name, column in found.items() if column.ndim == 1}
+        tables: list[tuple[str, Key | None, Any]] = [
+            *((f"its argument {key!r}", key, column[rows]) for key, column in self.per_row.items()),
+            ("X", None, self.metric.visible(self.predictions[0], rows)),
+            ("y", None, None if self.y is None else self.y[rows]),
+        ]
+        return [
+            Column(label, values, partial(self._tried_borrowing, name, key, place))
+            for name, key, table in tables
+            for label, place, values in columns_in(table, name)
+            if values.ndim == 1
+        ]
+
+    def _tried_borrowing(
+        self, table: str, key: Key | None, place: Place, rows: Array, donors: Array
+    ) -> Array:
+        other = copy.copy(self)
+        if key is not None:
+            other.per_row = self.per_row | {key: Borrowed(self.per_row[key], place, donors)}
+        elif table == "y" and self.y is not None:
+            other.y = Borrowed(self.y, place, donors)
+        else:
+            other.predictions = [self.metric.borrowing(p, place, donors) for p in self.predictions]
+        return other.tried(rows)
 
 
 class _Called:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import cohen_kappa_score
 
 from .._cohort.cohort import Sample
 from .._cohort.columns import as_numbers, plain, refuse
@@ -15,7 +16,8 @@ from .._predict.cells import holds_collections, holds_text, rows_beside
 from .._predict.fitted import Fitted
 from .._predict.model import PREDICT, Model
 from .._predict.precomputed import Precomputed
-from .._predict.stand_in import Rows, StoredCalls, as_fitted, private_rows
+from .._predict.rows import Place, Rows, private_rows
+from .._predict.stand_in import StoredCalls, as_fitted
 from .arguments import Key
 from .base import Metric, Usage
 from .probability import coarsest_epsilon
@@ -118,7 +120,11 @@ class ReplayedFunction(Replayed):
         if self.known is not None and self.traits.needs == "numbers":
             return model.values(outcome)
         if self.known is not None and not self._reads_scores:
-            model.labels(outcome)
+            codes = model.labels(outcome)
+            if (order := self._order(outcome)) is not None and codes.max() >= outcome.n_classes:
+                found = model.predicted(outcome)
+                advice = "Weighted kappa needs the place of each in the order of the classes."
+                refuse(~np.isin(found, order), found, model.subject, "unlisted labels", advice)
         predicted = model.predicted(outcome)
         is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
         if is_boxed or predicted.dtype.kind == "f":
@@ -127,6 +133,11 @@ class ReplayedFunction(Replayed):
                 advice = "This metric needs labels. For probabilities or scores use at_threshold."
                 refuse(predicted % 1 != 0, predicted, model.subject, "fractional values", advice)
         return predicted
+
+    def _order(self, outcome: Outcome) -> list[str] | None:
+        """The user's order of text labels, where the function would weigh them by the alphabet."""
+        is_weighted = self.function is cohen_kappa_score and self.arguments.get("weights")
+        return outcome.order if is_weighted and self.arguments.get("labels") is None else None
 
     def pinned(self, outcome: Outcome) -> dict[Key, Any]:
         # A resample may lack a class; what the scores refer to must not shift with it.
@@ -145,6 +156,8 @@ class ReplayedFunction(Replayed):
         )
         if takes_labels and self.arguments.get("labels") is None:
             pinned["labels"] = outcome.classes
+        if (order := self._order(outcome)) is not None:
+            pinned["labels"] = order
         return pinned
 
     def rows_of(self, prediction: Array) -> Rows:
@@ -194,6 +207,9 @@ class ReplayedScorer(Replayed):
 
     def visible(self, prediction: StoredCalls, rows: Array) -> Any:
         return prediction.features[prediction.positions(rows)]
+
+    def borrowing(self, prediction: StoredCalls, place: Place, donors: Array) -> StoredCalls:
+        return prediction.borrowing(place, donors)
 
 
 def own_score(estimator: Any, X: Any, y: Any, sample_weight: Array | None = None) -> Any:

@@ -10,48 +10,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._cohort.columns import as_numbers
 from .._cohort.outcome import Outcome
-from .._compat import safe_indexing
 from .._counts import Array
 from .cells import holds_collections, holds_text, rows_beside
 from .fitted import Fitted
-from .isolation import copier_of_rows, has_changeable_cells, private_copy
+from .isolation import private_copy
 from .model import SCORE, Model
 from .precomputed import Precomputed
+from .rows import Borrowed, Place, Rows, private_rows
 
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-
-
-def take_rows(data: Any, rows: Array) -> Any:
-    """Some rows of any container that an estimator takes."""
-    if sparse.issparse(data):
-        return data.tocsr()[rows]
-    return data[rows] if isinstance(data, np.ndarray) else safe_indexing(data, rows)
-
-
-class _Rows:
-    def __init__(self, data: Any, shares_cells: bool) -> None:
-        self.data = data
-        self.copy = copier_of_rows(data) if shares_cells else None
-
-    def __getitem__(self, rows: Array) -> Any:
-        taken = take_rows(self.data, rows)
-        return taken if self.copy is None else self.copy(taken)
-
-
-Rows = Array | _Rows
-"""Indexed by an array of rows, it gives values that are the taker's own to change."""
-
-
-def private_rows(data: Any) -> Rows:
-    """Any container as `Rows`, which most arrays are as they stand."""
-    shares_cells = has_changeable_cells(data)
-    return data if isinstance(data, np.ndarray) and not shares_cells else _Rows(data, shares_cells)
 
 
 class _StatePickler(pickle.Pickler):
@@ -106,6 +78,12 @@ class StoredCalls:
     def positions(self, rows: Array) -> Array:
         """Where `rows` stand in the model's ``X``."""
         return rows if self.rows is None else self.rows[rows]
+
+    def borrowing(self, place: Place, donors: Array) -> "StoredCalls":
+        """The same predictions, beside an ``X`` with one column from other rows."""
+        other = copy.copy(self)
+        other.features = Borrowed(self.features, place, self.positions(donors))
+        return other
 
     @property
     def is_harmless(self) -> bool:

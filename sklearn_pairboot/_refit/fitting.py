@@ -21,7 +21,7 @@ from .._leaks.nested import is_pairwise, is_routed, seed_unseeded, walk
 from .._leaks.tracing import Tracer
 from .._predict.fitted import Fitted
 from .._predict.isolation import private_copy
-from .._predict.stand_in import take_rows
+from .._predict.rows import take_rows
 from .._resampling.schemes import Purpose, stream
 from .sharing import Identities, can_share, leading_keys, params_of_step
 from .weights import accept_weights

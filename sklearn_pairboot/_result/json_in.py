@@ -250,8 +250,7 @@ def _curve(curve: Fields, n_models: int) -> Curve:
     kinds = zip(CurveKey._fields, (str, str, int, str), strict=True)
     key = CurveKey(*(curve.take(name, kind) for name, kind in kinds))
     lines = _lines(curve.object("lines"), _READINGS if key.kind == STABILITY else _LINE)
-    band = {name: _LINE[name] for name in ("ci_low", "ci_high")}
-    differences = _lines(curve.object("differences"), band) if "differences" in curve.left else {}
+    differences = _lines(curve.object("differences"), _BAND) if "differences" in curve.left else {}
     owners = curve.texts("owners")
     if len(owners) != n_models or set(owners) != set(lines):
         raise damaged(f"{curve.where} does not have a line for each model")

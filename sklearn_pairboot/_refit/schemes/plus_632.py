@@ -13,7 +13,7 @@ from ..._inference.rules import Alpha, Percentile, Rule
 from ..._metrics.base import Metric
 from ..._metrics.grid import MetricGrid
 from ..._predict.fitted import Fitted
-from ..._predict.stand_in import take_rows
+from ..._predict.rows import take_rows
 from ..._resampling.schemes import Purpose, stream
 from ..._resampling.splits import Split
 from ..._result.records import Design, Settings

@@ -12,7 +12,7 @@ from ..._cohort.pairing import count_rows
 from ..._counts import Array
 from ..._predict.fitted import Fitted
 from ..._predict.isolation import private_copy
-from ..._predict.stand_in import take_rows
+from ..._predict.rows import take_rows
 from .._outcomes.targets import Question, time_text
 
 INCIDENCE, SURVIVAL = "predict_cumulative_incidence", "predict_survival_function"
