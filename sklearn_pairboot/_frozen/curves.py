@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from .._inference.stability import readings, sizes_to_read
 from .._metrics.calibration import ObservedExpected
 from .._metrics.curves import CurveMetric, Line, curve_metric
 from .._metrics.grid import MetricGrid
-from .._metrics.wrapper import stacked
+from .._metrics.wrapper import Stack
 from .._parallel import Workers
 from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
 from .._result.result import ComparisonResult
@@ -93,7 +92,7 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     is_one_sided = mean == 0 or (mean == 1 and key.kind in ALONG_THRESHOLDS)
     if np.isnan(mean) or (is_one_sided and key.kind != "calibration"):
         raise key.refusal(f"is undefined{key.place}: it lacks events or non-events.")
-    lines = dict(zip(models, metric.lines(sample, predictions), strict=True))
+    lines = dict(zip(models, metric.prepare(sample, predictions), strict=True))
     return _Sketch(metric, s, lines, float(mean) if key.kind == "precision_recall" else None)
 
 
@@ -101,9 +100,9 @@ def _resample(
     study: FrozenStudy, sketches: list[_Sketch], workers: Workers
 ) -> dict[Line, list[Array]]:
     """Each line's heights on the sample, then under each of the study's schemes."""
-    lines = [line for sketch in sketches for line in sketch.lines.values()]
+    lines = Stack(line for sketch in sketches for line in sketch.lines.values())
     ends = np.cumsum([line.x.size for line in lines])
-    grid = MetricGrid({(0, 0): partial(stacked, lines)})
+    grid = MetricGrid({(0, 0): lines})
     run = FrozenRun(grid, [sketches[0].metric], (1, 1, ends[-1]), study.cohort.n_units)
     drawn = run.replicate([study.scheme, *study.deletions], workers)
     found = [run.estimates, *(own.values for own in drawn)]

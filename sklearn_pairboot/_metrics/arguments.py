@@ -13,7 +13,7 @@ from .._cohort.columns import listing
 from .._counts import Array
 from .probes import is_defined, is_same
 
-Key = int | str
+Slot = int | str
 """The position of a leading argument, or a keyword."""
 
 _MOST_COLUMNS = 6  # that are tried in every combination
@@ -29,7 +29,7 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Paramete
 
 def unbind(
     function: Callable[..., Any], given: Mapping[str, Any]
-) -> tuple[Callable[..., Any], dict[Key, Any]]:
+) -> tuple[Callable[..., Any], dict[Slot, Any]]:
     """The function inside any partials, and the arguments that they and `given` fix."""
     leading: tuple[Any, ...] = ()
     keywords: dict[Any, Any] = dict(given)
@@ -58,11 +58,11 @@ def could_be_column(value: Any, n_rows: int) -> bool:
 
 
 def find_columns(
-    candidates: Mapping[Key, Any],
-    score: Callable[[tuple[Key, ...], Array], Array],
+    candidates: Mapping[Slot, Any],
+    score: Callable[[tuple[Slot, ...], Array], Array],
     n_rows: int,
     name: str,
-) -> tuple[Key, ...]:
+) -> tuple[Slot, ...]:
     """Those of `candidates` that belong to the rows, and are not, say, costs of as many classes.
 
     ``score(keys, rows)`` cuts the arguments under `keys` along with the rows. With the right ones
@@ -104,7 +104,7 @@ def find_columns(
     return steady[0]
 
 
-def _is_grid(key: Key, value: Any) -> bool:
+def _is_grid(key: Slot, value: Any) -> bool:
     """Whether an argument lists classes, or thresholds in rising order."""
     values = np.asarray(value, dtype=object)
     is_numeric = values.ndim == 1 and all(isinstance(v, int | float) for v in values)

@@ -129,7 +129,7 @@ class Metric(ScoringEntry):
         return None
 
     def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
-        """Doubts about the models' predictions."""
+        """Doubts about the sample, and about the predictions of `models` if there are any yet."""
         return []
 
     def details(self, sample: Sample) -> dict[str, Any]:
@@ -145,6 +145,10 @@ class Metric(ScoringEntry):
 
     def with_traits(self, **changes: Any) -> Self:
         return self.updated(traits=self.traits._replace(**changes))
+
+    @final
+    def known_as(self, name: str) -> Self:
+        return self.with_traits(name=name, identity=name)
 
     def with_event(self, pos_label: Any) -> Self:
         """The metric with its own event, unless that is None."""

@@ -58,8 +58,11 @@ class Confusion(Metric):
 
     traits = Traits(bounds=(0.0, 1.0), undefined_reason="only one class")
     takes_multilabel = False
+    average = "macro"
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
+        if self.average == "binary":
+            self.positive(outcome)
         if outcome.codes is None and not self.takes_multilabel:
             raise ValueError(f"{self.name!r} needs one column of class labels in y.")
         self.require_labels(outcome)
@@ -106,11 +109,6 @@ class ClassRatio(Confusion):
             depends_on_prevalence=alarm > 0 or average in ("micro", "weighted"),
             undefined_reason="no " + " and no ".join(missing),
         )
-
-    def predict(self, model: Model, outcome: Outcome) -> Array:
-        if self.average == "binary":
-            self.positive(outcome)
-        return super().predict(model, outcome)
 
     def ratio(self, tp: Array, fn: Array, fp: Array) -> Array:
         whole = tp + self.miss * fn + self.alarm * fp
@@ -176,6 +174,8 @@ class Agreement(Confusion):
 
 
 class LikelihoodRatio(Confusion):
+    average = "binary"
+
     def __init__(self, of_positive: bool) -> None:
         self.of_positive = of_positive
         lacking = "false positives" if of_positive else "true negatives"
@@ -186,10 +186,6 @@ class LikelihoodRatio(Confusion):
             depends_on_prevalence=False,
             undefined_reason=f"only one class, or no {lacking}",
         )
-
-    def predict(self, model: Model, outcome: Outcome) -> Array:
-        self.positive(outcome)
-        return super().predict(model, outcome)
 
     def of(self, table: Tallies, outcome: Outcome) -> Array:
         event = self.positive(outcome)

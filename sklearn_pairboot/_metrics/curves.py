@@ -12,11 +12,11 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._jit import kernel
 from .._predict.model import Model
-from .base import Evaluator, Metric
+from .base import Metric
 from .calibration import ObservedExpected
 from .kernels.sums import CellSums
 from .ranking import AveragePrecision, LorenzGini, RocAuc
-from .wrapper import Wrapper, stacked
+from .wrapper import Stack, Wrapper
 
 _STEPS = 256  # of each axis, between which a curve runs straight
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 201), np.arange(1, 20) / 1000]).round(6))
@@ -187,12 +187,9 @@ class CurveMetric(Wrapper):
         super().__init__(summary, bounds=(0.0, top), direction="higher", target=None)
         self.line = line
 
-    def lines(self, sample: Sample, predictions: Sequence[Array]) -> list[Line]:
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Stack[Line]:
         observed = ObservedExpected().observed(sample.outcome)
-        return [self.line(sample, score, observed) for score in predictions]
-
-    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        return partial(stacked, self.lines(sample, predictions))
+        return Stack(self.line(sample, score, observed) for score in predictions)
 
 
 class _Level(ObservedExpected):

@@ -34,11 +34,14 @@ class MeanLoss(Metric):
         means = Means(sample, columns)
         return lambda batch: means(batch).reshape(len(predictions), -1, batch.size)
 
+    def losses(self, sample: Sample, predictions: Sequence[Array]) -> Sequence[Array]:
+        return [p if p.ndim == 1 else p.mean(axis=1) for p in predictions]
+
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        return Means(sample, [p if p.ndim == 1 else p.mean(axis=1) for p in predictions])
+        return Means(sample, self.losses(sample, predictions))
 
     def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
-        losses = np.column_stack([p if p.ndim == 1 else p.mean(axis=1) for p in predictions])
+        losses = np.column_stack(self.losses(sample, predictions))
         share = sample.mass / sample.mass.sum()
         return share[:, None] * (losses - share @ losses)
 
@@ -128,11 +131,10 @@ class GivenLoss(MeanLoss):
             losses = losses[:, _loss_columns(model).index(self.column)]
         return as_numbers(losses, model.subject).astype(np.float64, copy=False)
 
-    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        return super().prepare(sample, _as_rates(sample, predictions))
-
-    def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
-        return super().influence(sample, _as_rates(sample, predictions))
+    def losses(self, sample: Sample, predictions: Sequence[Array]) -> Sequence[Array]:
+        if sample.exposure is None:
+            return predictions
+        return [per_exposure(total, sample.exposure, "X") for total in predictions]
 
 
 def _loss_columns(model: Precomputed) -> list[Any]:
@@ -141,9 +143,3 @@ def _loss_columns(model: Precomputed) -> list[Any]:
     if model.array.ndim == 1:
         return [None]
     return [f"loss_{i}" for i in range(model.array.shape[1])]
-
-
-def _as_rates(sample: Sample, totals: Sequence[Array]) -> Sequence[Array]:
-    if sample.exposure is None:
-        return totals
-    return [per_exposure(total, sample.exposure, "X") for total in totals]

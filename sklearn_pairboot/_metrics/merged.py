@@ -7,7 +7,7 @@ import numpy as np
 from .._counts import Array, Batch
 from .probes import is_same
 
-Score = Callable[[Array], tuple[Array, Exception | str | None]]
+ScoreRows = Callable[[Array], tuple[Array, Exception | str | None]]
 """Each model's score on some rows, and why any is NaN."""
 
 _MOST_UNITS = 20_000  # a call for each then costs about as much as one for each resample
@@ -23,7 +23,7 @@ class UnitValues:
         self.of_all = self._combined(np.ones(units.size))
 
     @classmethod
-    def of(cls, score: Score, unit: Array, is_total: bool) -> "UnitValues | None":
+    def of(cls, score: ScoreRows, unit: Array, is_total: bool) -> "UnitValues | None":
         """None where the units' own scores do not give the scorer's, as in a weighted mean."""
         order = np.argsort(unit, kind="stable")
         units, starts = np.unique(unit[order], return_index=True)
@@ -56,7 +56,7 @@ class Subsampled:
     have var(c) / mean(c)^2. That is 1 in a bootstrap; for counts of 0 and 1, the two are equal.
     """
 
-    def __init__(self, score: Score, unit: Array, is_total: bool) -> None:
+    def __init__(self, score: ScoreRows, unit: Array, is_total: bool) -> None:
         self.score, self.unit, self.is_total = score, unit, is_total
         self.units = np.unique(unit)
         self.observed = score(np.arange(unit.size))[0]

@@ -40,7 +40,7 @@ def is_defined(scores: Array) -> bool:
     return bool(np.isfinite(scores).all())
 
 
-class Column(NamedTuple):
+class SeenColumn(NamedTuple):
     """Values that a scorer sees, one for each row."""
 
     name: str
@@ -58,7 +58,7 @@ class Probe:
     def __init__(
         self,
         score: Callable[[Array], Array],
-        columns: Callable[[], list[Column]],
+        columns: Callable[[], list[SeenColumn]],
         unit: Array,
         in_blocks: bool,
     ) -> None:
@@ -137,7 +137,7 @@ class Probe:
         return "other" if is_apart else None
 
     @cached_property
-    def _groupings(self) -> list[tuple[Column, Array]]:
+    def _groupings(self) -> list[tuple[SeenColumn, Array]]:
         """The columns in which values repeat, each with their codes; the likeliest ids first."""
         found = []
         for column in self.columns():

@@ -20,7 +20,7 @@ from .kernels.steps import Steps
 from .kernels.sums import CellSums
 from .traits import Traits
 
-Problem = tuple[Array, Array, Array, Array]
+Ranked = tuple[Array, Array, Array, Array]
 """Score, whether it is a case, unit and weight, row by row."""
 
 
@@ -48,7 +48,7 @@ class Ranking(Metric):
     def is_event(self, outcome: Outcome) -> Array:
         return outcome.is_class(self.positive(outcome, is_symmetric=self.traits.is_symmetric))
 
-    def problems(self, sample: Sample, scores: Array) -> Iterator[Problem]:
+    def problems(self, sample: Sample, scores: Array) -> Iterator[Ranked]:
         outcome, unit, mass = sample.outcome, sample.unit, sample.mass
         if scores.ndim == 1:
             yield scores, self.is_event(outcome), unit, mass
@@ -86,7 +86,7 @@ class RocAuc(Ranking):
             self.positive(outcome)
         return super().predict(model, outcome)
 
-    def problems(self, sample: Sample, scores: Array) -> Iterator[Problem]:
+    def problems(self, sample: Sample, scores: Array) -> Iterator[Ranked]:
         codes = sample.outcome.codes
         if self.multi_class != "ovo" or scores.ndim == 1 or codes is None:
             yield from super().problems(sample, scores)
@@ -273,8 +273,7 @@ def partial_auc(max_fpr: float, *, standardize: bool = True) -> Metric:
     <metric partial_auc@0.1>
     """
     metric = PartialAuc(max_fpr, standardize)
-    name = f"{'' if standardize else 'raw_'}partial_auc@{max_fpr:g}"
-    return metric.with_traits(name=name, identity=name)
+    return metric.known_as(f"{'' if standardize else 'raw_'}partial_auc@{max_fpr:g}")
 
 
 def sensitivity_at_specificity(specificity: float) -> Metric:
@@ -298,6 +297,6 @@ def sensitivity_at_specificity(specificity: float) -> Metric:
     >>> sensitivity_at_specificity(0.9)
     <metric sensitivity@specificity=0.9>
     """
-    metric = SensitivityAtSpecificity(specificity)
-    name = f"sensitivity@specificity={specificity:g}"
-    return metric.with_traits(name=name, identity=name)
+    return SensitivityAtSpecificity(specificity).known_as(
+        f"sensitivity@specificity={specificity:g}"
+    )

@@ -19,10 +19,10 @@ from .._predict.isolation import private_copy
 from .._predict.rows import Borrowed, Place, Rows, columns_in, private_rows, take_rows
 from .._predict.stand_in import state_of
 from .._warning_filters import substitutions
-from .arguments import Key, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
+from .arguments import Slot, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
 from .base import Evaluator, Metric, Usage
 from .merged import Subsampled, UnitValues
-from .probes import Column, Merging, Probe, is_defined
+from .probes import Merging, Probe, SeenColumn, is_defined
 from .traits import Traits
 
 
@@ -31,7 +31,7 @@ class Replayed(Metric):
 
     requests: Mapping[str, str] = {}
     """Parameters, and the metadata that the scorer has requested for them."""
-    per_row: tuple[Key, ...] = ()
+    per_row: tuple[Slot, ...] = ()
     """The arguments that are cut along with the rows."""
     changes_arguments = True
     keeps_substitutions = False
@@ -51,7 +51,7 @@ class Replayed(Metric):
             undefined_reason="the scorer returned NaN or infinity",
         )
 
-    def pinned(self, outcome: Outcome) -> dict[Key, Any]:
+    def pinned(self, outcome: Outcome) -> dict[Slot, Any]:
         """Arguments that come of the whole cohort."""
         return {}
 
@@ -136,10 +136,10 @@ class Replayed(Metric):
         )
 
     def _with_columns(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
-        defaults: dict[Key, Any] = {
+        defaults: dict[Slot, Any] = {
             name: parameter.default for name, parameter in self.parameters.items()
         }
-        requested: dict[Key, Any] = {
+        requested: dict[Slot, Any] = {
             name: usage.inputs[alias]
             for name, alias in self.requests.items()
             if usage.inputs.get(alias) is not None
@@ -153,9 +153,9 @@ class Replayed(Metric):
             candidates.pop("sample_weight", None)
         given = self.arguments | requested | candidates
         metric = self.updated(arguments=_copied(given))
-        replays: dict[tuple[Key, ...], _Replay] = {}
+        replays: dict[tuple[Slot, ...], _Replay] = {}
 
-        def score(keys: tuple[Key, ...], rows: Array) -> Array:
+        def score(keys: tuple[Slot, ...], rows: Array) -> Array:
             if keys not in replays:
                 replays[keys] = _Replay(metric.updated(per_row=keys), sample, predictions)
             return replays[keys].tried(rows)
@@ -177,7 +177,7 @@ def _is_data(value: Any) -> bool:
     return isinstance(value, kinds) or sparse.issparse(value) or hasattr(value, "to_numpy")
 
 
-def _copied(arguments: dict[Key, Any]) -> dict[Key, Any]:
+def _copied(arguments: dict[Slot, Any]) -> dict[Slot, Any]:
     """Other objects, such as a model or a logger, are the scorer's own affair."""
     return {key: private_copy(v) if _is_data(v) else v for key, v in arguments.items()}
 
@@ -254,23 +254,23 @@ class _Replay:
         scores = self.score(rows)[0]
         return np.where(np.isfinite(scores), scores, np.nan)
 
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[SeenColumn]:
         """Every column by which the scorer could group its rows."""
         rows = np.arange(self.unit.size)
-        tables: list[tuple[str, Key | None, Any]] = [
+        tables: list[tuple[str, Slot | None, Any]] = [
             *((f"its argument {key!r}", key, column[rows]) for key, column in self.per_row.items()),
             ("X", None, self.metric.visible(self.predictions[0], rows)),
             ("y", None, None if self.y is None else self.y[rows]),
         ]
         return [
-            Column(label, values, partial(self._tried_borrowing, name, key, place))
+            SeenColumn(label, values, partial(self._tried_borrowing, name, key, place))
             for name, key, table in tables
             for label, place, values in columns_in(table, name)
             if values.ndim == 1
         ]
 
     def _tried_borrowing(
-        self, table: str, key: Key | None, place: Place, rows: Array, donors: Array
+        self, table: str, key: Slot | None, place: Place, rows: Array, donors: Array
     ) -> Array:
         other = copy.copy(self)
         if key is not None:

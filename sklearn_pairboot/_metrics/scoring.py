@@ -120,7 +120,7 @@ def refuse_mixed_outcomes(metrics: Sequence[Metric]) -> None:
 @cache
 def _named(name: str) -> Metric:
     if name in OWN_METRICS:
-        return OWN_METRICS[name]().with_traits(name=name, identity=name)
+        return OWN_METRICS[name]().known_as(name)
     if name in SYNONYMS:
         return _named(SYNONYMS[name]).with_traits(name=name)
     known = get_scorer_names()

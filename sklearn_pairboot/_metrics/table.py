@@ -143,9 +143,7 @@ def kernel_of(function: Callable[..., Any]) -> Metric | None:
     function, arguments = unbind(function, {})
     if 0 in arguments:  # y or the predictions would land in another's place
         return None
-    if id(function) in _SCORE_KERNELS:
-        return _SCORE_KERNELS[id(function)]()
-    build = _PREDICTION_KERNELS.get(id(function))
+    build = _SCORE_KERNELS.get(id(function)) or _PREDICTION_KERNELS.get(id(function))
     return None if build is None else build(1) if build is _f_beta else build()
 
 

@@ -18,7 +18,7 @@ from .._predict.model import PREDICT, Model
 from .._predict.precomputed import Precomputed
 from .._predict.rows import Place, Rows, private_rows
 from .._predict.stand_in import StoredCalls, as_fitted
-from .arguments import Key
+from .arguments import Slot
 from .base import Metric, Usage
 from .probability import coarsest_epsilon
 from .replay import Replayed
@@ -139,9 +139,9 @@ class ReplayedFunction(Replayed):
         is_weighted = self.function is cohen_kappa_score and self.arguments.get("weights")
         return outcome.order if is_weighted and self.arguments.get("labels") is None else None
 
-    def pinned(self, outcome: Outcome) -> dict[Key, Any]:
+    def pinned(self, outcome: Outcome) -> dict[Slot, Any]:
         # A resample may lack a class; what the scores refer to must not shift with it.
-        pinned: dict[Key, Any] = {}
+        pinned: dict[Slot, Any] = {}
         if outcome.classes is None:
             return pinned
         if self._uses_pos_label(outcome) and self._own_event(outcome) is None:

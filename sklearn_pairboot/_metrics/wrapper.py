@@ -1,7 +1,7 @@
 """The one way in which a metric is made of others."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from .base import Evaluator, Metric, Usage
 from .traits import Traits
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Evaluator)
 
 
 class Wrapper(Metric):
@@ -33,8 +34,8 @@ class Wrapper(Metric):
         return models
 
     def _shares(self, by_model: Sequence[T]) -> Iterator[tuple[Metric, Sequence[T]]]:
-        shares = [by_model] if len(self.parts) == 1 else [[each] for each in by_model]
-        return zip(self.parts, shares, strict=True)
+        for j, part in enumerate(self.parts):
+            yield part, by_model if len(self.parts) == 1 else by_model[j : j + 1]
 
     def with_traits(self, **changes: Any) -> Self:
         other = super().with_traits(**changes)
@@ -72,7 +73,7 @@ class Wrapper(Metric):
 
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:
         found = [part.evaluator(sample, own) for part, own in self._shares(predictions)]
-        return found[0] if len(found) == 1 else partial(stacked, found)
+        return found[0] if len(found) == 1 else Stack(found)
 
     def influence(self, sample: Sample, predictions: Sequence[Any]) -> Array:
         shares = self._shares(predictions)
@@ -99,6 +100,8 @@ class Wrapper(Metric):
         return min(self.parts, key=lambda part: min(part.count_cases(sample) or [np.inf]))
 
 
-def stacked(evaluators: Sequence[Evaluator], batch: Batch) -> Array:
-    """The rows of several evaluators, one under the other."""
-    return np.vstack([evaluate(batch) for evaluate in evaluators])
+class Stack(list[E]):
+    """Evaluators whose rows stand one under the other."""
+
+    def __call__(self, batch: Batch) -> Array:
+        return np.vstack([evaluate(batch) for evaluate in self])

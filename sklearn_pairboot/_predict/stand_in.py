@@ -160,10 +160,10 @@ class StoredCalls:
         return [part[rows] for part in stored] if isinstance(stored, list) else stored[rows]
 
 
-class _Columns(BaseEstimator):
+class _Echo(BaseEstimator):
     """Predicts the columns that it is given."""
 
-    def fit(self, X: Any, y: Any = None) -> "_Columns":
+    def fit(self, X: Any, y: Any = None) -> "_Echo":
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -173,11 +173,11 @@ class _Columns(BaseEstimator):
         return X[:, 0] if X.shape[1] == 1 else X
 
 
-class _RegressorColumns(RegressorMixin, _Columns):
+class _EchoRegressor(RegressorMixin, _Echo):
     pass
 
 
-class _ClassifierColumns(ClassifierMixin, _Columns):
+class _EchoClassifier(ClassifierMixin, _Echo):
     def __init__(self, outcome: Outcome, are_probabilities: bool) -> None:
         self.outcome = outcome
         self.are_probabilities = are_probabilities
@@ -215,7 +215,7 @@ def as_fitted(model: Model, outcome: Outcome) -> Fitted:
     X = model.array
     if holds_collections(outcome.values):
         X = rows_beside(model.data, outcome.values, model.subject)
-    estimator: _Columns = _RegressorColumns()
+    estimator: _Echo = _EchoRegressor()
     if outcome.classes is not None or outcome.is_multilabel:
         are_numbers = X.dtype.kind in "biuf"
         if X.ndim == 2 and _are_other_columns(X, outcome):
@@ -226,7 +226,7 @@ def as_fitted(model: Model, outcome: Outcome) -> Fitted:
                 if outcome.n_classes
                 else (model.scores(SCORE, outcome, None))
             )
-        estimator = _ClassifierColumns(outcome, are_numbers and 0 <= X.min() <= X.max() <= 1)
+        estimator = _EchoClassifier(outcome, are_numbers and 0 <= X.min() <= X.max() <= 1)
     return Fitted(model.name, estimator, X.reshape(len(X), -1))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score, log_loss, make_scorer, roc_auc_score
 
 from sklearn_pairboot import ScorerPair, as_scorer, at_threshold, read_json
@@ -196,3 +197,14 @@ def test_weighted_kappa_drops_no_prediction_that_has_no_place_in_the_order():
     scorer = make_scorer(cohen_kappa_score, weights="linear")
     with pytest.raises(ValueError, match="unlisted labels"):
         compare({"model": ["unsure", *y[1:]]}, y, scoring=scorer, **FEW)
+
+
+@pytest.mark.parametrize("metric", ["average_precision", "log_loss", at_threshold("f1", 0.3)])
+def test_a_pair_of_one_metric_is_that_metric_under_refit(metric):
+    X = np.column_stack(list(RISKS.values()))
+    models = {"a": LogisticRegression(), "b": LogisticRegression(fit_intercept=False)}
+    pair, single = (
+        compare(X, Y, models, scoring=scoring, refit="cv", cv=3, n_resamples=6)
+        for scoring in (ScorerPair(metric, metric), metric)
+    )
+    assert_frame_equal(pair.results_, single.results_)

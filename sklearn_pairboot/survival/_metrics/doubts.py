@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._cohort.columns import listing
 from ..._counts import Array
+from ..._metrics.doubts import CLEARLY
 from ..._notice import Notice
 from .._censoring.follow_up import FollowUp, Status
 from .._outcomes.histories import Histories
@@ -16,7 +17,6 @@ _EXTREME_WEIGHT = 10.0
 _FEW_AT_RISK = 20
 _FEW_IN_STRATUM = 5  # with fewer, over 1% of the resamples draw none of them
 _OFF_BALANCE = 0.05
-_CLEARLY = 3.0  # standard errors
 
 
 def outcome_notices(histories: Histories) -> list[Notice]:
@@ -85,7 +85,7 @@ def reversal_notices(metric: str, risks: Mapping[str, Array], status: Status) ->
     for name, risk in risks.items():
         cases, controls = (risk[role] for role in status)
         error = np.sqrt(cases.var() / cases.size + controls.var() / controls.size)
-        if controls.mean() - cases.mean() > _CLEARLY * error + 1e-12:
+        if controls.mean() - cases.mean() > CLEARLY * error + 1e-12:
             message = (
                 f"Model {name!r} gives cases clearly lower risks than controls, so it gets no "
                 "verdict. Risks are never flipped: if these are survival probabilities, pass "
