@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -311,7 +311,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
         study.notices += search_notices(study, settings, candidates)
-        conclusion = Conclusion(study, settings, seed, refit)
+        own_names = list(self.scoring) if isinstance(self.scoring, Mapping) else []
+        conclusion = Conclusion(study, settings, seed, refit, list(map(str, own_names)))
         for sample in study.cohort.samples:
             sample.forget()
         if problem.estimators:

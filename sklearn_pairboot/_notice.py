@@ -2,8 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 WHOLE_COHORT = "all"
 """Label of the segment that holds every row."""
+
+
+def figure(value: float, digits: int = 6) -> str:
+    """A number for a message, to `digits` significant digits and never with an exponent."""
+    return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
 
 
 class PairbootWarning(UserWarning):

@@ -27,7 +27,10 @@ class Conclusion:
     the resampling, and on a large one the fingerprints read every row.
     """
 
-    def __init__(self, study: Study, settings: Settings, seed: int, refit: bool | str) -> None:
+    def __init__(
+        self, study: Study, settings: Settings, seed: int, refit: bool | str, own_names: list[str]
+    ) -> None:
+        self._own_names = own_names
         self.study, self.settings, self.refit = study, settings, refit
         self._tables, self.notices, self.replicates = study.findings(settings)
         today = datetime.datetime.now(datetime.UTC).date()
@@ -57,7 +60,7 @@ class Conclusion:
         return ComparisonResult(
             models=layout.models,
             baseline=layout.models[layout.baseline],
-            metrics=_metrics(study),
+            metrics=_metrics(study, self._own_names),
             segments={
                 s.label: SegmentInfo(s.column, s.level, s.is_window) for s in cohort.segments
             },
@@ -96,7 +99,7 @@ def _outcome(sample: Sample) -> OutcomeInfo:
     return OutcomeInfo(kind, event, is_weighted)
 
 
-def _metrics(study: Study) -> dict[str, MetricInfo]:
+def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
     layout, margins, found = study.layout, study.margins, {}
     scores = layout.own(study.evidence.estimates)[0, :, layout.baseline]
     for m, measure in enumerate(layout.measures):
@@ -113,6 +116,7 @@ def _metrics(study: Study) -> dict[str, MetricInfo]:
             direction=measure.direction,
             target=measure.target,
             has_winner=measure.has_winner,
+            is_user_named=bool(measure.parts) or measure.name in own_names,
             parts={layout.measures[part].name: weight for part, weight in measure.parts.items()},
             **facts,
         )

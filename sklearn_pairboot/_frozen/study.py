@@ -168,7 +168,7 @@ def run_frozen(
             without_run = run.replicate([runs], workers)[0].values
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
             series, in_runs = (without_run, length * runs.size / cohort.n_units), [runs]
-        design = Design(resampling="blocks", block_length=int(length))
+        design = Design(resampling="blocks", block_length=int(length), period=resampling.period)
         periods = (part.unit[part.mass > 0] for part in cohort.samples)
         units = np.array([blocks_spanned(own, length, cohort.n_units) for own in periods])
         notices += block_notices(layout, units, length)

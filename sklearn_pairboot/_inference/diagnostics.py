@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from .._counts import Array
-from .._notice import Notice, Reason
+from .._notice import Notice, Reason, figure
 from .estimates import Estimates
 from .evidence import FEWEST_PERIODS
 from .layout import Layout
@@ -125,7 +125,7 @@ def spread_notices(
     for j in np.flatnonzero(is_reliable & (is_noisy | is_close) & (found.columns.segment == 0)):
         message = (
             f"With another seed, the ends of the interval for {models[j]!r} would move by about "
-            f"{found.mc_error[j]:.2g}{', enough to change the verdict' if is_close[j] else ''}. "
+            f"{figure(found.mc_error[j], 2)}{', enough to change the verdict' * int(is_close[j])}. "
             "Raise n_resamples."
         )
         yield _at(layout, found, j, "monte_carlo_error", message)
@@ -136,10 +136,10 @@ def outside_notices(layout: Layout, found: Estimates) -> Iterator[Notice]:
     quantity = "score" if found.columns.reference is None else "difference"
     for j in np.flatnonzero(found.is_outside):
         message = (
-            f"The {quantity} of {layout.models[found.columns.model[j]]!r}, {found.value[j]:.3g}, "
-            f"lies outside its own interval, {found.low[j]:.3g} to {found.high[j]:.3g}, so it "
-            "carries no verdict. Resampling shifts this metric, as it does one that is biased in "
-            "small samples, or that reacts to repeated rows. Use a mean over rows or groups."
+            f"The {quantity} of {layout.models[found.columns.model[j]]!r} lies outside its own "
+            "interval, so it carries no verdict. Resampling shifts this metric, as it does one "
+            "that is biased in small samples, or that reacts to repeated rows. Use a mean over "
+            "rows or groups."
         )
         yield _at(layout, found, j, "estimate_outside_interval", message)
 
@@ -153,16 +153,16 @@ def verdict_notices(results: TableColumns, alpha: float) -> Iterator[Notice]:
     for j in np.flatnonzero(((verdict == "better") | (verdict == "worse")) & is_lost):
         message = (
             f"{challenger[j]!r} is {verdict[j]} taken alone, but not after allowing for the number "
-            f"of comparisons (adjusted p = {results['p_adjusted'][j]:.2g}). Unless it was singled "
-            "out in advance, treat it as a lead to confirm on new data."
+            "of comparisons. Unless it was singled out in advance, treat it as a lead to confirm "
+            "on new data."
         )
         yield Notice("not_significant_after_adjustment", message, segment[j], metric[j])
     winners = {(metric[j], challenger[j]) for j in np.flatnonzero(is_whole & (verdict == "better"))}
     for j in np.flatnonzero(~is_whole & (verdict == "worse")):
         if (metric[j], challenger[j]) in winners:
             message = (
-                f"{challenger[j]!r} is better overall but worse in this segment, by "
-                f"{-results['improvement'][j]:.3g}. Look into it before relying on it there."
+                f"{challenger[j]!r} is better overall but worse in this segment. Look into it "
+                "before relying on it there."
             )
             yield Notice("worse_in_segment", message, segment[j], metric[j])
 
@@ -185,8 +185,7 @@ def calibration_notices(results: TableColumns, calibration: TableColumns) -> Ite
         old, new = results["baseline_score"][j], results["challenger_score"][j]
         if target is not None and name in winners and abs(new - target) > abs(old - target):
             message = (
-                f"{name!r} wins overall but is worse calibrated here: {new:.3g} against the "
-                f"baseline's {old:.3g}, where {target:g} is ideal. Recalibrate it before using "
-                "its values as levels."
+                f"{name!r} wins overall but is worse calibrated here than the baseline. "
+                "Recalibrate it before using its values as levels."
             )
             yield Notice("worse_calibrated", message, segment, metric)

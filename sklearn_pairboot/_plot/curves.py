@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._report.wording import short
 from .._result.curves import Curve
 from .._result.result import ComparisonResult
-from .display import GUIDE, Display, Key, Panel, literal, short
+from .display import GUIDE, Display, Key, Panel, literal
 from .options import PlotOptions
 
 _MOST_BANDS = 4

@@ -1,6 +1,5 @@
 """What every display shares: panels, styles, and labels that stay text."""
 
-import copy
 import io
 import textwrap
 import warnings
@@ -20,8 +19,7 @@ GUIDE = {"color": "#444444", "linewidth": 0.9, "zorder": 1}
 MARGIN = {"color": "#888888", "alpha": 0.2, "linewidth": 0, "zorder": 0}
 _LINES = ("-", "--", "-.", ":")
 _MARKERS = "osD^v"
-_WIDTH = 7.0
-_LONGEST_NAME = 40
+WIDTH = 7.0
 _LEGEND_INSIDE = 6
 _LEGEND_COLUMNS = 4
 _LEGEND_CHARACTERS = 80
@@ -54,12 +52,6 @@ class Panel(NamedTuple):
         return centre - reach, centre + reach
 
 
-def short(name: str, longest: int = _LONGEST_NAME) -> str:
-    """A name that leaves room for the plot. Names most often differ at their ends."""
-    half = longest // 2
-    return name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}"
-
-
 def literal(text: str, width: int = 200) -> str:
     """`text` wrapped, and such that matplotlib neither typesets it nor hides it from a legend."""
     text = textwrap.fill(printable(text), width, break_on_hyphens=False).replace("$", r"\$")
@@ -70,24 +62,6 @@ def upright(panel: Panel) -> str:
     """The panel's quantity, in lines short enough for a vertical axis."""
     what, _, interval = panel.quantity.rpartition(", ")
     return f"{literal(what, 34)}\n{interval}"
-
-
-def style(position: int) -> dict[str, Any]:
-    """The colour, line and marker of a model."""
-    return {
-        "color": COLOURS[position % len(COLOURS)],
-        "linestyle": _LINES[position % len(_LINES)],
-        "marker": _MARKERS[position % len(_MARKERS)],
-    }
-
-
-def _legend_columns(lengths: list[int]) -> int:
-    """As many as fit under the axes."""
-    for n in range(_LEGEND_COLUMNS, 1, -1):
-        columns = np.array_split(lengths, min(n, len(lengths)))
-        if sum(column.max() + 8 for column in columns) <= _LEGEND_CHARACTERS:
-            return n
-    return 1
 
 
 def _matplotlib(module: str) -> Any:
@@ -126,7 +100,9 @@ class Display(ABC):
 
     def _style(self, model: str) -> dict[str, Any]:
         # By position among all models, so that a model looks the same in every plot.
-        return style(self.models.index(model))
+        i = self.models.index(model)
+        looks = {"color": COLOURS, "linestyle": _LINES, "marker": _MARKERS}
+        return {name: options[i % len(options)] for name, options in looks.items()}
 
     def _corner(self, panel: Panel) -> str | None:
         """Where a short legend hides nothing. Without such a place it goes below."""
@@ -138,13 +114,14 @@ class Display(ABC):
             inches = 0.5 + 0.15 * ax.get_xlabel().count("\n")
             inches += 0.3 * any(label.get_rotation() for label in ax.get_xticklabels())
             shift = _matplotlib("matplotlib.transforms").ScaledTranslation
+            widest = 8 + max(len(label) for _, label in key)
             place = {
                 "loc": "upper center",
                 "bbox_to_anchor": (0.5, 0),
                 "bbox_transform": ax.transAxes + shift(0, -inches, ax.figure.dpi_scale_trans),
                 "borderaxespad": 0,
                 "frameon": False,
-                "ncols": _legend_columns([len(label) for _, label in key]),
+                "ncols": min(_LEGEND_COLUMNS, max(_LEGEND_CHARACTERS // widest, 1)),
             }
         labels = [literal(label) for _, label in key]
         ax.legend([artist for artist, _ in key], labels, fontsize="small", **place)
@@ -183,37 +160,24 @@ class Display(ABC):
 
     def _on_figure(self, new_figure: Any) -> Self:
         heights = [self._height(self._rows(panel)) for panel in self.panels]
-        figure = new_figure(figsize=(_WIDTH, sum(heights)), layout="constrained")
-        self._on_axes(
-            list(figure.subplots(len(heights), height_ratios=heights, squeeze=False).flat)
-        )
+        figure = new_figure(figsize=(WIDTH, sum(heights)), layout="constrained")
+        self._on_axes(figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0])
         return self
 
     def _on_axes(self, axes: Sequence[Any]) -> None:
         for ax, panel in zip(axes, self.panels, strict=True):
             ax.set_title(literal(panel.title, 62), fontsize="medium")
             ax.spines[["top", "right"]].set_visible(False)
+            ax.ticklabel_format(style="plain", useOffset=False)
             if key := self._draw(ax, panel, self._rows(panel)):
                 self._legend(ax, panel, key)
         self.ax_, self.axes_, self.figure_ = axes[0], list(axes), axes[0].figure
-
-    def pages(self, inches: float, most_panels: int) -> list[Self]:
-        """The first panels, shared among displays that are at most `inches` high."""
-        pages: list[Self] = []
-        room = 0.0
-        for panel in self.panels[:most_panels]:
-            if (height := self._height(self._rows(panel))) > room:
-                pages.append(copy.copy(self))
-                pages[-1].panels, room = [], inches
-            pages[-1].panels.append(panel)
-            room -= height
-        return pages
 
     def to_svg(self) -> bytes:
         """The picture, made without pyplot, so that no window opens and no figure stays behind."""
         buffer = io.BytesIO()
         # The browser sets the text, so it needs no glyph from matplotlib's fonts.
-        options = {"svg.fonttype": "none", "svg.hashsalt": "report"}
+        options = {"svg.fonttype": "none", "svg.hashsalt": "report", "axes.unicode_minus": False}
         with (
             _matplotlib("matplotlib.style").context(["default", options]),
             warnings.catch_warnings(),

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from .._report.wording import ideal, quoted
+from .._report.voice import Voice
+from .._report.wording import quoted, short
 from .._result.result import ComparisonResult
 from .._result.table import Row, grouped
-from .display import Panel, short
+from .display import Panel
 from .options import PlotOptions
 
 Point = dict[str, Any]
@@ -22,7 +23,7 @@ def estimates(
 
     Without a quantity, that is the score for one model or a calibration measure.
     """
-    tables, segments = result.tables, set(segments)
+    tables, segments, say = result.tables, set(segments), Voice(result)
     results, scores, levels = (
         grouped([row for row in rows if row["segment"] in segments], "metric")
         for rows in (tables.results, tables.scores, tables.calibration)
@@ -39,7 +40,7 @@ def estimates(
         if not shown:
             continue
         found += shown
-        what = short(panel)
+        title = what = short(say.names[panel])
         if is_difference:
             who = grouped(shown, "model")
             new = quoted(short(next(iter(who)))) if len(who) == 1 else "challenger"
@@ -50,12 +51,10 @@ def estimates(
             margins = {metric.margin}
         margins |= {panels[panel].margin} if panel in panels else set()
         margin = margins.pop() if len(margins) == 1 else None
-        reading = ideal(metric) if metric.has_winner else "no winner"
-        if is_difference and metric.direction == "target":
-            reading = "no better direction"
+        reading = "no winner" if is_difference and not metric.can_be_won else say.ideal(name)
         panels[panel] = Panel(
             panel,
-            f"{short(panel)} ({reading})",
+            f"{title} ({reading})",
             f"{what}, with {result.settings.interval_name(of_difference=is_difference)}",
             0.0 if is_difference else metric.target,
             margin,

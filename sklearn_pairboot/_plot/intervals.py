@@ -3,16 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from .._notice import WHOLE_COHORT
+from .._notice import WHOLE_COHORT, figure
 from .._report.blocks import shortened
+from .._report.results import urgency
+from .._report.wording import short
 from .._result.result import ComparisonResult
 from .._result.table import Row, grouped
-from .display import COLOURS, GUIDE, MARGIN, Display, Key, Panel, literal, short, upright
+from .display import COLOURS, GUIDE, MARGIN, WIDTH, Display, Key, Panel, literal, upright
 from .estimates import estimates, of_one_segment
 from .options import PlotOptions
 
@@ -28,7 +30,7 @@ _LOOKS = {
     "": (_DARK, "o"),
 }
 _MOST_TICKS = 12
-_URGENCY = {"worse": 1, "above target": 1, "below target": 1, "better": 2, "none": 4}
+_ABREAST = 3
 
 
 def draw_guides(panel: Panel, line: Any, span: Any) -> Key:
@@ -37,7 +39,7 @@ def draw_guides(panel: Panel, line: Any, span: Any) -> Key:
     if panel.reference is not None:
         line(panel.reference, **GUIDE)
     if panel.margin is not None:
-        key.append((span(*panel.band, **MARGIN), f"margin ±{panel.margin:g}"))
+        key.append((span(*panel.band, **MARGIN), f"margin ±{figure(panel.margin, 3)}"))
     return key
 
 
@@ -89,6 +91,32 @@ class IntervalDisplay(Display):
         return key
 
 
+class Overview(IntervalDisplay):
+    """The forest plot of a report's first page: small panels abreast, over one legend."""
+
+    def _legend(self, ax: Any, panel: Panel, key: Key) -> None:
+        self._key |= {label.partition(" ±")[0]: artist for artist, label in key}
+
+    def _on_figure(self, new_figure: Any) -> Self:
+        self._key: dict[str, Any] = {}
+        n_down = -(-len(self.panels) // _ABREAST)
+        n_across = -(-len(self.panels) // n_down)
+        height = 0.7 + 0.17 * self.table["panel"].value_counts().max()
+        page = new_figure(figsize=(WIDTH, 0.3 + n_down * height), layout="constrained")
+        axes = [page.add_subplot(n_down, n_across, i + 1) for i in range(len(self.panels))]
+        self._on_axes(axes)
+        for ax, panel in zip(axes, self.panels, strict=True):
+            name, _, reading = panel.title.rpartition(" (")
+            below = f"{self._rows(panel)['quantity'].iloc[0]} ({reading}"
+            ax.set_title(literal(name, 72 // n_across), fontsize=9, fontweight="bold", pad=3)
+            ax.set_xlabel(literal(below, 90 // n_across), fontsize=7.5, labelpad=1)
+            ax.tick_params(labelsize=8)
+            ax.locator_params(axis="x", nbins=6 - n_across)
+        place = {"loc": "outside lower center", "ncols": 5, "frameon": False, "fontsize": 8}
+        page.legend(list(self._key.values()), list(self._key), **place)
+        return self
+
+
 class SeriesDisplay(Display):
     """Estimates by window or by horizon. The column ``x`` of its table places each."""
 
@@ -137,18 +165,19 @@ def intervals(result: ComparisonResult, options: PlotOptions) -> IntervalDisplay
     kept = []
 
     def rank(row: Row) -> float:
-        urgency = _URGENCY.get(row["verdict"], 3) + row["is_overturned"] / 2
-        return 0 if row["segment"] == WHOLE_COHORT else urgency
+        return urgency(row) + row["is_overturned"] + 10 * (row["segment"] != WHOLE_COHORT)
 
     for i, own in enumerate(grouped(rows, "panel").values()):
-        shown, _ = shortened(own, options.max_rows, rank, "", "")
+        shown, _ = shortened(own, options.max_rows, rank)
         if len(shown) < len(own):
             cut = f": {len(shown)} of {len(own):,} rows, overall and adverse ones first"
             panels[i] = panels[i]._replace(title=panels[i].title + cut)
-        keys = ["metric"] * (own[0]["metric"] != own[0]["panel"])
-        keys += ["segment"] * bool(result.segments)
+        keys = ["horizon"] * (own[0]["metric"] != own[0]["panel"])
+        keys += ["segment"] * (options.segments != [WHOLE_COHORT])
         keys += ["model"] * (len(grouped(own, "model")) > 1 or not keys or panels[i].reference != 0)
-        kept += [row | {"label": ", ".join(short(row[key], 26) for key in keys)} for row in shown]
+        for row in shown:
+            parts = row | {"horizon": f"at {figure(result.metrics[row['metric']].horizon or 0)}"}
+            kept.append(row | {"label": ", ".join(short(parts[key], 22) for key in keys)})
     return IntervalDisplay(pd.DataFrame(kept), panels, result.models)
 
 

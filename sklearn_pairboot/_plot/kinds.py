@@ -1,25 +1,24 @@
 """The kinds of plot, and those that go into an HTML report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
 from .._cohort.columns import listing
-from .._report.html import Picture
+from .._notice import WHOLE_COHORT
+from .._report.blocks import Picture
 from .._result.choices import chosen
 from .._result.curves import CURVE_KINDS, NotApplicableError
 from .._result.result import ComparisonResult
 from . import intervals, replicates
 from .curves import curves
-from .display import Display
+from .display import Display, Panel
 from .options import PlotOptions
 
+_FOREST = "Estimates and intervals. A dotted one has no verdict, and may run off the edge."
 _KINDS: dict[str, tuple[Callable[[ComparisonResult, PlotOptions], Display], str]] = {
-    "intervals": (
-        intervals.intervals,
-        "Estimates and intervals. Dotted ones carry no verdict, and may run off the edge.",
-    ),
+    "intervals": (intervals.intervals, _FOREST),
     "windows": (intervals.windows, "Estimates and intervals in each period of time."),
     "horizons": (intervals.horizons, "Estimates and intervals at each horizon."),
     "distribution": (replicates.distribution, "The replicates behind each overall interval."),
@@ -33,8 +32,8 @@ _BANDS = (
     " Each interval describes one model at one point. They can overlap although the paired "
     "difference is clear."
 )
-_PAGE_INCHES = 10.5
-_MOST_PANELS = 8
+_MOST_PANELS = 9
+_MOST_LINES = 10
 _MOST_CURVES = 4  # models; more lines than that cannot be told apart on paper
 
 
@@ -64,19 +63,26 @@ def report_kinds(result: ComparisonResult, plots: Any) -> list[str]:
     return [kind for kind in _KINDS if kind in suited]
 
 
-def pictures(result: ComparisonResult, plots: Any) -> list[Picture]:
-    """The plots of an HTML report. Kinds that the user names must apply; others are skipped."""
-    found: list[Picture] = []
-    for kind in report_kinds(result, plots):
+def pictures(result: ComparisonResult, plots: Any) -> tuple[list[Picture], list[Picture]]:
+    """Those of a report's first page, and of its appendix. A kind that is named must apply."""
+    kinds, first, others = report_kinds(result, plots), [], []
+    if "intervals" in kinds:
+        overall = PlotOptions.read(result, "intervals", segment=WHOLE_COHORT, max_rows=_MOST_LINES)
+        forest = intervals.intervals(result, overall)
+        overview = intervals.Overview(forest.table, forest.panels[:_MOST_PANELS], forest.models)
+        first = [Picture(overview.to_svg(), _FOREST + _left_out(forest.panels))]
+        if all(segment.is_window and "windows" in kinds for segment in result.segments.values()):
+            kinds.remove("intervals")
+    for kind in kinds:
         with suppress(*[NotApplicableError] * is_automatic(plots)):
             display = display_of(result, PlotOptions.read(result, kind))
-            found += _pages(display, _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS))
-    return found
+            caption = _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS) + _left_out(display.panels)
+            for panel in display.panels[:_MOST_PANELS]:  # apart, so that pages can break between
+                display.panels = [panel]
+                others.append(Picture(display.to_svg(), caption))
+    return first, others
 
 
-def _pages(display: Display, caption: str) -> Iterator[Picture]:
-    """The first panels, in pictures that each fit a printed page."""
-    if len(display.panels) > _MOST_PANELS:
-        caption += f" Only the first {_MOST_PANELS} of {len(display.panels)} panels are drawn."
-    for page in display.pages(_PAGE_INCHES, _MOST_PANELS):
-        yield Picture(page.to_svg(), caption)
+def _left_out(panels: list[Panel]) -> str:
+    cut = f" Only the first {_MOST_PANELS} of {len(panels)} panels are drawn."
+    return cut * (len(panels) > _MOST_PANELS)

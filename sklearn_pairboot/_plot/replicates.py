@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._report.wording import short
 from .._result.records import stored
 from .._result.result import ComparisonResult
-from .display import GUIDE, Display, Key, Panel, literal, short, upright
+from .display import GUIDE, Display, Key, Panel, literal, upright
 from .estimates import of_one_segment
 from .intervals import draw_guides
 from .options import PlotOptions

@@ -17,6 +17,13 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)
 
 
+class Prose(NamedTuple):
+    """Where there is room, each of the `sentences` starts a line."""
+
+    sentences: list[str]
+    is_warning: bool = False
+
+
 class Bullets(NamedTuple):
     items: list[str]
 
@@ -27,45 +34,62 @@ class Facts(NamedTuple):
     items: list[tuple[str, str]]
 
 
+class Cell(NamedTuple):
+    """`detail` goes under the text. `tone` is "good" or "bad" for a finding that stands out."""
+
+    text: str
+    detail: str = ""
+    tone: str = ""
+
+
 class Table(NamedTuple):
-    """`is_number` says which columns are set flush right."""
+    """The first of the `rows` is the header. `is_number` says which columns are set flush right."""
 
     caption: str
-    header: list[str]
-    rows: list[list[str]]
+    rows: list[list[Cell]]
     is_number: list[bool]
     notes: list[str]
 
 
-Block = Bullets | Facts | Table
+class Picture(NamedTuple):
+    """A plot as SVG. It is embedded as an image, in which a browser runs and fetches nothing."""
+
+    svg: bytes
+    caption: str
+
+
+Block = Prose | Bullets | Facts | Table | Picture
+Column = tuple[str | Cell, Sequence[str | Cell]]
 
 
 class Section(NamedTuple):
+    """`role` is a class for the style sheet."""
+
     title: str
     blocks: Sequence[Block]
+    role: str = ""
 
 
 class Document(NamedTuple):
     title: str
+    subtitle: str
     sections: list[Section]
 
 
-def table(
-    caption: str,
-    columns: Sequence[tuple[str, list[str]]],
-    *,
-    words: Sequence[str] = (),
-    notes: Sequence[str] = (),
-) -> Table:
-    """A table from its columns. The first, and those named in `words`, hold text."""
-    header = [name for name, _ in columns]
-    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
-    is_number = [i > 0 and name not in words for i, name in enumerate(header)]
-    return Table(caption, header, rows, is_number, list(notes))
+def table(caption: str, *columns: Column, numbers: slice, notes: Sequence[str] = ()) -> Table:
+    """A table from its columns, of which `numbers` hold figures."""
+    cells = ([Cell(c) if isinstance(c, str) else c for c in (top, *rest)] for top, rest in columns)
+    places = range(len(columns))
+    rows = [list(row) for row in zip(*cells, strict=True)]
+    return Table(caption, rows, [i in places[numbers] for i in places], list(notes))
 
 
 def shortened(
-    rows: list[AnyRow], limit: int | None, rank: Callable[[Row], float], first: str, source: str
+    rows: list[AnyRow],
+    limit: int | None,
+    rank: Callable[[Row], float] = lambda _: 0,
+    first: str = "the earliest",
+    source: str = "results_",
 ) -> tuple[list[AnyRow], list[str]]:
     """The `limit` rows of lowest `rank`, in their own order, and a note if any are left out."""
     if limit is None or len(rows) <= limit:

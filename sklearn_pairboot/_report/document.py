@@ -1,61 +1,120 @@
 """The one report that the text, Markdown and HTML forms all show."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._notice import WHOLE_COHORT
+from .._notice import WHOLE_COHORT, figure
 from .._result.choices import check_max_rows
 from .._result.json_out import Sentences, diagnostics_table
+from .._result.reasons import in_words
 from .._result.result import ComparisonResult
 from .._result.table import Row, grouped
 from .._result.values import jsonable
-from .answer import answer
-from .blocks import Bullets, Document, Facts, Section
-from .cautions import place
-from .cohort import cohort_blocks
-from .method import limits, method_blocks, method_facts
-from .results import overall_tables, segment_tables
-from .wording import counted, listing, quoted
+from . import cohort, method, results
+from .blocks import Block, Bullets, Document, Facts, Picture, Prose, Section, table
+from .conclusion import TOLD_ELSEWHERE, conclusion
+from .text import to_text
+from .voice import Voice, brief
+from .wording import capitalised, counted, listing, quoted
 
 _MESSAGES_PER_CODE = 3
+_SCREEN = 40  # lines
+_EXPONENT = r"(?<![\w.])(\d\.?\d*e[-+]\d+)\b"
 
 
-def compose(result: ComparisonResult, max_rows: int | None) -> Document:
-    """The report, with at most `max_rows` rows in a table."""
-    check_max_rows(max_rows)
-    diagnostics = list(_diagnostics(result, is_complete=max_rows is None))
+def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -> Document:
+    check_max_rows(limit)
+    result, (findings, worries) = say.result, conclusion(say)
+    names = {name: quoted(cut) for name, cut in brief(list(result.models), 36).items()}
+    others, title = [names[name] for name in result.challengers], names[result.baseline]
+    who = listing(others) if len(others) < 3 else counted(len(others), "model")
+    title = f"Comparison of {who} with the baseline {title}" if others else f"Scores of {title}"
+    date, line = result.provenance.date, "; ".join(cohort.cohort_line(say))
+    subtitle = f"Run on {date} (UTC)." if date else "The date of the run was not recorded."
+    prose = [Prose(findings)] + [Prose([" ".join(worries)], is_warning=True)] * bool(worries)
     sections = [
-        Section("Answer", [Bullets(answer(result))]),
-        Section("Results", list(overall_tables(result, max_rows))),
-        Section("Diagnostics", [Bullets(diagnostics or ["None of the checks raised a doubt."])]),
-        Section("Segments", list(segment_tables(result, max_rows))),
-        Section("Cohort", list(cohort_blocks(result, max_rows))),
-        Section("Method", list(method_blocks(result, max_rows))),
-        Section("Notes", _notes(jsonable(result.notes))),
-        Section("What this result does not cover", [Bullets(list(limits(result)))]),
+        Section("Conclusion", prose, "conclusion"),
+        Section("Results", [*results.grid(say, limit), *forest], "results"),
     ]
-    return Document(_title(result), [section for section in sections if section.blocks])
+    return Document(title, subtitle + f" Cohort: {line}." * bool(line), sections)
+
+
+def screen(result: ComparisonResult, limit: int | None) -> str:
+    """The first page as text, with as many diagnostics as a screen has room for."""
+    say = Voice(result)
+    page, diagnostics = _first_page(say, limit), _diagnostics(say)
+    for n in range(min(len(diagnostics), _MESSAGES_PER_CODE), -1, -1):
+        shown = [Section("Diagnostics", [Bullets(diagnostics[:n])])] * bool(n)
+        text = to_text(page._replace(sections=page.sections + shown))
+        rest = "diagnostics, " * (n < len(diagnostics)) + "segments, " * bool(result.segments)
+        text += f"\nsummary(full=True) adds {rest}the method and its limits.\n"
+        if text.count("\n") < _SCREEN:
+            break
+    return text
+
+
+def compose(
+    result: ComparisonResult,
+    limit: int | None,
+    forest: Sequence[Picture] = (),
+    plots: Sequence[Picture] = (),
+) -> Document:
+    """The whole report, with at most `limit` rows in a table."""
+    say = Voice(result)
+    page, diagnostics = _first_page(say, limit, forest), _diagnostics(say, not limit)
+    horizons = cohort.horizon_support(say, result.tables.metric_support.overall, limit)
+    detail = [
+        Section("Notes", _notes(jsonable(result.notes))),
+        Section("Scores and tests", [results.scores(say, limit)] if result.challengers else []),
+        Section("Segments", list(results.segment_tally(say, limit))),
+        Section("Follow-up", list(horizons)),
+        Section("Diagnostics", [Bullets(diagnostics or ["No check raised a doubt."])]),
+        Section("Method", [Facts(list(method.method(say))), *method.variance_parts(say, limit)]),
+        Section("What this result does not cover", [Bullets(list(method.limits(say)))]),
+        Section("Sign-off", _sign_off(result), "sign-off"),
+    ]
+    segments = [*cohort.segment_support(say, limit), *results.segment_tables(say, limit)]
+    appendix = [
+        Section("Appendix: record of the run", [Facts(list(method.record(say)))], "appendix"),
+        Section("Appendix: each segment", segments),
+        Section("Appendix: plots", plots),
+    ]
+    return page._replace(sections=[s for s in page.sections + detail + appendix if s.blocks])
 
 
 def sentences(result: ComparisonResult) -> Sentences:
     """The prose that goes into the JSON."""
-    description: dict[str, str] = {}
-    for label, text in method_facts(result):
-        description[label] = f"{description[label]}; {text}" if label in description else text
-    return Sentences(answer(result), description, list(limits(result)))
+    findings, worries = conclusion(say := Voice(result))
+    description = [*method.method(say), *method.record(say)]
+    return Sentences(findings + worries, description, list(method.limits(say)))
 
 
-def _title(result: ComparisonResult) -> str:
-    others = [quoted(name) for name in result.challengers]
-    if not others:
-        return f"Scores of {quoted(result.baseline)}"
-    challengers = listing(others) if len(others) < 4 else counted(len(others), "model")
-    return f"Comparison of {challengers} with the baseline {quoted(result.baseline)}"
+def _sign_off(result: ComparisonResult) -> list[Block]:
+    inputs = result.provenance.fingerprint
+    subject = f" on the run whose input SHA-256 begins {inputs[:12]}" if inputs else ""
+    roles = ("Role", ["Prepared by", "Reviewed by", "Approved by"])
+    blanks = [(head, ["_" * 20] * 3) for head in ("Name", "Date", "Signature")]
+    decision = [f"Decision{subject}:", "☐ accept \u2003 ☐ accept with conditions \u2003 ☐ reject"]
+    return [Prose(decision), table("", roles, *blanks, numbers=slice(0))]
 
 
-def _diagnostics(result: ComparisonResult, *, is_complete: bool) -> Iterator[str]:
+def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
     """A few messages of each code, so that one that recurs cannot bury the others."""
-    for code, rows in grouped(diagnostics_table(result.notices), "code").items():
+    # Release 0.1.0 wrote exponents. One in a model's name has to stay.
+    exponents = re.compile("|".join([*(re.escape(repr(m)) for m in say.result.models), _EXPONENT]))
+
+    def heading(rows: list[Row]) -> str:
+        segments = ["all rows" if s == WHOLE_COHORT else s for s in grouped(rows, "segment")]
+        metrics = [say.names.get(name, name) for name in grouped(rows, "metric") if name]
+        places = [listing(segments)] * bool(say.result.segments) + [listing(metrics)] * bool(
+            metrics
+        )
+        return capitalised(in_words(rows[0]["code"])) + f" ({'; '.join(places)})" * bool(places)
+
+    found, lines = list(diagnostics_table(say.result.notices)), []
+    found.sort(key=lambda row: (row["code"] in TOLD_ELSEWHERE, row["segment"] != WHOLE_COHORT))
+    for rows in grouped(found, "code").values():
         # A message is merged across metrics, or across segments, but not both: the lists of
         # each would imply pairs that were never found.
         entries = [
@@ -63,19 +122,16 @@ def _diagnostics(result: ComparisonResult, *, is_complete: bool) -> Iterator[str
             for same in grouped(rows, "message").values()
             for alike in min(grouped(same, "segment"), grouped(same, "metric"), key=len).values()
         ]
-        entries.sort(key=lambda alike: alike[0]["segment"] != WHOLE_COHORT)
-        n_overall = sum(alike[0]["segment"] == WHOLE_COHORT for alike in entries)
-        shown = max(_MESSAGES_PER_CODE, min(n_overall, 2 * _MESSAGES_PER_CODE))
-        if is_complete or len(entries) == shown + 1:
-            shown = len(entries)
+        is_short = is_complete or len(entries) == _MESSAGES_PER_CODE + 1
+        shown = len(entries) if is_short else _MESSAGES_PER_CODE
         for alike in entries[:shown]:
-            yield f"{code}. {place(alike)}: {alike[0]['message']}"
-        if rest := [row for alike in entries[shown:] for row in alike]:
-            segments: list[Row] = [{**row, "metric": None} for row in rest]
-            yield (
-                f"{code}. {place(segments)}: {len(rest):,} more of this kind, listed in "
-                "diagnostics_ and the JSON report."
+            text = exponents.sub(
+                lambda m: figure(float(m[1])) if m[1] else m[0], alike[0]["message"]
             )
+            lines.append(f"{heading(alike)}: {text}")
+        if rest := [row for alike in entries[shown:] for row in alike]:
+            lines.append(f"{heading(rest)}: {len(rest):,} more, in diagnostics_ and the JSON.")
+    return lines
 
 
 def _notes(notes: Any) -> list[Bullets | Facts]:

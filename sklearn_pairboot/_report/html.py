@@ -1,23 +1,11 @@
 """A document as HTML: a whole page, or a fragment for a notebook."""
 
 import base64
-from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 from .blocks import Document, printable
-
-
-class Picture(NamedTuple):
-    """A plot as SVG. It is embedded as an image, in which a browser runs and fetches nothing."""
-
-    svg: bytes
-    caption: str
-
-    @property
-    def address(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
 @cache
@@ -36,8 +24,9 @@ def _template() -> Any:
         keep_trailing_newline=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     return environment.get_template("report.html")
 
 
-def to_html(document: Document, pictures: Sequence[Picture] = (), *, is_page: bool = True) -> str:
-    return str(_template().render(document=document, pictures=pictures, is_page=is_page))
+def to_html(document: Document, *, is_page: bool = True) -> str:
+    return str(_template().render(document=document, is_page=is_page))

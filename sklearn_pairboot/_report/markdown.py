@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .blocks import Block, Bullets, Document, Facts, printable
+from .blocks import Block, Bullets, Document, Facts, Prose, Table, printable
 
 # Only what could act as markup is escaped, so that roc_auc and brier[1]@12 stay readable.
 _MARKUP = re.compile(
@@ -39,7 +39,7 @@ def _without_markup(text: str) -> str:
 
 
 def to_markdown(document: Document) -> str:
-    parts = [f"# {_escaped(document.title)}"]
+    parts = [f"# {_escaped(document.title)}", _escaped(document.subtitle)]
     for section in document.sections:
         parts.append(f"## {section.title}")
         parts += ["\n".join(_lines(block)) for block in section.blocks]
@@ -47,14 +47,19 @@ def to_markdown(document: Document) -> str:
 
 
 def _lines(block: Block) -> Iterator[str]:
-    if isinstance(block, Bullets):
+    if isinstance(block, Prose):
+        yield "**Watch:** " * block.is_warning + _escaped(" ".join(block.sentences))
+    elif isinstance(block, Bullets):
         yield from (f"- {_escaped(item)}" for item in block.items)
     elif isinstance(block, Facts):
         for label, value in block.items:
             yield (f"- **{_escaped(label)}:** " if label else "  ") + _escaped(value)
-    else:
-        yield f"### {_escaped(block.caption)}\n"
-        header, *rows = ([_escaped(cell) for cell in row] for row in [block.header, *block.rows])
+    elif isinstance(block, Table):
+        yield from [f"### {_escaped(block.caption)}\n"] * bool(block.caption)
+        header, *rows = (
+            [_escaped(cell.text + f": {cell.detail}" * bool(cell.detail)) for cell in row]
+            for row in block.rows
+        )
         rule = ["---:" if is_number else ":---" for is_number in block.is_number]
         yield from (f"| {' | '.join(row)} |" for row in [header, rule, *rows])
         yield from (f"\n{_escaped(note)}" for note in block.notes)

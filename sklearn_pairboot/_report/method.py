@@ -3,109 +3,94 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from .._result.result import ComparisonResult
+from .._notice import figure
 from .._result.table import grouped
-from .blocks import Block, Facts, shortened, table
+from .blocks import Table, shortened, table
 from .cohort import horizon_rows
-from .wording import MISSING, amount, counted, date, given_margin, listing, quoted, share
+from .voice import Voice
+from .wording import amount, counted, listing, number, quoted
 
 _LINEAR = "linear interpolation between order statistics (Hyndman and Fan's type 7)"
-_NO_QUANTILES = "none: the interval is the estimate plus or minus a multiple of its standard error"
 _INTERVALS = {
-    "auto": (
-        "percentiles of the replicates, widened for few units or events and heavy tails (this "
-        "package's own adaptation of Hesterberg's expanded percentile interval)",
-        "Weibull positions (Hyndman and Fan's type 6), extrapolated beyond the 1% tails",
-    ),
-    "percentile": ("percentiles of the replicates", _LINEAR),
-    "basic": ("percentiles of the replicates, reflected about the estimate", _LINEAR),
-    "bca": ("bias-corrected and accelerated percentiles", _LINEAR),
-    "normal": ("normal, with the replicates' standard deviation", _NO_QUANTILES),
-    "delong": ("normal, with DeLong's variance (Obuchowski's for groups)", _NO_QUANTILES),
-    "t": ("Student's t on the units' contributions", _NO_QUANTILES),
+    "auto": "percentiles of the replicates, widened for few units or events and heavy tails (this "
+    "package's own adaptation of Hesterberg's expanded percentile interval)",
+    "percentile": "percentiles of the replicates",
+    "basic": "percentiles of the replicates, reflected about the estimate",
+    "bca": "bias-corrected and accelerated percentiles",
+    "normal": "normal, with the replicates' standard deviation",
+    "delong": "normal, with DeLong's variance (Obuchowski's for groups)",
+    "t": "Student's t on the units' contributions",
 }
+_QUANTILES = dict.fromkeys(["percentile", "basic", "bca"], _LINEAR)
+_QUANTILES["auto"] = (
+    "Weibull positions (Hyndman and Fan's type 6), extrapolated beyond the 1% tails"
+)
 _FORMULAS = ("delong", "t")
 _BAGGED = ("out-of-bag", ".632+")
 
 
-def method_facts(result: ComparisonResult) -> Iterator[tuple[str, str]]:
-    """The record from which a reviewer can judge and repeat the run."""
-    design, settings = result.design, result.settings
+def method(say: Voice) -> Iterator[tuple[str, str]]:
+    """What a reviewer needs to judge the run."""
+    result, design, settings = say.result, say.result.design, say.result.settings
     question = "How do these models, as they are, score on new data drawn like these?"
     yield "Question", design.question or question
-    yield "Refitting", _refitting(result)
-    for model, rows in grouped(
-        horizon_rows(result.tables.metric_support.overall), "censoring"
-    ).items():
-        names = listing(list(dict.fromkeys(result.run_of(row["metric"]) for row in rows)))
+    groups = {"fitted again in each resample": design.refitted, "held fixed": design.frozen}
+    parts = [f"{k}: {listing(list(map(quoted, v)), len(v))}" for k, v in groups.items() if v]
+    if design.is_refitted:
+        yield "Refitting", "; ".join([f"refit={design.refit!r}", *parts])
+    censored = grouped(horizon_rows(result.tables.metric_support.overall), "censoring")
+    for model, rows in censored.items():
+        names = listing(list(dict.fromkeys(say.names[result.run_of(r["metric"])] for r in rows)))
         weights = f"weights from {model}, refitted in each resample and segment for all models"
         yield "Censoring", f"for {names}: {'no weights' if model == 'none' else weights}"
-    yield "Resampling", _resampling(result)
-    yield (
-        "Strata",
-        "none given" if design.n_strata == 1 else f"{design.n_strata:,}, each of fixed size",
-    )
-    yield "Resamples", f"{design.n_resamples:,}; {_undefined(result)}"
-    interval, quantiles = _INTERVALS[result.settings.method]
+    yield "Resampling", _resampling(say)
+    yield "Resamples", "; ".join([f"{design.n_resamples:,}", *_undefined(say)])
     named = f"{settings.interval_name(of_difference=True)}, two-sided, method={settings.method!r}"
-    yield "Interval", f"{named}: {design.interval or interval}"
-    if result.design.is_refitted:
-        quantiles = _LINEAR if design.has_percentile_ends else _NO_QUANTILES
-    yield "Quantile rule", quantiles
-    yield "Rounding", "to two digits of each interval's half-width, so figures may not add up"
-    yield "Monte Carlo error", _monte_carlo(result)
+    yield "Interval", f"{named}: {design.interval or _INTERVALS[settings.method]}"
     if len(result.tables.results) > 1:
-        yield "Adjustment", _adjustment(result)
+        yield "Adjustment", _adjustment(say)
     for name, metric in result.metrics.items():
-        if metric.parts:
-            terms = [f"{weight:g} x {part}" for part, weight in metric.parts.items()]
+        if terms := [f"{figure(w)} x {say.names.get(k, k)}" for k, w in metric.parts.items()]:
             yield "Aggregate", f"{name} = {' + '.join(terms)}"
-    margins = {name: metric for name, metric in result.metrics.items() if metric.margin is not None}
-    if given := [f"{given_margin(metric)} for {name}" for name, metric in margins.items()]:
-        yield "Margin", listing(given, len(given))
-    run = result.provenance
+
+
+def record(say: Voice) -> Iterator[tuple[str, str]]:
+    """What a reviewer needs to repeat it."""
+    result, run = say.result, say.result.provenance
+    quantiles = _QUANTILES.get(result.settings.method)
+    if result.design.is_refitted:
+        quantiles = _LINEAR * result.design.has_percentile_ends
+    errors = [
+        f"{figure(error, 2)} for {say.names[metric]}"
+        for metric, rows in grouped(result.tables.results.overall, "metric").items()
+        if (error := max((row["std_error"] and row["mc_error"]) or 0 for row in rows))
+    ]
     known = {
-        "Seed": run.seed,
-        "Date of the run": run.date,
-        "Versions": ", ".join(f"{name} {v}" for name, v in run.versions.items()) or None,
+        "Quantile rule": quantiles,
+        "Rounding": "to two digits of each metric's uncertainty, so figures may not add up",
+        "Monte Carlo error": errors and f"other draws would move an end by about {listing(errors)}",
+        "Seed": run.seed is not None and str(run.seed),
+        "Versions": ", ".join(f"{name} {version}" for name, version in run.versions.items()),
         "Input SHA-256": run.fingerprint,
         "Test data SHA-256": run.data_fingerprint,
     }
-    yield from ((label, str(value)) for label, value in known.items() if value is not None)
+    yield from ((label, str(value)) for label, value in known.items() if value)
 
 
-def method_blocks(result: ComparisonResult, limit: int | None) -> Iterator[Block]:
-    """`method_facts`, and with a given split the two sources of variance."""
-    yield Facts(list(method_facts(result)))
-    if parts := list(result.tables.variance):
-        rows, notes = shortened(parts, limit, lambda _: 0, "the earliest", "variance_")
-        columns = [(k.capitalize(), [str(r[k]) for r in rows]) for k in ("segment", "metric")]
-        columns.append(("Model", [str(row["challenger"]) for row in rows]))
-        for side in ("training", "test"):
-            values = [row[f"{side}_variance"] for row in rows]
-            columns.append(
-                (f"From {side} data", [MISSING if v is None else f"{v:.2g}" for v in values])
-            )
-        what = "difference" if result.tables.results else "score"
-        yield table(
-            f"Parts of each {what}'s variance", columns, words=("Metric", "Model"), notes=notes
-        )
+def variance_parts(say: Voice, limit: int | None) -> Iterator[Table]:
+    """With a given split, the two sources of variance."""
+    rows, notes = shortened(list(say.result.tables.variance), limit, source="variance_")
+    columns = [("Segment", [row["segment"] for row in rows])]
+    columns += [("Metric", [say.names[row["metric"]] for row in rows])]
+    columns += [("Model", [row["challenger"] for row in rows])]
+    for side in ("training", "test"):
+        columns += [(f"From {side} data", [number(row[f"{side}_variance"]) for row in rows])]
+    caption = f"Parts of each {'difference' if say.result.challengers else 'score'}'s variance"
+    yield from [table(caption, *columns, numbers=slice(3, None), notes=notes)] * bool(rows)
 
 
-def _refitting(result: ComparisonResult) -> str:
-    if not result.design.is_refitted:
-        return "none: the models were held fixed"
-    text = f"refit={result.design.refit!r}"
-    design = result.design
-    groups = {"fitted again in each resample": design.refitted, "held fixed": design.frozen}
-    for said, names in groups.items():
-        if names:
-            text += f"; {said}: {listing([quoted(name) for name in names], len(names))}"
-    return text
-
-
-def _resampling(result: ComparisonResult) -> str:
-    design, unit = result.design, result.design.unit
+def _resampling(say: Voice) -> str:
+    design, unit = say.result.design, say.unit
     units = "whole groups" if unit == "group" else f"{unit}s"
     ways = {
         "bootstrap": f"{units} drawn with replacement",
@@ -115,44 +100,27 @@ def _resampling(result: ComparisonResult) -> str:
         "given split": f"the given split of {amount(design.training_rows)} training and "
         f"{amount(design.test_rows)} test rows, with {units} redrawn on each side",
     } | dict.fromkeys(_BAGGED, f"fits on {units} drawn with replacement, scored on those left out")
-    way = ways.get(design.resampling, design.resampling)
-    return f"{way}; the same for every model"
+    strata = f", within {design.n_strata:,} strata of fixed size" * (design.n_strata > 1)
+    return f"{ways.get(design.resampling, design.resampling)}{strata}; the same for every model"
 
 
-def _undefined(result: ComparisonResult) -> str:
-    if not result.tables.undefined:
-        return "none undefined"
-    parts = []
-    for metric, rows in grouped(result.tables.undefined.overall, "metric").items():
-        total, reasons = sum(row["count"] for row in rows), [row["reason"] for row in rows]
-        parts.append(f"{amount(total)} for {metric} ({listing(reasons, 2)})")
-    text = f"undefined and left out: {listing(parts)}" if parts else "none undefined overall"
+def _undefined(say: Voice) -> Iterator[str]:
+    undefined = say.result.tables.undefined
+    for metric, rows in grouped(undefined.overall, "metric").items():
+        total, reasons = sum(row["count"] for row in rows), listing([r["reason"] for r in rows], 2)
+        yield f"{amount(total)} undefined and left out for {say.names[metric]} ({reasons})"
     counts: Counter[tuple[str, str]] = Counter()
-    for row in result.tables.undefined.in_segments:
+    for row in undefined.in_segments:
         counts[row["segment"], row["metric"]] += row["count"]
     for (segment, metric), most in counts.most_common(1):
-        text += (
-            f"; some undefined in {counted(len({key[0] for key in counts}), 'segment')}, at most "
-            f"{amount(most)} ({share(most / result.design.n_resamples)}, for {metric} in "
-            f"{segment})"
+        yield (
+            f"some undefined in {counted(len({key[0] for key in counts}), 'segment')}, at most "
+            f"{amount(most)} (for {say.names[metric]} in {segment})"
         )
-    return text
 
 
-def _monte_carlo(result: ComparisonResult) -> str:
-    if result.settings.method in _FORMULAS:
-        return "none: the intervals come from a formula"
-    errors = [
-        f"{max(known):.2g} for {metric}"
-        for metric, rows in grouped(result.tables.results.overall, "metric").items()
-        if (known := [row["mc_error"] for row in rows if row["mc_error"] is not None])
-    ]
-    if not errors:
-        return "not estimated; plot(kind='stability') shows it wherever there is an interval"
-    return f"other draws would move the ends of an overall interval by about {listing(errors)}"
-
-
-def _adjustment(result: ComparisonResult) -> str:
+def _adjustment(say: Voice) -> str:
+    result = say.result
     is_joint = not result.design.is_refitted and result.settings.method not in _FORMULAS
     families = "the comparisons"
     if result.segments:
@@ -163,9 +131,9 @@ def _adjustment(result: ComparisonResult) -> str:
     return f"{'Romano-Wolf' if is_joint else 'Holm'} p-values over {families}; {reading}"
 
 
-def limits(result: ComparisonResult) -> Iterator[str]:
+def limits(say: Voice) -> Iterator[str]:
     """What this result does not cover."""
-    design, kind = result.design, result.outcome.kind
+    result, design, kind = say.result, say.result.design, say.result.outcome.kind
     if result.design.is_refitted:
         yield (
             "One fitted model. The result is about ways of training; a "
@@ -178,18 +146,14 @@ def limits(result: ComparisonResult) -> Iterator[str]:
             "again could give another result. If these rows helped to train, tune or choose a "
             "fixed model, or its predictions are out-of-fold, the intervals claim too much."
         )
-    period = "No dates were given"
-    for whole in result.tables.support.overall:
-        if whole["first_date"] is not None:
-            period = f"The rows run from {date(whole['first_date'])} to {date(whole['last_date'])}"
-    yield f"Drift over time. {period}; the result need not hold in another period or population."
+    yield "Drift over time. The result need not hold in another period or population."
     if design.resampling == "blocks":
-        yield f"Dependence for longer than {counted(design.block_length or 1, design.unit)}."
+        yield f"Dependence for longer than {counted(design.block_length or 1, say.unit)}."
     elif design.resampling == "given":
         yield "The design of the given resamples, which were used as they came."
     else:
         yield (
-            f"Dependence between {design.unit}s, which were resampled as independent. If they "
+            f"Dependence between {say.unit}s, which were resampled as independent. If they "
             "share a subject or a day, the intervals may be too narrow."
         )
     if kind == "censored":
@@ -204,15 +168,11 @@ def limits(result: ComparisonResult) -> Iterator[str]:
         )
     if not result.tables.calibration:
         yield "Calibration. No metric here tests whether the predictions are right in level."
-    unset = [
-        name
-        for name, metric in result.metrics.items()
-        if metric.margin is None and metric.can_be_won
-    ]
+    unset = [say.names[k] for k, m in result.metrics.items() if m.margin is None and m.can_be_won]
     if result.tables.results and unset:
         yield (
             f"Whether a difference is large enough to matter. No margin was set for "
             f"{listing(unset)}, so a verdict gives only its direction."
         )
     if not result.segments:
-        yield "Segments. None were examined, and an overall result can hide a loss in one."
+        yield "Segments. The rows were not divided, and an overall result can hide a local loss."

@@ -1,164 +1,183 @@
-"""The tables of differences, scores and calibration."""
+"""The grid of verdicts, and the tables of scores and segments."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from .._result.result import ComparisonResult
 from .._result.table import Row, grouped
-from . import wording
-from .answer import margin_claim
-from .blocks import Table, shortened, table
-from .wording import quoted
+from .blocks import Cell, Column, Table, shortened, table
+from .voice import OFF_TARGET, Voice, brief, places_of
+from .wording import MISSING, number, p_value, quoted
 
-_VERDICTS = ("worse", "better", "unresolved", "none")
-_STATUSES = ("above target", "below target", "consistent with target", "none")
-_LONGEST_HEADER = 14
-_FEW_ROWS = 12
-_WORDS = ("Metric", "Challenger", "Model", "Verdict", "Status")
-
-_NO_VERDICT = (
-    "none: the metric names no winner, or the data cannot carry a verdict. In the second case, do "
-    "not rely on the interval or the p-value."
-)
-_OVERTURNED = "* This verdict does not survive adjustment for the number of comparisons."
+_MOST_COLUMNS = 3
+_LONGEST_HEADER = 18
+_STAR = "* Only before adjustment for multiple comparisons."
+_LEVELS = "Calibration is judged on each model's own level, without adjustment."
+_TONES = {"better": "good", "worse": "bad"} | dict.fromkeys(OFF_TARGET, "bad")
+_URGENCY = {"worse": 0, "above target": 0, "below target": 0, "better": 2, "none": 6}
 
 
-def _cells(rows: list[Row], key: str) -> tuple[str, list[str]]:
-    return key.capitalize(), [row[key] for row in rows]
+def urgency(row: Row) -> float:
+    """Low for the rows that a shortened table or plot keeps first."""
+    return _URGENCY.get(row.get("verdict", row.get("status", "")), 4) + (row.get("p_adjusted") or 0)
 
 
-def _titled(result: ComparisonResult, name: str) -> str:
-    metric = result.metrics[name]
-    margin = "" if metric.margin is None else f"; margin {wording.given_margin(metric)}"
-    return f"{name} ({wording.ideal(metric)}{margin})"
+def _judged(say: Voice, row: Row, detail: str = "", lead: str = "") -> Cell:
+    return Cell(lead + say.verdict(row), detail, _TONES.get(say.starred(row), ""))
 
 
-def _verdict(result: ComparisonResult, row: Row) -> str:
-    claim = margin_claim(row, result.metrics[row["metric"]])
-    return row["verdict"] + "*" * result.settings.overturns(row) + (f", {claim}" if claim else "")
-
-
-def _differences(
-    result: ComparisonResult, subject: str, rows: list[Row], keys: list[str], limit: int | None
-) -> Table:
-    def rank(row: Row) -> float:
-        return 2 * _VERDICTS.index(row["verdict"]) + (row["p_adjusted"] or 0)
-
-    is_adjusted = any(row["p_adjusted"] != row["p_value"] for row in rows)
-    rows, notes = shortened(rows, limit, rank, "the clearest 'worse' verdicts", "results_")
-    old = quoted(result.baseline)
-    new = quoted(rows[0]["challenger"]) if len(result.models) == 2 else "each challenger"
-    fits = max(len(old), len(new)) <= _LONGEST_HEADER
-    ends = [wording.difference_interval(r, result.metrics[r["metric"]]) for r in rows]
-    columns = [
-        *(_cells(rows, key) for key in keys),
-        (old if fits else "Baseline", [wording.level(row, "baseline_score") for row in rows]),
-        (new if fits else "Score", [wording.level(row, "challenger_score") for row in rows]),
-        ("Difference", [wording.difference(row) for row in rows]),
-        (result.settings.interval_name(of_difference=True), ends),
-        ("p", [wording.p_value(row["p_value"], result.settings.alpha) for row in rows]),
+def _key(say: Voice, rows: list[Row]) -> list[str]:
+    """The notes that these rows' verdicts call for."""
+    judged = [
+        row for row in rows if "status" in row or ("verdict" in row and say.metric(row).can_be_won)
     ]
-    if is_adjusted:
+    shown = {say.starred(row) for row in judged if row["ci_low"] is not None}
+    notes = [_STAR] * bool(shown & {"better*", "worse*"})
+    notes += ["Without a verdict, do not rely on the interval."] * ("none" in shown)
+    notes += [_LEVELS] * any("status" in row for row in rows)
+    return [" ".join(notes)] * bool(notes)
+
+
+def grid(say: Voice, limit: int | None) -> Iterator[Table]:
+    """Challengers by metrics. Those of which there are few make the columns."""
+    result, tables, old = say.result, say.result.tables, say.result.baseline
+    rows = {(row["metric"], row["challenger"]): row for row in tables.results.overall}
+    levels = {(row["metric"], row["model"]): row for row in tables.calibration.overall}
+    scores = {(row["metric"], row["model"]): row for row in tables.scores.overall} | levels
+    names = brief(list(result.models), _LONGEST_HEADER if len(rows) == len(result.metrics) else 30)
+    titles = brief([say.names[name] for name in result.metrics], 44)
+    heads = {name: Cell(titles[say.names[name]], say.reading(name)) for name in result.metrics}
+    notes = _key(say, [*rows.values(), *levels.values()])
+
+    def cell(metric: str, model: str) -> Cell:
+        if (key := (metric, model)) not in rows and key not in levels:
+            return Cell(say.score(scores[key]))
+        detail = f"{say.difference(rows[key])} ({say.interval(rows[key])})" if key in rows else ""
+        if key in levels:
+            return _judged(say, levels[key], detail, f"{say.score(levels[key])}: ")
+        return _judged(say, rows[key], detail)
+
+    if not rows:
+        yield _own_scores(say, "", list(scores.values()), ["metric"], limit)
+        return
+    interval = result.settings.interval_name(of_difference=True)
+    caption = f"Verdict, and difference from {quoted(names[old])} with its {interval}"
+    if len(result.challengers) <= _MOST_COLUMNS:
+        shown, cut = shortened([{"metric": name} for name in result.metrics], limit)
+        metrics = [row["metric"] for row in shown]
+        columns: list[Column] = [("Metric", [heads[name] for name in metrics])]
+        for model in [old, *result.challengers]:
+            if model != old and len(result.models) == 2:
+                own = [say.score(scores[name, model]) for name in metrics]
+                columns.append((Cell(names[model], "score"), own))
+            head = Cell(names[model], "baseline score" if model == old else "against the baseline")
+            columns.append((head, [cell(name, model) for name in metrics]))
+        yield table(caption, *columns, numbers=slice(0), notes=cut + notes)
+        return
+    worst = [min(own, key=urgency) for own in grouped(rows.values(), "challenger").values()]
+    kept, cut = shortened(worst, limit, urgency, "the clearest 'worse' verdicts")
+    models, metrics = [row["challenger"] for row in kept], list(result.metrics)
+    for start in range(0, len(metrics), _MOST_COLUMNS):
+        columns = [("Challenger", [names[model] for model in models])]
         columns += [
-            ("Adj. p", [wording.p_value(r["p_adjusted"], result.settings.alpha) for r in rows])
+            (heads[name], [cell(name, model) for model in models])
+            for name in metrics[start : start + _MOST_COLUMNS]
         ]
-    columns.append(("Verdict", [_verdict(result, row) for row in rows]))
-    notes += [_OVERTURNED] * any(map(result.settings.overturns, rows))
-    notes += [_NO_VERDICT] * any(row["verdict"] == "none" for row in rows)
-    return table(f"{subject}: {new} minus {old}", columns, words=_WORDS, notes=notes)
+        under = (cut + notes) * (start + _MOST_COLUMNS >= len(metrics))
+        yield table(caption * (not start), *columns, numbers=slice(0), notes=under)
 
 
-def _levels(
-    result: ComparisonResult, caption: str, rows: list[Row], keys: list[str], limit: int | None
-) -> Table:
-    has_target = "status" in rows[0]
-
-    def rank(row: Row) -> float:
-        return max(_STATUSES.index(row["status"]), 1) if has_target else 0
-
-    choice = ("those off target", "calibration_") if has_target else ("the earliest", "scores_")
-    rows, notes = shortened(rows, limit, rank, *choice)
-    marks = [[row["target"]] if has_target else [] for row in rows]
-    ends = [wording.interval(row, apart_from=m) for row, m in zip(rows, marks, strict=True)]
-    columns = [
-        *(_cells(rows, key) for key in keys),
-        ("Score", [wording.level(row) for row in rows]),
-        (result.settings.interval_name(), ends),
+def _labels(say: Voice, rows: list[Row], keys: list[str]) -> list[Column]:
+    return [
+        (key.title(), [say.names[row[key]] if key == "metric" else row[key] for row in rows])
+        for key in keys
     ]
-    if has_target:
-        columns += [("Target", [f"{row['target']:g}" for row in rows]), _cells(rows, "status")]
-        notes.append(
-            "Each level is judged alone, without adjustment. 'Consistent with target' says only "
-            "that the interval holds it: read how wide that is."
-            + " 'None' says that the data cannot carry a judgement."
-            * any(row["status"] == "none" for row in rows)
-        )
-    return table(caption, columns, words=_WORDS, notes=notes)
 
 
-def overall_tables(result: ComparisonResult, limit: int | None) -> Iterator[Table]:
-    """The results on the whole cohort."""
-    results = result.tables.results.overall
-    if len(result.models) == 2:
-        yield _differences(result, "All rows", results, ["metric"], limit)
-    else:
-        for name, rows in grouped(results, "metric").items():
-            yield _differences(result, _titled(result, name), rows, ["challenger"], limit)
-    if rows := result.tables.percentages.overall:
-        rows, notes = shortened(rows, limit, lambda _: 0, "the earliest", "percentages_")
-        values, ends = zip(*map(wording.percentage, rows), strict=True)
-        columns = [_cells(rows, "metric"), _cells(rows, "challenger")]
-        columns += [("Difference", list(values)), (result.settings.interval_name(), list(ends))]
-        caption = "Differences as a percentage of the size of the baseline's score"
-        yield table(caption, columns, words=_WORDS, notes=notes)
-    if rows := _without_target(result, result.tables.scores.overall):
-        scores = _levels(result, "Each model's own score", rows, ["metric", "model"], limit)
-        if results:
-            scores.notes.append(
-                "These intervals can overlap although the paired difference is clear: compare "
-                "models by the difference."
-            )
-        yield scores
-    if rows := result.tables.calibration.overall:
-        yield _levels(result, "Calibration against its target", rows, ["metric", "model"], limit)
+def _levels(say: Voice, rows: list[Row], keys: list[str]) -> list[Column]:
+    ends = (say.result.settings.interval_name(), list(map(say.interval, rows)))
+    return [*_labels(say, rows, keys), ("Score", list(map(say.score, rows))), ends]
 
 
-def _without_target(result: ComparisonResult, rows: list[Row]) -> list[Row]:
-    return [row for row in rows if result.metrics[row["metric"]].target is None]
+def _percentage(row: Row | None) -> str:
+    if row is None or row["percent_difference"] is None or not row["std_error"]:
+        return "" if row is None else MISSING
+    keys = ("percent_difference", "ci_low", "ci_high")
+    return "{}% ({}% to {}%)".format(*(number(row[k], places_of([row]), "+", [0]) for k in keys))
 
 
-def segment_tables(result: ComparisonResult, limit: int | None) -> Iterator[Table]:
-    """The results by segment. A calibration measure is shown by its levels, which matter more."""
-    results = _without_target(result, result.tables.results.in_segments)
-    if len(results) > _FEW_ROWS:
-        yield _tally(result, results, limit)
-    keys = ["segment", "challenger"] if len(result.models) > 2 else ["segment"]
-    for name, rows in grouped(results, "metric").items():
-        yield _differences(result, _titled(result, name), rows, keys, limit)
-    levels = result.tables.calibration.in_segments
-    if not result.tables.results:
-        levels = _without_target(result, result.tables.scores.in_segments) + levels
-    for name, rows in grouped(levels, "metric").items():
-        shown = _levels(result, _titled(result, name), rows, ["segment", "model"], limit)
-        if result.tables.results:
-            shown.notes.append("Their differences are in results_ and the JSON report.")
-        yield shown
-
-
-def _tally(result: ComparisonResult, results: list[Row], limit: int | None) -> Table:
-    tallies: list[Row] = []
-    for metric, of_metric in grouped(results, "metric").items():
-        for challenger, rows in grouped(of_metric, "challenger").items():
-            counts = Counter(row["verdict"] for row in rows)
-            kept = Counter(row["verdict"] for row in rows if not result.settings.overturns(row))
-            cells = {v: f"{counts[v]} ({kept[v]})" if counts[v] else "0" for v in _VERDICTS[:2]}
-            cells |= {v: str(counts[v]) for v in _VERDICTS[2:]}
-            names = {"metric": metric, "challenger": challenger}
-            tallies.append({**names, "rank": -counts["worse"], **cells})
-    tallies, notes = shortened(
-        tallies, limit, lambda row: row["rank"], "the most 'worse' verdicts", "results_"
+def scores(say: Voice, limit: int | None) -> Table:
+    """What the grid leaves out: own intervals, percentages and p-values."""
+    tables, alpha = say.result.tables, say.result.settings.alpha
+    rows, notes = shortened(tables.scores.overall, limit, source="scores_")
+    tests, changes = (
+        list(map({(r["metric"], r["challenger"]): r for r in found.overall}.get, keys))
+        for found in (tables.results, tables.percentages)
+        for keys in [[(row["metric"], row["model"]) for row in rows]]
     )
-    keys = ("metric", "challenger", "better", "worse", "unresolved", "none")
-    notes.append("In brackets: how many survive adjustment for the number of comparisons.")
-    columns = [_cells(tallies, key) for key in keys]
-    return table("Number of segments with each verdict", columns, words=_WORDS, notes=notes)
+    columns = _levels(say, rows, ["metric", "model"])
+    columns += [("Difference in %", list(map(_percentage, changes)))] * any(changes)
+    # Where the data cannot carry a verdict, they cannot carry a p-value.
+    tests = [
+        None if r and r["verdict"] == "none" and say.metric(r).can_be_won else r for r in tests
+    ]
+    for head, key in [("p", "p_value"), ("Adj. p", "p_adjusted")][: len(tables.results)]:
+        columns.append((head, [p_value(row[key], alpha) if row else "" for row in tests]))
+    notes.append(
+        "Two models' own intervals can overlap although their paired difference is clear. Each p "
+        "is of the difference from the baseline."
+    )
+    return table("", *columns, numbers=slice(2, None), notes=notes)
+
+
+def _own_scores(
+    say: Voice, caption: str, rows: list[Row], keys: list[str], limit: int | None
+) -> Table:
+    rows, notes = shortened(rows, limit, urgency, "those off target", "scores_")
+    columns = _levels(say, rows, keys)
+    if any("status" in row for row in rows):
+        columns.append(("Verdict", [_judged(say, r) if "status" in r else "" for r in rows]))
+    numbers = slice(len(keys), len(keys) + 2)
+    return table(caption, *columns, numbers=numbers, notes=notes + _key(say, rows))
+
+
+def segment_tables(say: Voice, limit: int | None) -> Iterator[Table]:
+    """A table per metric. A calibration measure is shown by its levels, which matter more."""
+    tables, settings = say.result.tables, say.result.settings
+    found = (tables.scores, tables.results, tables.calibration)
+    by_metric = {k: v for each in found for k, v in grouped(each.in_segments, "metric").items()}
+    for name, every in by_metric.items():
+        caption = f"{say.names[name]} ({say.reading(name)})"
+        if "verdict" not in every[0]:
+            yield _own_scores(say, caption, every, ["segment", "model"], limit)
+            continue
+        rows, notes = shortened(every, limit, urgency, "the clearest 'worse' verdicts")
+        keys = ["segment", "challenger"][: len(say.result.challengers)]
+        yield table(
+            caption,
+            *_labels(say, rows, keys),
+            ("Baseline", [say.score(row, "baseline_score") for row in rows]),
+            ("Score", [say.score(row, "challenger_score") for row in rows]),
+            ("Difference", list(map(say.difference, rows))),
+            (settings.interval_name(of_difference=True), list(map(say.interval, rows))),
+            ("Adj. p", [p_value(row["p_adjusted"], settings.alpha) for row in rows]),
+            ("Verdict", [_judged(say, row) for row in rows]),
+            numbers=slice(len(keys), -1),
+            notes=notes + _key(say, rows),
+        )
+
+
+def segment_tally(say: Voice, limit: int | None) -> Iterator[Table]:
+    """How many segments have each verdict."""
+    result, counts = say.result, dict[tuple[str, str], Counter[str]]()
+    for row in result.tables.results.in_segments:
+        if say.metric(row).can_be_won:
+            counts.setdefault((row["metric"], row["challenger"]), Counter())[say.starred(row)] += 1
+    rows: list[Row] = [{"metric": m, "challenger": c, "n": n} for (m, c), n in counts.items()]
+    rows, notes = shortened(rows, limit, lambda row: -row["n"]["worse"], "the most 'worse' ones")
+    columns = _labels(say, rows, ["metric", "challenger"])
+    for verdict in ("better", "better*", "unresolved", "worse*", "worse", "none"):
+        head = "No verdict" if verdict == "none" else verdict.title()
+        columns.append((head, [str(row["n"][verdict]) for row in rows]))
+    notes.append(f"{_STAR} The appendix has the figures.")
+    caption = "Number of segments with each verdict"
+    yield from [table(caption, *columns, numbers=slice(2, None), notes=notes)] * bool(rows)

@@ -4,39 +4,42 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator
+from itertools import zip_longest
 
-from .blocks import Block, Bullets, Document, Facts, Table, printable
+from .blocks import Block, Bullets, Document, Facts, Prose, Table, printable
 
 _WIDTH = 100
 _LONGEST_LABEL = 24
+_NARROWEST = 12
 _TIE = "\0"  # stands for a space at which no line may break; `printable` leaves none of its own
-_WITHIN_NUMBERS = re.compile(r"(?<=[\d%]) (?=to [+-]?\d)|(?<=[\d%] to) |(?<=\bp) |(?<=\bp [<=]) ")
+_WITHIN_NUMBERS = re.compile(r"(?<=[\d%]) (?=to [+-]?\d)|(?<=[\d%] to) |(?<=<) ")
 
 
 def to_text(document: Document) -> str:
-    """Prose is wrapped; a table is as wide as it has to be."""
+    """Prose and cells are wrapped to 100 columns."""
     title = _wrapped(document.title)
-    parts = ["\n".join([*title, "=" * max(map(len, title))])]
+    parts = ["\n".join([*title, "=" * max(map(len, title)), *_wrapped(document.subtitle)])]
     for section in document.sections:
         body = "\n\n".join("\n".join(_lines(block)) for block in section.blocks)
         parts.append(f"{section.title}\n{'-' * len(section.title)}\n{body}")
     return "\n\n".join(parts) + "\n"
 
 
-def _wrapped(text: str, first: str = "") -> list[str]:
+def _wrapped(text: str, first: str = "", width: int = _WIDTH) -> list[str]:
     lines = textwrap.wrap(
         _WITHIN_NUMBERS.sub(_TIE, printable(text)),
-        _WIDTH,
+        width,
         initial_indent=first,
         subsequent_indent=" " * min(len(first), _LONGEST_LABEL + 2),
-        break_long_words=False,
         break_on_hyphens=False,
     )
     return [line.replace(_TIE, " ") for line in lines] or [first.rstrip()]
 
 
 def _lines(block: Block) -> Iterator[str]:
-    if isinstance(block, Bullets):
+    if isinstance(block, Prose):
+        yield from _wrapped("Watch: " * block.is_warning + " ".join(block.sentences))
+    elif isinstance(block, Bullets):
         for item in block.items:
             yield from _wrapped(item, "- ")
     elif isinstance(block, Facts):
@@ -45,26 +48,41 @@ def _lines(block: Block) -> Iterator[str]:
             yield from _wrapped(
                 value, (printable(label) + ":" * bool(label)).ljust(width + 1) + " "
             )
-    else:
+    elif isinstance(block, Table):
         yield from _table(block)
 
 
 def _columns_taken(text: str) -> int:
-    if text.isascii():
-        return len(text)
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(unicodedata.combining(character) > 0 for character in text)
 
 
 def _table(table: Table) -> Iterator[str]:
-    rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
-    widths = [max(map(_columns_taken, column)) for column in zip(*rows, strict=True)]
-    yield from _wrapped(table.caption)
-    for row in rows:
+    widths = [
+        max(len(printable(text)) for cell in column for text in cell[:2]) or 1
+        for column in zip(*table.rows, strict=True)
+    ]
+    while sum(widths) + 2 * len(widths) > _WIDTH:
+        # A figure is never broken, so a table of very long ones is as wide as it has to be.
+        words = [i for i, w in enumerate(widths) if w > _NARROWEST and not table.is_number[i]]
+        if not words:
+            break
+        widths[max(words, key=widths.__getitem__)] -= 1
+    rows = [
+        [
+            [line for text in filter(None, cell[:2]) for line in _wrapped(text, width=width)]
+            for cell, width in zip(row, widths, strict=True)
+        ]
+        for row in table.rows
+    ]
+    lines = [line for row in rows for line in zip_longest(*row, fillvalue="")]
+    widths = [max(map(_columns_taken, column)) for column in zip(*lines, strict=True)]
+    yield from _wrapped(table.caption) if table.caption else ()
+    for line in lines:
         cells = []
-        for cell, width, is_number in zip(row, widths, table.is_number, strict=True):
+        for cell, width, is_number in zip(line, widths, table.is_number, strict=True):
             padding = " " * (width - _columns_taken(cell))
             cells.append(padding + cell if is_number else cell + padding)
         yield ("  " + "  ".join(cells)).rstrip()
     for note in table.notes:
-        yield from _wrapped(note, "  ")
+        yield from _wrapped(note)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._notice import WHOLE_COHORT
+from .._notice import WHOLE_COHORT, figure
+from .reasons import Reasons
 from .records import MetricInfo
 from .table import Row
 
@@ -16,9 +17,9 @@ if TYPE_CHECKING:
 
 _DEMANDS = {
     "better": "above 0",
-    "non_inferior": "above -{margin:g}",
-    "equivalent": "between -{margin:g} and +{margin:g}",
-    "beats_margin": "above +{margin:g}",
+    "non_inferior": "above -{margin}",
+    "equivalent": "between -{margin} and +{margin}",
+    "beats_margin": "above +{margin}",
 }
 _OF_NO_HARM = ("non_inferior", "equivalent")
 _MOST_SHOWN = 20
@@ -112,6 +113,7 @@ def _findings(
 ) -> Iterator[_Finding]:
     rows = {(r["segment"], r["metric"], r["challenger"]): r for r in result.tables.results}
     levels = {(r["segment"], r["metric"], r["model"]): r for r in result.tables.calibration}
+    why = Reasons(result)
     for cell in cells:
         segment, name, challenger = cell
         metric = result.metrics[name]
@@ -119,12 +121,12 @@ def _findings(
         if challenger in result.unchanged:
             found = _Finding(False, _unchanged(result, challenger))
         elif row is None or "none" in (row.get("verdict"), row.get("status")):
-            found = _Finding(False, "no verdict; diagnostics_ says why")
+            found = _Finding(False, f"no verdict ({why(row) if row else 'no target'})")
         elif metric.direction == "target":
             found = _Finding(
                 metric.tolerates(row),
-                f"its level is {row['ci_low']:.4g} to {row['ci_high']:.4g}, and must lie within "
-                f"{metric.margin:g} of {metric.target:g}",
+                f"its level is {figure(row['ci_low'], 4)} to {figure(row['ci_high'], 4)}, and must "
+                f"lie within {figure(metric.margin or 0)} of {figure(row['target'])}",
             )
         else:
             found = _of_difference(row, metric, claim)
@@ -135,8 +137,9 @@ def _findings(
 def _of_difference(row: Row, metric: MetricInfo, claim: str) -> _Finding:
     sign = -1 if metric.direction == "lower" else 1
     least, most = sorted(sign * row[end] for end in ("ci_low", "ci_high"))
-    demand = _DEMANDS[claim].format(margin=metric.margin_in(row))
+    demand = _DEMANDS[claim].format(margin=figure(metric.margin_in(row) or 0))
+    ends = " to ".join("+" * (end >= 0) + figure(end, 4) for end in (least, most))
     return _Finding(
         row["verdict"] == "better" if claim == "better" else bool(row.get(claim)),
-        f"the improvement is {least:+.4g} to {most:+.4g}, and must lie {demand}",
+        f"the improvement is {ends}, and must lie {demand}",
     )

@@ -168,6 +168,7 @@ def _metric(metric: Fields) -> MetricInfo:
         base_name=base_name,
         horizon=math.inf if base_name and horizon is None else horizon,
         curve_kinds=metric.texts("curve_kinds", ()),
+        is_user_named=metric.take("is_user_named", bool, default=False),
     )
     if min(found.margin or 0, found.relative_margin or 0) < 0:
         raise damaged(f"{metric.where} has a negative margin")
@@ -177,7 +178,9 @@ def _metric(metric: Fields) -> MetricInfo:
 def _design(design: Fields, has_percentile_ends: bool) -> Design:
     counts = ("block_length", "training_rows", "test_rows")
     facts: dict[str, Any] = {key: design.take(key, int, default=None) for key in counts}
-    facts |= {key: design.take(key, str, default=None) for key in ("question", "interval")}
+    facts |= {
+        key: design.take(key, str, default=None) for key in ("question", "interval", "period")
+    }
     facts |= {key: design.texts(key, None) for key in ("refitted", "frozen")}
     facts |= {key: design.take(key, str) for key in ("unit", "resampling")}
     facts |= {key: design.cell(key, Kind.COUNT) for key in ("n_strata", "n_resamples")}

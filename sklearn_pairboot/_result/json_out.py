@@ -1,7 +1,7 @@
 """A result as strict JSON, unrounded and complete."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._notice import Notice
@@ -21,7 +21,7 @@ class Sentences(NamedTuple):
     """The report's prose, which the JSON carries for people. Nothing is ever read from it."""
 
     answer: list[str]
-    description: Mapping[str, str]
+    description: list[tuple[str, str]]
     not_covered: list[str]
 
 
@@ -60,7 +60,7 @@ def to_json(result: "ComparisonResult", sentences: Sentences) -> str:
             "design": design_dict(result),
             "has_percentile_ends": result.design.has_percentile_ends,
             **vars(provenance),
-            "description": [{"label": k, "text": v} for k, v in sentences.description.items()],
+            "description": [{"label": k, "text": v} for k, v in sentences.description],
             **archive.method,
         },
         "notes": result.notes,

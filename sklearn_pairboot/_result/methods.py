@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 _MAX_ROWS = 120
 
 
+def _frame_of(name: str) -> Any:
+    return property(lambda self: self._table(name).frame())
+
+
 class ResultMethods:
     """Each table is a new copy, so nothing that is done to it changes anything else."""
 
@@ -54,33 +58,13 @@ class ResultMethods:
     def _replicates(self) -> Replicates:
         return stored(self._as_result().replicates)
 
-    @property
-    def results_(self) -> pd.DataFrame:
-        return self._table("results").frame()
-
-    @property
-    def scores_(self) -> pd.DataFrame:
-        return self._table("scores").frame()
-
-    @property
-    def percentages_(self) -> pd.DataFrame:
-        return self._table("percentages").frame()
-
-    @property
-    def calibration_(self) -> pd.DataFrame:
-        return self._table("calibration").frame()
-
-    @property
-    def support_(self) -> pd.DataFrame:
-        return self._table("support").frame()
-
-    @property
-    def metric_support_(self) -> pd.DataFrame:
-        return self._table("metric_support").frame()
-
-    @property
-    def undefined_(self) -> pd.DataFrame:
-        return self._table("undefined").frame()
+    results_ = _frame_of("results")
+    scores_ = _frame_of("scores")
+    percentages_ = _frame_of("percentages")
+    calibration_ = _frame_of("calibration")
+    support_ = _frame_of("support")
+    metric_support_ = _frame_of("metric_support")
+    undefined_ = _frame_of("undefined")
 
     @property
     def variance_(self) -> pd.DataFrame:
@@ -142,14 +126,16 @@ class ResultMethods:
         """  # noqa: E501
         return check(self._as_result(), claim, metric, segments)
 
-    def summary(self, *, max_rows: int | None = _MAX_ROWS) -> str:
-        """The report as plain text: the answer, the tables, the record, and the limits.
+    def summary(self, *, full: bool = False, max_rows: int | None = _MAX_ROWS) -> str:
+        """The report as plain text: by default its first page, which fits a screen.
 
         Parameters
         ----------
+        full : bool, default=False
+            Whether to add the scores, segments, diagnostics, method and limits.
         max_rows : int or None, default=120
             A longer table keeps the rows that matter most, and says so. None shows every row and
-            every diagnostic.
+            every diagnostic, and so the full report.
 
         Returns
         -------
@@ -158,7 +144,9 @@ class ResultMethods:
         """
         from .._report import document, text
 
-        return text.to_text(document.compose(self._as_result(), max_rows))
+        if full or max_rows is None:
+            return text.to_text(document.compose(self._as_result(), max_rows))
+        return document.screen(self._as_result(), max_rows)
 
     def to_markdown(self, path: Destination = None, *, max_rows: int | None = _MAX_ROWS) -> str:
         """The report as Markdown, with GitHub's tables.
@@ -202,11 +190,10 @@ class ResultMethods:
         from .._plot import kinds
         from .._report import document, html
 
-        report = document.compose(self._as_result(), max_rows)
         if plots == "auto" and not kinds.can_draw():
             plots = False
         pictures = kinds.pictures(self._illustrated(plots), plots)
-        return written(html.to_html(report, pictures), path)
+        return written(html.to_html(document.compose(self._as_result(), max_rows, *pictures)), path)
 
     def to_json(
         self, path: Destination = None, *, replicates: bool | None = None, plots: Any = "auto"

@@ -36,6 +36,8 @@ class Design(Record):
     resampling : str
         "bootstrap", "given" or "blocks"; with `refit`, "cross-validation", "given split",
         "out-of-bag" or ".632+".
+    block_length, period : int and str, or None
+        With ``Blocks``, the periods in a block, and their pandas name if one was given.
     question, interval : str or None
         With `refit`, sentences for people: what is answered, and how the interval was made.
     refitted, frozen : tuple of str or None
@@ -50,6 +52,7 @@ class Design(Record):
     refit: bool | str = False
     resampling: str
     block_length: int | None = None
+    period: str | None = None
     question: str | None = None
     interval: str | None = None
     training_rows: int | None = None
@@ -80,6 +83,8 @@ class MetricInfo(Record):
         takes all follow-up.
     curve_kinds : tuple of str
         The curves that illustrate it in a report.
+    is_user_named : bool
+        Whether the user chose its name, which reports then leave as it is.
     """
 
     direction: str
@@ -91,6 +96,7 @@ class MetricInfo(Record):
     base_name: str | None = None
     horizon: float | None = None
     curve_kinds: tuple[str, ...] = ()
+    is_user_named: bool = False
 
     @property
     def can_be_won(self) -> bool:

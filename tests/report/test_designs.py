@@ -36,13 +36,13 @@ def flat(text):
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_refit_report_says_what_was_trained_again_and_how(scheme, pyplot):
     comparison = refitted(n_resamples=100, **SCHEMES[scheme])
-    text = flat(comparison.summary())
+    text = flat(comparison.summary(full=True))
     for expected in (
         scheme,
         comparison.design_["question"],
         comparison.design_["interval"],
         "fitted again in each resample: 'mean' and 'line'",
-        "not about models already fitted",
+        "about training procedures, not fitted models",
     ):
         assert expected in text
     assert "Training variability" not in text
@@ -76,7 +76,7 @@ def test_what_a_fit_raises_or_warns_is_not_quoted():
         warnings.simplefilter("always")
         comparison = refitted(Indiscreet(), refit="cv", n_resamples=30)
     assert comparison.diagnostics_.message.str.contains("SECRET").sum() == 2
-    for text in (flat(comparison.summary()), comparison.to_json()):
+    for text in (flat(comparison.summary(full=True)), comparison.to_json()):
         assert "SECRET" not in text
         assert "failed: ValueError" in text
         assert "warned: UserWarning" in text
@@ -99,14 +99,14 @@ def censored():
 
 def test_a_censored_report_counts_each_horizon_once(censored):
     comparison, y = censored
-    text, ended = flat(comparison.summary()), y.event[y.time <= 1].value_counts()
+    text, ended = flat(comparison.summary(full=True)), y.event[y.time <= 1].value_counts()
     row = f" 1 1 {ended[1]} {ended[2]} {ended[2] / 4:.1f}% {ended[0]} {(y.time > 1).sum()} "
     assert text.count(row) == 1
-    assert f"Events: {(y.event == 1).sum()} " in text
-    assert f"Competing events: {(y.event == 2).sum()} " in text
-    assert "for brier[1] and auc[1]: weights from Kaplan-Meier, refitted in each resample" in text
-    assert "for harrell_concordance[1]: no weights" in text
-    assert "On auc[1], 'new' against 'old' is better at horizons 0.5, 1 and 2. At the last" in text
+    assert f"{(y.event == 1).sum()} events of cause 1" in text
+    assert f"{(y.event == 2).sum()} competing" in text
+    assert "for Brier score and AUC: weights from Kaplan-Meier, refitted in each resample" in text
+    assert "for Harrell concordance: no weights" in text
+    assert "AUC at every horizon" in text
 
 
 def test_horizons_are_drawn_by_curve(censored, pyplot):

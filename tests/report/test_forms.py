@@ -23,7 +23,7 @@ from tests.helpers import binary_cohort, compare
 
 def forms(comparison):
     page = comparison.to_html(plots=False)
-    texts = [comparison.summary(), comparison.to_markdown(), html.unescape(page)]
+    texts = [comparison.summary(full=True), comparison.to_markdown(), html.unescape(page)]
     texts += [html.unescape(comparison._repr_html_()), comparison.to_json()]
     return [" ".join(text.split()) for text in texts]
 
@@ -40,10 +40,8 @@ def test_every_form_states_the_answer_and_the_record(review):
             *report["answer"],
             *report["not_covered"],
             "8675309",
-            "300; none undefined overall",
-            "1,200",
-            "600 groups",
-            f"{events} ({events / 12:.1f}% of rows)",
+            "1,200 rows in 600 groups",
+            f"{events} with y = 1 ({events / 12:.1f}%)",
             "2024-01-01 to 2024-04-02",
             "v3 against v4 (Zürich)",
             f"scikit-learn {sklearn.__version__}",
@@ -152,7 +150,7 @@ def test_long_tables_keep_the_adverse_rows_and_say_what_is_left_out():
     new = 1 + np.where(by == 49, 0.5, -0.1) + np.resize([0.1, -0.1], 2000)
     losses = {"old": np.ones(2000), "new": new}
     comparison = compare(losses, scoring="mean_loss", by=by, n_resamples=100)
-    full, short = comparison.summary(), comparison.summary(max_rows=5)
+    full, short = comparison.summary(full=True), comparison.summary(full=True, max_rows=5)
     assert len(re.findall(r"\n  by=\d+ .* (?:better|worse)", full)) == 50
     assert max(map(len, full.splitlines())) <= 100
     assert re.search(r"\n  by=49 .* worse", short)

@@ -51,7 +51,7 @@ def test_a_report_of_the_first_release_opens_and_is_written_again_without_loss(n
     assert list(result.scores_.score.dropna()) == [
         row["score"] for row in report["scores"] if row["score"] is not None
     ]
-    for text in (result.summary(), result.to_markdown(), result.to_html(plots=False)):
+    for text in (result.summary(full=True), result.to_markdown(), result.to_html(plots=False)):
         assert report["method"]["fingerprint"] in text
     assert result.provenance.date is result.provenance.data_fingerprint is None
 
@@ -68,7 +68,7 @@ def test_the_facts_of_a_first_report_are_those_that_a_fit_now_records(name):
 def test_first_reports_are_plotted_and_checked(pyplot):
     windows, frozen = read_json(DATA / "windows.json"), read_json(DATA / "frozen.json")
     assert list(windows.plot("windows", metric="gini").table.label) == ["2024Q1", "2024Q2"]
-    assert windows.to_html().count("<img") == 2
+    assert windows.to_html().count("<img") == 3
     assert list(read_json(DATA / "censored.json").plot("horizons").table.x) == [4, 8, 12] * 2
     assert frozen.segments["region=a=b"].level == "a=b"
     assert frozen.results_.non_inferior.dtype == bool
@@ -92,7 +92,7 @@ def test_a_stored_result_is_the_one_that_was_written(name):
         assert_array_equal(twin.replicates_, result.replicates_)
         assert_array_equal(twin.differences_, result.differences_)
         assert twin.design_ == comparison.design_
-        assert twin.summary() == comparison.summary()
+        assert twin.summary(full=True) == comparison.summary(full=True)
     assert read_json(text).to_json() == text
     assert read_json(text).to_json(replicates=False) == comparison.to_json() == result.to_json()
 
@@ -224,7 +224,7 @@ def test_any_one_fault_is_refused_or_harmless(name):
             except ValueError as error:
                 assert "damaged" in str(error) or "not a report" in str(error)  # noqa: PT017
             else:
-                assert result.summary()
+                assert result.summary(full=True)
                 assert result.to_json()
                 assert repr(result.check())
 

@@ -167,7 +167,7 @@ def test_support_is_counted_for_each_horizon():
 def test_the_report_says_that_concordance_is_cause_specific():
     risks, y = competing_cohort()
     found = compare(risks["a"][:, 0], y, scoring=Concordance(None), n_resamples=100)
-    assert "Cause-specific" in found.summary()
+    assert "Cause-specific" in found.summary(full=True)
     assert json.loads(found.to_json(), parse_constant=pytest.fail)
 
 

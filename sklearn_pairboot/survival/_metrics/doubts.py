@@ -47,7 +47,7 @@ def weight_notices(
     largest, stratum = weights.max(), followed.stratum
     if largest > _EXTREME_WEIGHT ** (2 if is_of_pairs else 1):
         message = (
-            f"The largest censoring weight is {largest:.3g}, so a few subjects stand for many and "
+            f"The largest censoring weight is {largest:,.1f}, so a few subjects stand for many and "
             "the interval may be too narrow. Try an earlier horizon or a simpler censoring model."
         )
         yield Notice("extreme_weights", message, metric=metric)

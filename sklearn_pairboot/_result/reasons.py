@@ -1,0 +1,67 @@
+"""Why a row has no verdict, and the diagnostics' codes in plain words."""
+
+from typing import TYPE_CHECKING
+
+from .._inference.diagnostics import FEWEST_CASES, FEWEST_UNITS
+from .._inference.tables import MOST_UNDEFINED
+from .._notice import WHOLE_COHORT
+from .table import Row
+
+if TYPE_CHECKING:
+    from .result import ComparisonResult
+
+_WORDS = {
+    "different_metrics": "scorers that measure different things",
+    "estimate_outside_interval": "an estimate outside its interval",
+    "fit_warning": "warnings in training",
+    "monte_carlo_error": "sensitivity to the seed",
+    "not_significant_after_adjustment": "verdicts that adjustment removes",
+    "outcome_strata": "strata that fix the outcome",
+    "selected_on_these_rows": "selection on these rows",
+    "strong_dependence": "slow drift",
+    "totals_for_rates": "totals given for rates",
+    "trains_on_future": "training on the future",
+    "worse_calibrated": "a winner that is worse calibrated",
+    "zero_spread": "no spread over resamples",
+}
+_OF_A_MODEL = ("reversed_scores", "swapped_classes", "totals_for_rates")
+_OF_A_PLACE = ("strong_dependence", "few_blocks", "few_test_units", "few_resamples")
+
+
+def in_words(code: str) -> str:
+    return _WORDS.get(code, code.replace("_", " "))
+
+
+class Reasons:
+    """Called with a row of the results or of the calibration table that has no verdict."""
+
+    def __init__(self, result: "ComparisonResult") -> None:
+        self.result = result
+        self._units = {row["segment"]: row["units"] for row in result.tables.support}
+        self._cases = {(r["segment"], r["metric"]): r for r in result.tables.metric_support}
+        self._codes = {(notice.code, notice.segment, notice.metric) for notice in result.notices}
+        self._misread = [code for code in _OF_A_MODEL if any(n[0] == code for n in self._codes)]
+
+    def __call__(self, row: Row) -> str:
+        result, segment, name = self.result, row["segment"], row["metric"]
+        value, low, high = row.get("difference", row.get("score")), row["ci_low"], row["ci_high"]
+        cases = self._cases.get((segment, name), {})
+        n_cases, n_controls = cases.get("case_units"), cases.get("control_units")
+        certain = {
+            "unchanged": row.get("challenger") in result.unchanged,
+            "the scorers differ": "verdict" in row and not result.metrics[name].has_winner,
+            "no better direction": row.get("direction") == "target",
+            f"too few {result.design.unit}s": self._units.get(segment, FEWEST_UNITS) < FEWEST_UNITS,
+            "too few events": n_cases is not None and n_cases < FEWEST_CASES,
+            "too few non-events": n_controls is not None and n_controls < FEWEST_CASES,
+            "undefined": value is None,
+            "often undefined": row["n_undefined"] > MOST_UNDEFINED * result.design.n_resamples,
+            "no spread": row["std_error"] == 0,
+        }
+        # The diagnostics name no model in a field of their own, so each of these may be another's.
+        places = [(where, what) for where in (segment, WHOLE_COHORT) for what in (name, None)]
+        codes = [c for c in _OF_A_PLACE if any((c, *place) in self._codes for place in places)]
+        if None not in (value, low, high) and not low <= value <= high:
+            codes = ["estimate_outside_interval"]
+        possible = " or ".join(map(in_words, self._misread + codes)) or "see the diagnostics"
+        return next((reason for reason, applies in certain.items() if applies), possible)
