@@ -1,6 +1,6 @@
 """How often frozen comparisons' intervals hold the true value, on simulated data.
 
-Usage: python benchmarks/coverage.py [data sets per cell] [part of a section's title]
+Usage: python benchmarks/coverage_frozen.py [data sets per cell] [part of a section's title]
 """
 
 import sys

@@ -34,7 +34,7 @@ def data_for(name, scorer):
 
 if __name__ == "__main__":
     means = headline.brier()[1]
-    print_header("Scorer", "Ours, s", "Peer, s", "Ratio", "At least")
+    print_header("Scorer", "pairboot, s", "Peer, s", "Ratio")
     for name in get_scorer_names():
         scorer = get_scorer(name)
         if "cluster" in scorer._score_func.__module__:
@@ -42,12 +42,11 @@ if __name__ == "__main__":
         y, a, b = data_for(name, scorer)
         mine = headline.ours(name, y, a, b, repeats=3)
         if read_metric(name, "").traits.analytic_method == "t" or "root_mean" in name:
-            peer, target = means, 5
+            peer = means
         else:
 
             def function(y, p, scorer=scorer):
                 return scorer._score_func(y, p, **scorer._kwargs)
 
             peer = loop_seconds(function, y, [a, b], 2000, timed=10)
-            target = 100 if name.startswith(("roc_auc", "average_precision")) else 10
-        print_row(name, f"{mine:.2f}", f"{peer:.3g}", f"{peer / mine:.1f}", target)
+        print_row(name, f"{mine:.2f}", f"{peer:.3g}", f"{peer / mine:.1f}")

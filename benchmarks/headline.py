@@ -116,48 +116,45 @@ def intercept(y, p):
 
 
 LOOPS = {
-    "Gini": ("gini", metrics.roc_auc_score, "`roc_auc_score`", 100),
+    "Gini": ("gini", metrics.roc_auc_score, "`roc_auc_score`"),
     "KS": (
         "ks",
         lambda y, p: stats.ks_2samp(p[y == 1], p[y == 0], method="asymp"),
         "`ks_2samp`",
-        100,
     ),
     "Average precision": (
         "average_precision",
         metrics.average_precision_score,
         "`average_precision_score`",
-        100,
     ),
     "Partial AUC": (
         partial_auc(0.1),
         lambda y, p: metrics.roc_auc_score(y, p, max_fpr=0.1),
         "`roc_auc_score`",
-        100,
     ),
-    "Sensitivity at 90%": (sensitivity_at_specificity(0.9), sensitivity, "`roc_curve`", 100),
-    "Lorenz Gini": ("lorenz_gini", lorenz_gini, "`argsort`, `cumsum`, `auc`", 100),
-    "Calibration slope": ("calibration_slope", slope, "`LogisticRegression`", 20),
-    "Calibration intercept": ("calibration_intercept", intercept, "`optimize.newton`", ""),
+    "Sensitivity at 90%": (sensitivity_at_specificity(0.9), sensitivity, "`roc_curve`"),
+    "Lorenz Gini": ("lorenz_gini", lorenz_gini, "`argsort`, `cumsum`, `auc`"),
+    "Calibration slope": ("calibration_slope", slope, "`LogisticRegression`"),
+    "Calibration intercept": ("calibration_intercept", intercept, "`optimize.newton`"),
 }
 
 
-def report(job, peer, target, times):
+def report(job, peer, times):
     mine, theirs = times
-    harness.print_row(job, peer, f"{mine:.3g}", f"{theirs:.3g}", f"{theirs / mine:.1f}", target)
+    harness.print_row(job, peer, f"{mine:.3g}", f"{theirs:.3g}", f"{theirs / mine:.1f}")
 
 
 if __name__ == "__main__":
-    harness.print_header("Job", "Peer", "Ours, s", "Peer, s", "Ratio", "At least (aim)")
+    harness.print_header("Job", "Peer", "pairboot, s", "Peer, s", "Ratio")
     ranks = "SciPy, vectorised ranks"
-    report("AUC, 100,000 rows, prevalence 10%", ranks, "100 (300)", auc(100_000, 0.1))
-    report("AUC, 100,000 rows, prevalence 50%", ranks, "100 (300)", auc(100_000, 0.5))
-    report("AUC, 1,000 rows", ranks, "25 (60)", auc(1000, 0.1))
-    report("Brier, 100,000 rows", "SciPy, vectorised means", "5 (10)", brier())
-    report("F1, 100,000 rows", "SciPy with `f1_score`", "150 (300)", f1())
-    report("AUC, 20,000 groups of 5", "stambo", "300 (600)", grouped_auc())
-    for job, (scoring, function, peer, target) in LOOPS.items():
-        report(f"{job}, 100,000 rows", f"loop over {peer}", target, beside_loop(scoring, function))
+    report("AUC, 100,000 rows, prevalence 10%", ranks, auc(100_000, 0.1))
+    report("AUC, 100,000 rows, prevalence 50%", ranks, auc(100_000, 0.5))
+    report("AUC, 1,000 rows", ranks, auc(1000, 0.1))
+    report("Brier, 100,000 rows", "SciPy, vectorised means", brier())
+    report("F1, 100,000 rows", "SciPy with `f1_score`", f1())
+    report("AUC, 20,000 groups of 5", "stambo", grouped_auc())
+    for job, (scoring, function, peer) in LOOPS.items():
+        report(f"{job}, 100,000 rows", f"loop over {peer}", beside_loop(scoring, function))
     data, by = cohort(100_000, 0.1), np.random.default_rng(1).integers(50, size=100_000)
     slowdown = ours("roc_auc", *data, by=by) / ours("roc_auc", *data)
-    print(f"\nAUC with 50 segments takes {slowdown:.2f} times as long as with none (at most 3).")
+    print(f"\nAUC with 50 segments takes {slowdown:.2f} times as long as with none.")

@@ -54,8 +54,8 @@ def boosters(seconds):
     ]
 
 
-def row(case, ours, peer, theirs, goal):
-    harness.print_row(case, f"{ours:.2f} s", peer, f"{theirs:.2f} s", f"{theirs / ours:.2f}", goal)
+def row(case, ours, peer, theirs):
+    harness.print_row(case, f"{ours:.2f} s", peer, f"{theirs:.2f} s", f"{theirs / ours:.2f}")
 
 
 def overhead(models, refit, n_resamples=30):
@@ -69,8 +69,8 @@ def overhead(models, refit, n_resamples=30):
     rounds = [[harness.seconds(run, repeats=1, warm_up=False) for run in runs] for _ in range(3)]
     ours, fits, peer = np.min(rounds, axis=0)
     case = f"refit={refit!r}, 50 ms fits"
-    row(case, ours, "bare fits", fits, "0.95")
-    row(case, ours, "cross_validate", peer, "")
+    row(case, ours, "bare fits", fits)
+    row(case, ours, "cross_validate", peer)
 
 
 def point_632(models, n_resamples=30):
@@ -81,13 +81,13 @@ def point_632(models, n_resamples=30):
             bootstrap_point632_score(model, X, y, n_resamples, method=".632+", random_seed=0)
 
     ours = harness.seconds(lambda: compare(models, ".632+", n_resamples))
-    row("refit='.632+'", ours, "mlxtend", harness.seconds(peer, repeats=1, warm_up=False), "")
+    row("refit='.632+'", ours, "mlxtend", harness.seconds(peer, repeats=1, warm_up=False))
 
 
 def two_cores(models, n_resamples=60):
     one = harness.seconds(lambda: compare(models, "cv", n_resamples), repeats=2, warm_up=False)
     two = harness.seconds(lambda: compare(models, "cv", n_resamples, n_jobs=2), repeats=2)
-    row("n_jobs=2, workers started", two, "n_jobs=1", one, "1.7")
+    row("n_jobs=2, workers started", two, "n_jobs=1", one)
 
 
 def shared_steps(n_resamples=10):
@@ -99,7 +99,7 @@ def shared_steps(n_resamples=10):
     splits = list(compare(models, "cv", n_resamples).iter_resamples())
     ours = harness.seconds(lambda: compare(models, "cv", n_resamples))
     peer = harness.seconds(lambda: each_cross_validated(models, splits))
-    row("five candidates, shared preprocessing", ours, "cross_validate", peer, "2")
+    row("five candidates, shared preprocessing", ours, "cross_validate", peer)
 
 
 def private_copies(case, model, container, seconds=0.05):
@@ -119,7 +119,7 @@ def private_copies(case, model, container, seconds=0.05):
     copy = copier_of_rows(tables[0])  # made once for a whole study
     copies = harness.seconds(lambda: [*map(copy, tables), *map(private_copy, others)], repeats=20)
     times = (f"{1000 * spent:.2f} ms" for spent in (fit, copies))
-    harness.print_row(case, f"{n_rows:,}", *times, f"{copies / fit:.1%}", "5%")
+    harness.print_row(case, f"{n_rows:,}", *times, f"{copies / fit:.1%}")
 
 
 def isolation():
@@ -130,7 +130,7 @@ def isolation():
         return pd.DataFrame(features).add_prefix("x").to_dict("records")
 
     linear = LogisticRegression()
-    harness.print_header("Private copies for", "Rows", "Fit", "Copies", "Share", "Goal")
+    harness.print_header("Private copies for", "Rows", "Fit", "Copies", "Share")
     private_copies("boosting, array", GradientBoostingClassifier(n_estimators=10), np.array)
     private_copies("logistic, array", linear, np.array)
     private_copies("logistic, frame", linear, pd.DataFrame)
@@ -151,7 +151,7 @@ def peak_memory(n_resamples):
 
 if __name__ == "__main__":
     models = boosters(0.05)
-    harness.print_header("Case", "Time", "Beside", "Its time", "Ratio", "Goal")
+    harness.print_header("Case", "Time", "Beside", "Its time", "Ratio")
     overhead(models, "cv")
     overhead(models, True)
     point_632(models)

@@ -59,30 +59,26 @@ def own_auc(y, p):
 
 if __name__ == "__main__":
     replayed = metrics.make_scorer(own_auc, response_method="predict_proba")
-    harness.print_header("Measure", "Found", "Goal")
+    harness.print_header("Measure", "Found")
     for n in (200, 10_000):
         y, a, b = cohort(n, 0.2)
         serial = fit_seconds(replayed, n)
         loop = harness.loop_seconds(own_auc, y, [a, b], 2000, timed=500)
-        harness.print_row(
-            f"Replay over a hand-written loop, {n:,} rows", f"{serial / loop:.2f}", "at most 1"
-        )
+        harness.print_row(f"Replay over a hand-written loop, {n:,} rows", f"{serial / loop:.2f}")
     harness.print_row(
-        "Two cores: replay, 10,000 rows", f"{serial / fit_seconds(replayed, n, 2):.2f}x", "1.7x"
+        "Two cores: replay, 10,000 rows", f"{serial / fit_seconds(replayed, n, 2):.2f}x"
     )
     for n in (100_000, 1_000_000):
         gain = fit_seconds("roc_auc", n) / fit_seconds("roc_auc", n, 2)
-        harness.print_row(f"Two cores: AUC, {n:,} rows", f"{gain:.2f}x", "1.7x")
+        harness.print_row(f"Two cores: AUC, {n:,} rows", f"{gain:.2f}x")
     cost = fit_seconds("roc_auc", 200, -1, 20) / fit_seconds("roc_auc", 200, None, 20)
-    harness.print_row("`n_jobs=-1` over one core, 200 rows", f"{cost:.2f}", "about 1")
+    harness.print_row("`n_jobs=-1` over one core, 200 rows", f"{cost:.2f}")
     with tempfile.TemporaryDirectory() as cache:
         first, *later = (in_new_process(START, NUMBA_CACHE_DIR=cache) for _ in range(4))
     imported, fitted = np.min(later, axis=0)
-    harness.print_row("First fit ever, compiling", f"{first[1]:.1f} s", "5 s")
-    harness.print_row(
-        "Later processes: import + first fit", f"{imported:.2f} + {fitted:.2f} s", "0.5 s"
-    )
+    harness.print_row("First fit ever, compiling", f"{first[1]:.1f} s")
+    harness.print_row("Later processes: import + first fit", f"{imported:.2f} + {fitted:.2f} s")
     for n_resamples in (200, 2000):
         seconds, peak = in_new_process(LARGE.replace("RESAMPLES", str(n_resamples)))
         job = f"AUC, 10,000,000 rows, {n_resamples:,} resamples"
-        harness.print_row(job, f"{seconds:.0f} s, {peak:.2f} GiB with the inputs", "2.5 GiB")
+        harness.print_row(job, f"{seconds:.0f} s, {peak:.2f} GiB with the inputs")

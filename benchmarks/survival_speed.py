@@ -69,7 +69,7 @@ def beside_the_loop(n=10_000):
     )
     ours = seconds(lambda: compare(risks, y, brier_and_auc()), repeats=7)
     print_header(
-        "subjects", "scikit-survival loop, projected (s)", "ours (s)", "ratio", "largest gap"
+        "subjects", "scikit-survival loop, projected (s)", "pairboot (s)", "ratio", "largest gap"
     )
     print_row(f"{n:,}", f"{theirs:.0f}", f"{ours:.3f}", f"{theirs / ours:,.0f}x", f"{gap:.0e}")
 
