@@ -46,11 +46,9 @@ def _support(say: Voice) -> list[Row]:
 
 def cohort_line(say: Voice) -> Iterator[str]:
     """The parts of a line on the whole cohort."""
-    outcome = say.result.outcome
+    outcome, design = say.result.outcome, say.result.design
     for whole in _support(say)[:1]:
-        rows = (
-            counted(whole["rows"], "row") + " for training and test" * say.result.design.is_refitted
-        )
+        rows = counted(whole["rows"], "row") + " for training and test" * design.is_refitted
         yield rows + f" in {counted(whole['units'], say.unit)}" * (say.unit != "row")
         if (effective := round(whole["effective_units"])) < whole["units"]:
             yield f"as precise as {counted(effective, say.unit)} of equal weight"

@@ -13,7 +13,7 @@ from .wording import capitalised, counted, listing, quoted
 
 _MOST_WORDS = 120
 _WORD_LENGTH = 7  # so that a long name without spaces takes its share too
-_ROOMS = (40, 14, 7, 0)
+_DRAFTS = [*product((False, True), (40, 14, 7, 3)), (False, 0), (True, 0)]
 _ADJUSTMENT = "adjustment for multiple comparisons"
 _CLAUSES = {
     "beats margin": "{subject}better{than} by more than the margin on {metrics}",
@@ -29,11 +29,11 @@ _CLAUSES = {
     "non-inferior": "non-inferiority is shown on {metrics}",
 }
 _STANDINGS = {
-    "mixed": "better on some and worse on others",
-    "better": "better on at least one and not shown worse",
-    "worse": "worse on at least one and not shown better",
-    "unresolved": "unresolved",
-    "none": "without a verdict",
+    "mixed": "wins and losses",
+    "better": "wins and no clear loss",
+    "worse": "losses and no clear win",
+    "unresolved": "no clear difference",
+    "none": "no verdict",
 }
 TOLD_ELSEWHERE = ("not_significant_after_adjustment", "worse_in_segment", "different_metrics")
 
@@ -43,8 +43,8 @@ def _length(text: str) -> float:
 
 
 def conclusion(say: Voice) -> tuple[list[str], list[str]]:
-    """The findings and the worries, in the fullest draft that fits. The last has no names."""
-    for is_tally, room in product((False, True), _ROOMS):
+    """The findings and the worries, in the fullest draft that fits. The last always does."""
+    for is_tally, room in _DRAFTS:
         draft = _Draft(say, room)
         findings, worries = list(map(capitalised, draft.findings(is_tally))), draft.worries()
         if (spare := _MOST_WORDS - 1 - _length(" ".join(findings + worries))) >= 0:
@@ -61,16 +61,16 @@ class _Draft:
         rows = [r for r in say.result.tables.results.overall if say.metric(r).can_be_won]
         self.rows = [row for row in rows if row["challenger"] not in say.result.unchanged]
 
-    def named(self, names: list[str], noun: str = "") -> str:
-        n_fitting = sum(total <= self.room for total in accumulate(map(_length, names)))
+    def named(self, names: list[str], noun: str = "", least: int = 0) -> str:
+        n_fitting = sum(n <= max(self.room, least) for n in accumulate(map(_length, names)))
         return listing(names, n_fitting) if n_fitting else noun and counted(len(names), noun)
 
     def models(self, *names: str) -> str:
-        if shown := self.named([quoted(name) for name in dict.fromkeys(names)]):
+        if shown := self.named([quoted(name) for name in names], least=2 * (len(names) == 1)):
             return shown
         roles: dict[tuple[str, ...], str] = {(self.result.baseline,): "the baseline"}
         roles |= {tuple(self.result.challengers): "the challenger" + "s" * (len(names) > 1)}
-        return roles.get(tuple(dict.fromkeys(names)), counted(len(set(names)), "model"))
+        return roles.get(names, counted(len(names), "model"))
 
     def metrics(self, rows: list[Row]) -> str:
         keys, names = list(grouped(rows, "metric")), []
@@ -135,9 +135,11 @@ class _Draft:
             standings[next(filter(found.__contains__, _STANDINGS))].append(quoted(name))
         parts, is_single = [], len(self.rows) == len(by_name)
         for standing, names in standings.items():
-            said = standing if is_single and standing != "none" else _STANDINGS[standing]
-            who = self.named(names) * (standing in ("better", "mixed"))
-            parts.append(f"{len(names)} {'are' if names[1:] else 'is'} {said}{who and f' ({who})'}")
+            said = f"{'have' if names[1:] else 'has'} {_STANDINGS[standing]}"
+            if is_single and standing != "none":
+                said = f"{'are' if names[1:] else 'is'} {standing}"
+            who = self.named(names, least=3) if standing == "better" else ""
+            parts.append(f"{len(names)} {said}{who and f' ({who})'}")
         yield (
             f"Of {counted(len(by_name), 'challenger')} to {self.models(self.result.baseline)} "
             f"on {self.metrics(self.rows)}, after {_ADJUSTMENT}, {'; '.join(parts)}."
@@ -150,7 +152,7 @@ class _Draft:
         meanings = defaultdict(list)
         for row in (row for row in levels if row["status"] in OFF_TARGET):
             meaning = self.say.miscalibration(row) or f"the level of {self.metrics([row])} is off"
-            meanings[meaning if self.room else "calibration is off"].append(row)
+            meanings[meaning if self.room > 3 else "calibration is off"].append(row)
         return meanings
 
     def calibration(self) -> Iterator[str]:
@@ -173,11 +175,11 @@ class _Draft:
         if by_name := grouped(firm or losses, "challenger"):
             name, own = max(by_name.items(), key=lambda item: len(item[1]))
             where = self.named(list(grouped(own, "segment")), "segment")
-            others = f" ({len(by_name)} challengers lose in some segment)" * (len(by_name) > 1)
-            found.append(
-                f"{self.models(name)} is worse in {where} on {self.metrics(own)}"
-                f"{', before adjustment only' * (not firm)}{others}."
+            rest = ", before adjustment only" * (not firm)
+            rest += f" ({len(by_name)} models lose somewhere)" * (
+                len(by_name) > 1 and self.room > 3
             )
+            found.append(f"{self.models(name)} is worse in {where} on {self.metrics(own)}{rest}.")
         rows = result.tables.calibration.in_segments
         rows = [row for row in rows if (row["model"], row["metric"], row["status"]) not in known]
         rows.sort(key=lambda row: row["model"] == result.baseline)

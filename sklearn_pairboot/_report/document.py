@@ -20,7 +20,6 @@ from .wording import capitalised, counted, listing, quoted
 
 _MESSAGES_PER_CODE = 3
 _SCREEN = 40  # lines
-_EXPONENT = r"(?<![\w.])(\d\.?\d*e[-+]\d+)\b"
 
 
 def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -> Document:
@@ -64,14 +63,15 @@ def compose(
     say = Voice(result)
     page, diagnostics = _first_page(say, limit, forest), _diagnostics(say, not limit)
     horizons = cohort.horizon_support(say, result.tables.metric_support.overall, limit)
+    scores = results.own_scores(say, "", result.tables.scores.overall, "metric", limit)
     detail = [
         Section("Notes", _notes(jsonable(result.notes))),
-        Section("Scores and tests", [results.scores(say, limit)] if result.challengers else []),
+        Section("Scores and tests", [scores] * bool(result.challengers)),
         Section("Segments", list(results.segment_tally(say, limit))),
         Section("Follow-up", list(horizons)),
         Section("Diagnostics", [Bullets(diagnostics or ["No check raised a doubt."])]),
         Section("Method", [Facts(list(method.method(say))), *method.variance_parts(say, limit)]),
-        Section("What this result does not cover", [Bullets(list(method.limits(say)))]),
+        Section("What this result does not cover", [Bullets(method.limits(say))]),
         Section("Sign-off", _sign_off(result), "sign-off"),
     ]
     segments = [*cohort.segment_support(say, limit), *results.segment_tables(say, limit)]
@@ -87,12 +87,12 @@ def sentences(result: ComparisonResult) -> Sentences:
     """The prose that goes into the JSON."""
     findings, worries = conclusion(say := Voice(result))
     description = [*method.method(say), *method.record(say)]
-    return Sentences(findings + worries, description, list(method.limits(say)))
+    return Sentences(findings + worries, description, method.limits(say))
 
 
 def _sign_off(result: ComparisonResult) -> list[Block]:
     inputs = result.provenance.fingerprint
-    subject = f" on the run whose input SHA-256 begins {inputs[:12]}" if inputs else ""
+    subject = f" on inputs {inputs[:12]} (SHA-256)" if inputs else ""
     roles = ("Role", ["Prepared by", "Reviewed by", "Approved by"])
     blanks = [(head, ["_" * 20] * 3) for head in ("Name", "Date", "Signature")]
     decision = [f"Decision{subject}:", "☐ accept \u2003 ☐ accept with conditions \u2003 ☐ reject"]
@@ -102,15 +102,14 @@ def _sign_off(result: ComparisonResult) -> list[Block]:
 def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
     """A few messages of each code, so that one that recurs cannot bury the others."""
     # Release 0.1.0 wrote exponents. One in a model's name has to stay.
-    exponents = re.compile("|".join([*(re.escape(repr(m)) for m in say.result.models), _EXPONENT]))
+    names = "|".join(re.escape(repr(name)) for name in say.result.models)
+    exponents = re.compile(rf"({names})|(?<![\w.])\d\.?\d*e[-+]\d+\b")
 
     def heading(rows: list[Row]) -> str:
         segments = ["all rows" if s == WHOLE_COHORT else s for s in grouped(rows, "segment")]
         metrics = [say.names.get(name, name) for name in grouped(rows, "metric") if name]
-        places = [listing(segments)] * bool(say.result.segments) + [listing(metrics)] * bool(
-            metrics
-        )
-        return capitalised(in_words(rows[0]["code"])) + f" ({'; '.join(places)})" * bool(places)
+        places = filter(None, [listing(segments) * bool(say.result.segments), listing(metrics)])
+        return f"{capitalised(in_words(rows[0]['code']))} ({'; '.join(places)})".removesuffix(" ()")
 
     found, lines = list(diagnostics_table(say.result.notices)), []
     found.sort(key=lambda row: (row["code"] in TOLD_ELSEWHERE, row["segment"] != WHOLE_COHORT))
@@ -125,9 +124,7 @@ def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
         is_short = is_complete or len(entries) == _MESSAGES_PER_CODE + 1
         shown = len(entries) if is_short else _MESSAGES_PER_CODE
         for alike in entries[:shown]:
-            text = exponents.sub(
-                lambda m: figure(float(m[1])) if m[1] else m[0], alike[0]["message"]
-            )
+            text = exponents.sub(lambda m: m[1] or figure(float(m[0])), alike[0]["message"])
             lines.append(f"{heading(alike)}: {text}")
         if rest := [row for alike in entries[shown:] for row in alike]:
             lines.append(f"{heading(rest)}: {len(rest):,} more, in diagnostics_ and the JSON.")

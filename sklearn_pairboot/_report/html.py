@@ -2,7 +2,6 @@
 
 import base64
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from .blocks import Document, printable
@@ -12,10 +11,8 @@ from .blocks import Document, printable
 def _template() -> Any:
     import jinja2  # noqa: PLC0415 - only reports need it
 
-    folder = files(__package__)
-    sources = {name: (folder / name).read_text("utf-8") for name in ("report.html", "report.css")}
     environment = jinja2.Environment(
-        loader=jinja2.DictLoader(sources),
+        loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if isinstance(value, str) else value,

@@ -1,6 +1,5 @@
 """How the result was made, and what it does not cover."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from .._notice import figure
@@ -109,14 +108,8 @@ def _undefined(say: Voice) -> Iterator[str]:
     for metric, rows in grouped(undefined.overall, "metric").items():
         total, reasons = sum(row["count"] for row in rows), listing([r["reason"] for r in rows], 2)
         yield f"{amount(total)} undefined and left out for {say.names[metric]} ({reasons})"
-    counts: Counter[tuple[str, str]] = Counter()
-    for row in undefined.in_segments:
-        counts[row["segment"], row["metric"]] += row["count"]
-    for (segment, metric), most in counts.most_common(1):
-        yield (
-            f"some undefined in {counted(len({key[0] for key in counts}), 'segment')}, at most "
-            f"{amount(most)} (for {say.names[metric]} in {segment})"
-        )
+    if segments := grouped(undefined.in_segments, "segment"):
+        yield f"some undefined in {counted(len(segments), 'segment')}"
 
 
 def _adjustment(say: Voice) -> str:
@@ -131,48 +124,32 @@ def _adjustment(say: Voice) -> str:
     return f"{'Romano-Wolf' if is_joint else 'Holm'} p-values over {families}; {reading}"
 
 
-def limits(say: Voice) -> Iterator[str]:
+def limits(say: Voice) -> list[str]:
     """What this result does not cover."""
-    result, design, kind = say.result, say.result.design, say.result.outcome.kind
-    if result.design.is_refitted:
-        yield (
-            "One fitted model. The result is about ways of training; a "
-            "model that you fit once may do better or worse. Choices made on these data outside "
-            "the refitted steps are not covered."
-        )
-    if not result.design.is_refitted or design.frozen:
-        yield (
-            f"Training variability{' of the models held fixed' * design.is_refitted}. Training "
-            "again could give another result. If these rows helped to train, tune or choose a "
-            "fixed model, or its predictions are out-of-fold, the intervals claim too much."
-        )
-    yield "Drift over time. The result need not hold in another period or population."
-    if design.resampling == "blocks":
-        yield f"Dependence for longer than {counted(design.block_length or 1, say.unit)}."
-    elif design.resampling == "given":
-        yield "The design of the given resamples, which were used as they came."
-    else:
-        yield (
-            f"Dependence between {say.unit}s, which were resampled as independent. If they "
-            "share a subject or a day, the intervals may be too narrow."
-        )
-    if kind == "censored":
-        yield (
-            "Outcome maturity. Nothing is shown beyond the horizons or follow-up, and censoring is "
-            "assumed to be independent of the outcome, given what the censoring model uses."
-        )
-    else:
-        yield (
-            "Outcome maturity. Outcomes were taken as final; any that are late, still open or "
-            "never observed can change the result."
-        )
-    if not result.tables.calibration:
-        yield "Calibration. No metric here tests whether the predictions are right in level."
+    result, design = say.result, say.result.design
+    dependence = {
+        "blocks": f"Dependence for longer than {counted(design.block_length or 1, say.unit)}.",
+        "given": "The design of the given resamples, which were used as they came.",
+    }
+    independence = (
+        f"Dependence between {say.unit}s, which were resampled as independent. If they share a "
+        "subject or a day, the intervals may be too narrow."
+    )
     unset = [say.names[k] for k, m in result.metrics.items() if m.margin is None and m.can_be_won]
-    if result.tables.results and unset:
-        yield (
-            f"Whether a difference is large enough to matter. No margin was set for "
-            f"{listing(unset)}, so a verdict gives only its direction."
-        )
-    if not result.segments:
-        yield "Segments. The rows were not divided, and an overall result can hide a local loss."
+    is_censored, has_fixed = result.outcome.kind == "censored", design.frozen or not design.refit
+    applies = {
+        "One fitted model, which may do better or worse than its procedure. Nor are choices that "
+        "were made on these data outside the refitted steps covered.": design.is_refitted,
+        "Training variability of the models held fixed. If these rows helped to train, tune or "
+        "choose one, or its predictions are out-of-fold, the intervals claim too much.": has_fixed,
+        "Drift. The result need not hold in another period or population.": True,
+        dependence.get(design.resampling, independence): True,
+        "Anything beyond the horizons or follow-up. Censoring is assumed to be independent of the "
+        "outcome, given what the censoring model uses.": is_censored,
+        "Outcomes that are late, still open or never observed.": not is_censored,
+        "Calibration. No metric here tests the predictions' level.": not result.tables.calibration,
+        f"Whether a difference is large enough to matter. No margin was set for {listing(unset)}, "
+        "so a verdict gives only its direction.": unset and result.challengers,
+        "Segments. An overall result can hide a loss in one.": not result.segments,
+    }
+    return [limit for limit, is_so in applies.items() if is_so]

@@ -1,7 +1,7 @@
 """The grid of verdicts, and the tables of scores and segments."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .._result.table import Row, grouped
 from .blocks import Cell, Column, Table, shortened, table
@@ -9,9 +9,10 @@ from .voice import OFF_TARGET, Voice, brief, places_of
 from .wording import MISSING, number, p_value, quoted
 
 _MOST_COLUMNS = 3
-_LONGEST_HEADER = 18
 _STAR = "* Only before adjustment for multiple comparisons."
 _LEVELS = "Calibration is judged on each model's own level, without adjustment."
+_RELATIVE = "A margin in % is of the baseline's score, or of the calibration target."
+_OWN = "Own intervals can overlap although the paired difference, which p tests, is clear."
 _TONES = {"better": "good", "worse": "bad"} | dict.fromkeys(OFF_TARGET, "bad")
 _URGENCY = {"worse": 0, "above target": 0, "below target": 0, "better": 2, "none": 6}
 
@@ -27,13 +28,12 @@ def _judged(say: Voice, row: Row, detail: str = "", lead: str = "") -> Cell:
 
 def _key(say: Voice, rows: list[Row]) -> list[str]:
     """The notes that these rows' verdicts call for."""
-    judged = [
-        row for row in rows if "status" in row or ("verdict" in row and say.metric(row).can_be_won)
-    ]
+    judged = [r for r in rows if "status" in r or ("verdict" in r and say.metric(r).can_be_won)]
     shown = {say.starred(row) for row in judged if row["ci_low"] is not None}
     notes = [_STAR] * bool(shown & {"better*", "worse*"})
     notes += ["Without a verdict, do not rely on the interval."] * ("none" in shown)
     notes += [_LEVELS] * any("status" in row for row in rows)
+    notes += [_RELATIVE] * any(say.metric(row).relative_margin for row in rows)
     return [" ".join(notes)] * bool(notes)
 
 
@@ -43,7 +43,7 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
     rows = {(row["metric"], row["challenger"]): row for row in tables.results.overall}
     levels = {(row["metric"], row["model"]): row for row in tables.calibration.overall}
     scores = {(row["metric"], row["model"]): row for row in tables.scores.overall} | levels
-    names = brief(list(result.models), _LONGEST_HEADER if len(rows) == len(result.metrics) else 30)
+    names = brief(list(result.models), 32)
     titles = brief([say.names[name] for name in result.metrics], 44)
     heads = {name: Cell(titles[say.names[name]], say.reading(name)) for name in result.metrics}
     notes = _key(say, [*rows.values(), *levels.values()])
@@ -57,7 +57,7 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
         return _judged(say, rows[key], detail)
 
     if not rows:
-        yield _own_scores(say, "", list(scores.values()), ["metric"], limit)
+        yield own_scores(say, "", list(scores.values()), "metric", limit)
         return
     interval = result.settings.interval_name(of_difference=True)
     caption = f"Verdict, and difference from {quoted(names[old])} with its {interval}"
@@ -87,57 +87,38 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
 
 
 def _labels(say: Voice, rows: list[Row], keys: list[str]) -> list[Column]:
-    return [
-        (key.title(), [say.names[row[key]] if key == "metric" else row[key] for row in rows])
-        for key in keys
-    ]
+    return [(k.title(), [say.names[r[k]] if k == "metric" else r[k] for r in rows]) for k in keys]
 
 
-def _levels(say: Voice, rows: list[Row], keys: list[str]) -> list[Column]:
-    ends = (say.result.settings.interval_name(), list(map(say.interval, rows)))
-    return [*_labels(say, rows, keys), ("Score", list(map(say.score, rows))), ends]
-
-
-def _percentage(row: Row | None) -> str:
-    if row is None or row["percent_difference"] is None or not row["std_error"]:
-        return "" if row is None else MISSING
+def _percentage(row: Row) -> str:
+    if row["percent_difference"] is None or not row["std_error"]:
+        return MISSING
     keys = ("percent_difference", "ci_low", "ci_high")
     return "{}% ({}% to {}%)".format(*(number(row[k], places_of([row]), "+", [0]) for k in keys))
 
 
-def scores(say: Voice, limit: int | None) -> Table:
-    """What the grid leaves out: own intervals, percentages and p-values."""
+def own_scores(say: Voice, caption: str, rows: list[Row], first: str, limit: int | None) -> Table:
+    """Each model's score and interval; for the whole cohort, also what the grid leaves out."""
     tables, alpha = say.result.tables, say.result.settings.alpha
-    rows, notes = shortened(tables.scores.overall, limit, source="scores_")
-    tests, changes = (
-        list(map({(r["metric"], r["challenger"]): r for r in found.overall}.get, keys))
-        for found in (tables.results, tables.percentages)
-        for keys in [[(row["metric"], row["model"]) for row in rows]]
-    )
-    columns = _levels(say, rows, ["metric", "model"])
-    columns += [("Difference in %", list(map(_percentage, changes)))] * any(changes)
-    # Where the data cannot carry a verdict, they cannot carry a p-value.
-    tests = [
-        None if r and r["verdict"] == "none" and say.metric(r).can_be_won else r for r in tests
-    ]
-    for head, key in [("p", "p_value"), ("Adj. p", "p_adjusted")][: len(tables.results)]:
-        columns.append((head, [p_value(row[key], alpha) if row else "" for row in tests]))
-    notes.append(
-        "Two models' own intervals can overlap although their paired difference is clear. Each p "
-        "is of the difference from the baseline."
-    )
-    return table("", *columns, numbers=slice(2, None), notes=notes)
-
-
-def _own_scores(
-    say: Voice, caption: str, rows: list[Row], keys: list[str], limit: int | None
-) -> Table:
-    rows, notes = shortened(rows, limit, urgency, "those off target", "scores_")
-    columns = _levels(say, rows, keys)
+    rows, notes = shortened(rows, limit, urgency, "any off target", "scores_")
+    columns = [*_labels(say, rows, [first, "model"]), ("Score", list(map(say.score, rows)))]
+    columns.append((say.result.settings.interval_name(), list(map(say.interval, rows))))
     if any("status" in row for row in rows):
         columns.append(("Verdict", [_judged(say, r) if "status" in r else "" for r in rows]))
-    numbers = slice(len(keys), len(keys) + 2)
-    return table(caption, *columns, numbers=numbers, notes=notes + _key(say, rows))
+        return table(caption, *columns, numbers=slice(2, 4), notes=notes + _key(say, rows))
+
+    def add(head: str, source: list[Row], show: Callable[[Row], str]) -> None:
+        shown = {(r["segment"], r["metric"], r["challenger"]): show(r) for r in source}
+        cells = [shown.get((row["segment"], row["metric"], row["model"]), "") for row in rows]
+        columns.extend([(head, cells)] * any(cells))
+
+    # Where the data cannot carry a verdict, they cannot carry a p-value.
+    overall = tables.results.overall
+    tests = [row for row in overall if row["verdict"] != "none" or not say.metric(row).can_be_won]
+    add("Difference in %", tables.percentages.overall, _percentage)
+    add("p", tests, lambda row: p_value(row["p_value"], alpha))
+    add("Adj. p", tests * (len(tables.results) > 1), lambda row: p_value(row["p_adjusted"], alpha))
+    return table(caption, *columns, numbers=slice(2, None), notes=notes + [_OWN] * bool(tests))
 
 
 def segment_tables(say: Voice, limit: int | None) -> Iterator[Table]:
@@ -148,7 +129,7 @@ def segment_tables(say: Voice, limit: int | None) -> Iterator[Table]:
     for name, every in by_metric.items():
         caption = f"{say.names[name]} ({say.reading(name)})"
         if "verdict" not in every[0]:
-            yield _own_scores(say, caption, every, ["segment", "model"], limit)
+            yield own_scores(say, caption, every, "segment", limit)
             continue
         rows, notes = shortened(every, limit, urgency, "the clearest 'worse' verdicts")
         keys = ["segment", "challenger"][: len(say.result.challengers)]

@@ -11,6 +11,7 @@ from .blocks import Block, Bullets, Document, Facts, Prose, Table, printable
 _WIDTH = 100
 _LONGEST_LABEL = 24
 _NARROWEST = 12
+_FIGURE = re.compile(r"(?<!\S)[-+(\d.,%):]+(?!\S)")
 _TIE = "\0"  # stands for a space at which no line may break; `printable` leaves none of its own
 _WITHIN_NUMBERS = re.compile(r"(?<=[\d%]) (?=to [+-]?\d)|(?<=[\d%] to) |(?<=<) ")
 
@@ -26,8 +27,9 @@ def to_text(document: Document) -> str:
 
 
 def _wrapped(text: str, first: str = "", width: int = _WIDTH) -> list[str]:
+    tied = _WITHIN_NUMBERS.sub(_TIE, text := printable(text))
     lines = textwrap.wrap(
-        _WITHIN_NUMBERS.sub(_TIE, printable(text)),
+        tied if max(map(len, tied.split(" "))) <= width else text,
         width,
         initial_indent=first,
         subsequent_indent=" " * min(len(first), _LONGEST_LABEL + 2),
@@ -58,16 +60,15 @@ def _columns_taken(text: str) -> int:
 
 
 def _table(table: Table) -> Iterator[str]:
-    widths = [
-        max(len(printable(text)) for cell in column for text in cell[:2]) or 1
-        for column in zip(*table.rows, strict=True)
-    ]
+    columns = zip(*table.rows, strict=True)
+    texts = [[printable(text) for cell in column for text in cell[:2]] for column in columns]
+    widths = [max(1, *map(len, column)) for column in texts]
+    # A figure is never broken, so a table of very long ones is as wide as it has to be.
+    least = [max([_NARROWEST, *map(len, _FIGURE.findall(" ".join(column)))]) for column in texts]
     while sum(widths) + 2 * len(widths) > _WIDTH:
-        # A figure is never broken, so a table of very long ones is as wide as it has to be.
-        words = [i for i, w in enumerate(widths) if w > _NARROWEST and not table.is_number[i]]
-        if not words:
+        if not (wide := [i for i, width in enumerate(widths) if width > least[i]]):
             break
-        widths[max(words, key=widths.__getitem__)] -= 1
+        widths[max(wide, key=lambda i: (not table.is_number[i], widths[i]))] -= 1
     rows = [
         [
             [line for text in filter(None, cell[:2]) for line in _wrapped(text, width=width)]

@@ -121,10 +121,9 @@ class Voice:
     def reading(self, name: str) -> str:
         """`ideal`, and the margin as it was given."""
         metric = self.result.metrics[name]
-        if metric.relative_margin is not None:
-            whose = "its target" if metric.direction == "target" else "the baseline's score"
-            return f"{self.ideal(name)}; margin {figure(100 * metric.relative_margin)}% of {whose}"
-        return self.ideal(name) + (f"; margin {figure(metric.margin)}" if metric.margin else "")
+        share, margin = metric.relative_margin, metric.margin
+        size = f"{figure(100 * share)}%" if share else margin and figure(margin)
+        return self.ideal(name) + f"; margin {size}" * bool(size)
 
     def margin_claim(self, row: Row) -> str | None:
         """The strongest statement about the margin that a row of the results supports."""

@@ -143,7 +143,10 @@ def _result(report: Fields) -> ComparisonResult:
             outcome.take("event", str, float, bool, None),
             outcome.take("is_weighted", bool),
         ),
-        "notices": [Notice(**row) for row in _notices(report)],
+        "notices": [
+            Notice(**{key: row.cell(key, kind) for key, kind in COLUMNS["diagnostics"].items()})
+            for row in report.objects("diagnostics")
+        ],
         "provenance": _provenance(method),
         "notes": report.take("notes"),
         "replicates": _replicates(report, tables, facts.n_resamples),
@@ -210,23 +213,13 @@ def _rows(rows: list[Fields], columns: Mapping[str, Kind]) -> list[dict[str, Any
     ]
 
 
-def _notices(report: Fields) -> list[dict[str, Any]]:
-    columns = COLUMNS["diagnostics"]
-    rows = _rows(report.objects("diagnostics"), columns)
-    return [{key: row[key] for key in columns} for row in rows]
-
-
 def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
     columns = COLUMNS | {"results": COLUMNS["results"] | (MARGIN_COLUMNS if has_margins else {})}
     given = {name: report.objects(name) for name in Tables._fields if name != "variance"}
     given["variance"] = design.objects("variance_parts", ())
-    is_censored = any("curve" in row.left for row in given["metric_support"])
-    rows = {
-        name: _rows(own, columns[name] | HORIZON_COLUMNS)
-        if is_censored and name == "metric_support"
-        else _rows(own, columns[name])
-        for name, own in given.items()
-    }
+    if any("curve" in row.left for row in given["metric_support"]):
+        columns["metric_support"] = columns["metric_support"] | HORIZON_COLUMNS
+    rows = {name: _rows(own, columns[name]) for name, own in given.items()}
     for row in rows["results"]:
         is_judged = row["verdict"] != "none"
         row |= {key: is_judged and row[key] is True for key in MARGIN_COLUMNS if key in row}
@@ -235,7 +228,12 @@ def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
             row["horizon"] = math.inf
     if clock := report.take("clock", dict, None, default=None):
         _set_clock(rows["support"], Fields(clock, "clock"))
-    return Tables(**{name: ResultTable.from_rows(own, columns[name]) for name, own in rows.items()})
+    return Tables(
+        **{
+            name: ResultTable.from_rows(own, () if own else columns[name])
+            for name, own in rows.items()
+        }
+    )
 
 
 def _set_clock(support: list[dict[str, Any]], clock: Fields) -> None:

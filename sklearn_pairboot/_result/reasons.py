@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .result import ComparisonResult
 
 _WORDS = {
+    "censored_on_entry": "paths that end on entering a state",
     "different_metrics": "scorers that measure different things",
     "estimate_outside_interval": "an estimate outside its interval",
     "fit_warning": "warnings in training",

@@ -56,7 +56,7 @@ def test_the_conclusion_has_at_most_120_words(n_models, n_metrics, names):
         text = comparison.summary().split("Conclusion\n----------\n")[1].split("\nResults\n")[0]
         assert 3 < len(text.split()) <= 120
         results = comparison.results_.query("segment == 'all'")
-        assert bool(re.search("(is|are) better", text)) <= (results.verdict == "better").any()
+        assert bool(re.search("(is|are) better|wins", text)) <= (results.verdict == "better").any()
         assert ("margin" in text) <= (comparison.margin is not None)
 
 
@@ -67,12 +67,12 @@ def test_a_tally_counts_what_survives_adjustment():
     better, worse = (set(firm.challenger[firm.verdict == side]) for side in ("better", "worse"))
     text = answer(comparison)
     for names, said in (
-        (better - worse, "better on at least one"),
-        (better & worse, "better on some and worse"),
-        (worse - better, "worse on at least one"),
+        (better - worse, "wins and no clear loss"),
+        (better & worse, "wins and losses"),
+        (worse - better, "losses and no clear win"),
     ):
-        assert re.search(rf"\b{len(names)} (is|are) {said}", text)
-    named = re.search(r"not shown worse \((.*?)\)", text)[1]
+        assert re.search(rf"\b{len(names)} (has|have) {said}", text)
+    named = re.search(r"no clear loss \((.*?)\)", text)[1]
     assert set(re.findall("'(.*?)'", named)) <= better - worse
 
 

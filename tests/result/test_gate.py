@@ -103,7 +103,7 @@ def test_a_percentage_is_of_the_size_of_each_metrics_score():
     sizes = 0.12 * relative.results_.set_index("metric").baseline_score.abs()
     absolute = compare(*binary_cohort(), margin=sizes[:2].to_dict(), **options)
     assert_frame_equal(relative.results_, absolute.results_)
-    assert "12% of the baseline's score" in " ".join(relative.summary().split())
+    assert "AUC: higher is better; margin 12% |" in relative.to_markdown()
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from ..._inference.layout import Columns
 from ..._inference.refit import Drifting, Refitted, changes, defined_mean, n_defined, other_folds
 from ..._inference.rules import Rule, standard_deviation
 from ..._inference.tables import MOST_UNDEFINED
-from ..._notice import Notice
+from ..._notice import Notice, figure
 from ..._resampling.schemes import Purpose, stream
 from ..._resampling.splits import DEFAULT_FOLDS, Split, deal, rarest_rows
 from ..._result.records import Design
@@ -283,8 +283,8 @@ def _notices(
         elif (gap := np.abs(pooled[m] - means) / errors[m])[errors[m] > 0].max(initial=0) > 1:
             worst = np.argmax(np.where(errors[m] > 0, gap, 0))
             message = (
-                f"{layout.models[worst]!r} scores {means[worst]:.3g} as a mean over folds but "
-                f"{pooled[m, worst]:.3g} on their pooled predictions, so this metric depends on "
-                "the size of a fold. Use fewer folds, or a mean loss."
+                f"{layout.models[worst]!r} scores {figure(means[worst], 3)} as a mean over folds "
+                f"but {figure(pooled[m, worst], 3)} on their pooled predictions, so this metric "
+                "depends on the size of a fold. Use fewer folds, or a mean loss."
             )
             yield Notice("small_folds", message, metric=metric.name)
