@@ -70,4 +70,4 @@ comparison.plot("calibration", n_bins=5, ax=right)
 plt.show()
 
 # %%
-# ``comparison.to_html("review.html")`` would write all of this to one file for the reviewer.
+# ``comparison.to_html("review.html")`` would write the whole report, for a reviewer to sign.

@@ -56,7 +56,7 @@ plt.show()
 # The report gives the overall result first. Read it with the windows: an average over the year can
 # hide months that point the other way.
 
-print(comparison.summary())
+print(comparison.summary(full=True))
 
 # %%
 # What resampling flights would claim
