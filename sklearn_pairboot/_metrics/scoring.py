@@ -215,8 +215,8 @@ def _default_metric(estimators: Sequence[Any]) -> Metric:
             "for numbers, or 'mean_loss' for per-row losses."
         )
     first, *others = (_meaning_of_score(estimator) for estimator in estimators)
-    meaning = first.traits.identity, first.traits.sign
-    if any((other.traits.identity, other.traits.sign) != meaning for other in others):
+    meaning = first.traits.meaning, first.traits.sign
+    if any((other.traits.meaning, other.traits.sign) != meaning for other in others):
         raise ValueError(
             "The models have different score methods, which need not measure the same thing. "
             "Pass scoring, so that all are scored alike."
@@ -247,7 +247,7 @@ def _meaning_of_score(estimator: Any) -> Metric:
         if isinstance(scoring, Mapping | list | tuple | set) and isinstance(estimator.refit, str):
             scoring = scoring[estimator.refit] if isinstance(scoring, Mapping) else estimator.refit
         return read_metric(scoring, "scoring=None")
-    of_inner = _meaning_of_score(inner).traits.identity if hasattr(inner, "score") else None
+    of_inner = _meaning_of_score(inner).traits.meaning if hasattr(inner, "score") else None
     identity = (method, _content(scoring), of_inner, _chosen_measure(estimator))
     return ReplayedScorer(own_score).with_traits(identity=identity)
 

@@ -27,6 +27,7 @@ class _Thresholded(Wrapper):
     def __init__(self, inner: Metric, threshold: float) -> None:
         name = f"{inner.name}@{threshold:g}"
         super().__init__(inner, name=name, needs="classes", methods=SCORE[::-1], is_symmetric=False)
+        self.traits = self.traits._replace(variant=(threshold, inner.traits.sign))
         self.threshold = threshold
 
     def with_event(self, pos_label: Any) -> Self:

@@ -22,6 +22,8 @@ class Traits(NamedTuple):
     horizon: float | None = None
     identity: Hashable = None
     """Equal for two metrics that measure the same thing."""
+    variant: Hashable = None
+    """What else its value depends on, such as a threshold."""
 
     direction: Direction = "higher"
     bounds: tuple[float, float] = (-math.inf, math.inf)
@@ -68,6 +70,11 @@ class Traits(NamedTuple):
         """The curves that illustrate it. Whatever reads probabilities has that of calibration."""
         return _union(self.curves, ("calibration",) * (self.methods == PROBABILITY))
 
+    @property
+    def meaning(self) -> Hashable:
+        """Equal for two metrics whose values differ at most by their signs."""
+        return self.identity, self.variant
+
     def negated(self) -> "Traits":
         return self._replace(
             sign=-self.sign,
@@ -96,6 +103,7 @@ def _if_same(first: Any, second: Any) -> Any:
 # Every trait needs its rule: without one, no pair can be made.
 _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     "name": lambda a, b: a if a == b else f"{a} vs {b}",
+    "variant": lambda a, b: (a, b),
     "bounds": lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
     "needs": lambda a, b: a if a == "classes" or b == "any" else b,
     "undefined_reason": lambda a, b: a if a == b else f"{a}; or {b}",

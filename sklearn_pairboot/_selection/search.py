@@ -52,11 +52,9 @@ class Candidates(dict[str, Any]):
 
     def selected_score(self, metric: Metric) -> float:
         """`score` on the scale of `metric`; NaN if the search used another."""
-        is_same = (
-            metric.traits.identity is not None
-            and metric.traits.identity == self.metric.traits.identity
-        )
-        return self.score * metric.traits.sign * self.metric.traits.sign if is_same else np.nan
+        own, other = self.metric.traits, metric.traits
+        is_same = own.identity is not None and own.meaning == other.meaning
+        return self.score * own.sign * other.sign if is_same else np.nan
 
 
 def _ranking_scorer(search: Any) -> tuple[str, Any]:

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score, log_loss, make_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV
 
 from sklearn_pairboot import ScorerPair, as_scorer, at_threshold, read_json
 from sklearn_pairboot._metrics.base import Metric
@@ -208,3 +209,13 @@ def test_a_pair_of_one_metric_is_that_metric_under_refit(metric):
         for scoring in (ScorerPair(metric, metric), metric)
     )
     assert_frame_equal(pair.results_, single.results_)
+
+
+def test_a_metric_at_a_threshold_is_not_taken_for_the_metric_itself():
+    X, scorers = np.column_stack(list(RISKS.values())), ["f1", as_scorer(at_threshold("f1", 0.3))]
+    plain, cut = (
+        GridSearchCV(LogisticRegression(), {"tol": [1e-4]}, scoring=scorer, cv=2).fit(X, Y)
+        for scorer in scorers
+    )
+    with pytest.raises(ValueError, match="different score methods"):
+        compare(X, Y, {"plain": plain, "cut": cut}, **FEW)
