@@ -262,7 +262,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         params : dict, default=None
             Passed to every model's ``fit``, with `refit`; ``"name__key"`` goes to one model.
             Values with an entry per row follow their rows. With metadata routing on, each model
-            gets what it requests.
+            and scorer gets what it requests.
 
         Returns
         -------
@@ -282,7 +282,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         workers, seed = read_workers(self.n_jobs, self.verbose), read_seed(self.random_state)
         refit = read_refit(self.refit)
         if refit is False:
-            refuse_unused(cv=self.cv, params=params or None, memory=self.memory)
+            refuse_unused(cv=self.cv, memory=self.memory)
             size = count_resamples(self.n_resamples, self.resampling)
         else:
             size = count_refits(refit, self.cv, self.resampling, self.n_resamples)
@@ -292,6 +292,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             X,
             y,
             design,
+            params,
             is_refitted=refit is not False,
             scoring=self.scoring,
             pos_label=self.pos_label,
@@ -302,11 +303,12 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         )
         study: Study
         if refit is False:
+            refuse_unused(params=set(problem.params) - problem.params_of_scorers or None)
             study = run_frozen(problem, self.resampling, size, settings.method, seed, workers)
         else:
             memory = read_memory(self.memory)
             scheme = choose_scheme(refit, self.cv, self.resampling, problem, size, seed)
-            study = run_refit(problem, scheme, settings, params, memory, seed, workers)
+            study = run_refit(problem, scheme, settings, memory, seed, workers)
             forgets_seed = memory is not None and self.random_state is None
             study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
@@ -401,25 +403,20 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         )
         return ResultTable(self._study.results(settings)[1]).frame()
 
-    def confidence_set(self, metric: str | None = None, *, margin: Any = None) -> list[str]:
+    def confidence_set(self, metric: str | None = None) -> list[str]:
         """Name the models that cannot be told from the best, allowing for all pairs of them.
 
         Parameters
         ----------
         metric : str, default=None
             A metric or aggregate of this comparison; needed where there are several.
-        margin : float or str, default=None
-            With a margin the burden of proof turns: the best model is named, and those shown to be
-            less than this much worse. A percentage such as "2%" is of the best model's score.
 
         Returns
         -------
         names : list of str
-            In the models' order. Without a margin, it holds the truly best with the confidence
-            level's probability.
+            In the models' order. It holds the truly best with the confidence level's probability.
         """
-        contest = read_contest(self._study, self._fitted.settings, metric)
-        kept = contest.confidence_set() if margin is None else contest.non_inferior(margin)
+        kept = read_contest(self._study, self._fitted.settings, metric).confidence_set()
         return [self._study.layout.models[model] for model in kept]
 
     def winner_score(self, metric: str | None = None) -> Winner:
@@ -487,6 +484,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         results = {str(name): column.to_numpy() for name, column in self.results_.items()}
         margin = margins.at(columns.measure, results["baseline_score"])
         return pd.DataFrame(units_table(results, units, margin, self._fitted.settings.alpha, power))
+
+
+def preferred_model(comparison: PairedBootstrapComparison) -> str:
+    """The selector's choice, in a fitted comparison on one metric."""
+    study = comparison._study
+    contest = read_contest(study, comparison._fitted.settings, None)
+    return study.layout.models[contest.first_good_enough(study.margins)]
 
 
 def _warn(notices: Sequence[Notice]) -> None:

@@ -15,6 +15,7 @@ from numba.core.serialize import dumps
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import WARN
 
 from ._version import __version__
 
@@ -32,8 +33,8 @@ class ScorerParts(NamedTuple):
     methods: tuple[str, ...]
     requests: dict[str, str]
     """Parameters, and the metadata that ``set_score_request`` has asked for them."""
-    declines_weights: bool
-    """Whether it has asked that the scores not be weighted by ``sample_weight``."""
+    weights: str | bool | None
+    """The metadata that it has asked for as ``sample_weight``; False if it has declined any."""
 
 
 def function_of(name: str) -> Any:
@@ -55,10 +56,15 @@ def take_apart(scorer: Any) -> ScorerParts | None:
     is_set = hasattr(scorer, "_metadata_request")
     asked = scorer.get_metadata_routing().score.requests if is_set else {}
     requests = {name: name if alias is True else alias for name, alias in asked.items() if alias}
-    if requests.get("sample_weight") == "sample_weight":
-        del requests["sample_weight"]  # every metric gets those
-    declines_weights = "sample_weight" in requests or asked.get("sample_weight") is False
-    return ScorerParts(*made_from, requests, declines_weights)
+    weights = requests.pop("sample_weight", False if asked.get("sample_weight") is False else None)
+    return ScorerParts(*made_from, requests, weights)
+
+
+def declines_weights(estimator: Any) -> bool:
+    """Whether ``set_fit_request`` has asked for no ``sample_weight``, or for other metadata."""
+    asked = getattr(estimator, "_metadata_request", None)
+    alias = asked and asked.fit.requests.get("sample_weight")
+    return alias is False or (isinstance(alias, str) and alias not in ("sample_weight", WARN))
 
 
 class TakesWeights:

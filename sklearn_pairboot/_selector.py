@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from ._arguments.inputs import record_features
 from ._arguments.problem import pose
-from ._comparison import PairedBootstrapComparison
+from ._comparison import PairedBootstrapComparison, preferred_model
 from ._leaks.inner_splits import RepeatsFolds
 from ._leaks.nested import is_pairwise, walk
 from ._metrics.scoring import expand_metrics, read_scoring
@@ -168,17 +168,18 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
         design = {"groups": groups, "stratify": stratify, "dates": dates}
         design |= {"sample_weight": sample_weight, "exposure": exposure}
         comparison.fit(X, y, params=params, **design)
-        name = comparison.confidence_set(margin=self.margin)[0]
+        name = preferred_model(comparison)
         problem = pose(
             estimators,
             X,
             y,
             design,
+            params,
             is_refitted=True,
             scoring=self.scoring,
             pos_label=self.pos_label,
         )
-        self.best_estimator_ = fit_on_all_rows(problem, name, params, comparison.seed_)
+        self.best_estimator_ = fit_on_all_rows(problem, name, comparison.seed_)
         self.best_name_, self.comparison_ = name, comparison
         record_features(self, X)
         return self

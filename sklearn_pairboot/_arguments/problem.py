@@ -1,6 +1,6 @@
 """Which models are compared, on which rows and by which metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from .._cohort.columns import listing
 from .._cohort.support import segment_labels
 from .._inference.layout import Layout, Measure
 from .._inference.options import Margins, read_aggregates, read_margins
+from .._leaks.fit_params import argument_of
 from .._leaks.nested import clone_model
 from .._metrics.base import Metric
 from .._metrics.scoring import expand_metrics, read_scoring
@@ -33,7 +34,7 @@ class Problem:
     model_of_side : list of int
         For each of ``layout.models``, its place in `models`. Two scorers may share one model.
     inputs : dict
-        The arguments of ``fit`` as they were given, by name.
+        The arguments of ``fit`` as they were given, by name, but for `params`.
     """
 
     estimators: dict[str, Any]
@@ -44,6 +45,13 @@ class Problem:
     layout: Layout
     margins: Margins | None
     inputs: dict[str, Any]
+    params: dict[str, Any]
+
+    @property
+    def params_of_scorers(self) -> set[str]:
+        return {name for metric in self.metrics for name in metric.traits.requests} & set(
+            self.params
+        )
 
     def check_size(self, n_resamples: int) -> None:
         """Raise if the replicates would not fit in memory."""
@@ -63,6 +71,7 @@ def pose(
     X: Any,
     y: Any,
     design: dict[str, Any],
+    params: Any,
     *,
     is_refitted: bool,
     scoring: Any,
@@ -73,6 +82,8 @@ def pose(
     margin: Any = None,
 ) -> Problem:
     """Check these arguments against each other. `design` holds the other columns of ``fit``."""
+    if params is not None and not isinstance(params, Mapping):
+        raise TypeError(f"params must be a dict of arguments for fit, got {params!r:.60}.")
     named = {} if is_precomputed(estimators) else read_estimators(estimators)
     if is_refitted:
         if not named:
@@ -92,6 +103,11 @@ def pose(
     names = [model.name for model in models]
     sides, model_of_side, position, metrics = _arrange_sides(names, metrics, baseline)
     cohort = assemble_cohort(X, y, models, metrics, pos_label, labels, design)
+    if cohort.sample.weight is not None and "sample_weight" in map(argument_of, params or ()):
+        raise ValueError(
+            "Weights are given both in params and as sample_weight or exposure, which are used "
+            "for fitting too. Pass them once."
+        )
     measures = [
         Measure(m.name, t.direction, m.bounds_on(cohort.sample), t.target, t.is_loss, t.has_winner)
         for m in metrics
@@ -107,6 +123,7 @@ def pose(
         layout=Layout(segment_labels(cohort), measures, sides, position, by_pair=is_refitted),
         margins=read_margins(margin, measures),
         inputs=named_predictions(X, models) | {"y": y} | design,
+        params=dict(params or {}),
     )
 
 

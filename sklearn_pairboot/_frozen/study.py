@@ -148,7 +148,7 @@ def run_frozen(
     sample = cohort.sample
     with np.errstate(all="ignore"):
         predictions = [metric.predict_all(models, sample.outcome) for metric in metrics]
-    usage = Usage(sample.n_rows, problem.inputs, in_blocks=in_blocks)
+    usage = Usage(sample.n_rows, problem.inputs | problem.params, in_blocks=in_blocks)
     metrics = [m.examined(sample, p, usage) for m, p in zip(metrics, predictions, strict=True)]
     notices = [notice for metric in metrics for notice in metric.notices(sample, models)]
     segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]

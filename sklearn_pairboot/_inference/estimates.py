@@ -27,6 +27,7 @@ class Estimates:
     is_flat: Array
     """Where every replicate is the same."""
     is_persistent: Array
+    is_distorted: Array
     is_outside: Array
     """Where the estimate lies outside its own interval, which no sound resampling gives."""
 
@@ -99,5 +100,6 @@ def estimate(
         np.count_nonzero(np.isnan(replicates), axis=0),
         is_flat & ~is_blank,
         evidence.is_persistent(columns),
+        evidence.is_distorted(columns, rule.std_error),
         (rule.estimate < low - slack) | (rule.estimate > high + slack),
     )

@@ -49,6 +49,10 @@ class Evidence(ABC):
         """What comes of the training rows and of the test rows, where these can be told apart."""
         return None
 
+    def is_distorted(self, columns: Columns, std_error: Array) -> Array:
+        """Where a difference comes of how the rows were split, and not of the models."""
+        return np.zeros(columns.segment.size, dtype=bool)
+
     def is_persistent(self, columns: Columns) -> Array:
         """Where dependence over time leaves too few independent periods for a verdict."""
         return np.zeros(columns.segment.size, dtype=bool)

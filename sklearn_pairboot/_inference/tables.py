@@ -49,6 +49,7 @@ def is_reliable(found: Estimates, is_supported: Array) -> Array:
         & (found.n_undefined <= MOST_UNDEFINED * len(found.replicates))
         & ~found.is_flat
         & ~found.is_persistent
+        & ~found.is_distorted
         & ~np.isnan(found.low)
     )
 

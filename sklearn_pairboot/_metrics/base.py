@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple, Self, final
 
 import numpy as np
+import pandas as pd
 
 from .._cohort.cohort import Sample
 from .._cohort.columns import listing
 from .._cohort.outcome import Outcome
+from .._cohort.pairing import check_pairing
 from .._counts import Array, Batch
 from .._notice import Notice
 from .._predict.model import Model
@@ -31,6 +33,15 @@ class Usage(NamedTuple):
     in_blocks: bool = False
     shuffles: bool = False
     """Whether outcomes will also be paired with other rows' predictions."""
+
+    def check_pairing(self, columns: dict[str, Any]) -> None:
+        """Raise unless a scorer's own `columns` pair with the rows."""
+        indexed = {
+            name: data
+            for name, data in self.inputs.items()
+            if isinstance(data, pd.Series | pd.DataFrame) and len(data) == self.n_rows
+        }
+        check_pairing(indexed | columns, self.n_rows)
 
 
 class ScoringEntry(ABC):

@@ -7,13 +7,11 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn import config_context
 
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome, Unobserved
-from .._cohort.pairing import check_pairing
 from .._counts import Array, Batch
 from .._predict.isolation import private_copy
 from .._predict.rows import Borrowed, Place, Rows, columns_in, private_rows, take_rows
@@ -22,7 +20,7 @@ from .._warning_filters import substitutions
 from .arguments import Slot, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
 from .base import Evaluator, Metric, Usage
 from .merged import Subsampled, UnitValues
-from .probes import Merging, Probe, SeenColumn, is_defined
+from .probes import Merging, Probe, SeenColumn, is_defined, is_same
 from .traits import Traits
 
 
@@ -94,6 +92,11 @@ class Replayed(Metric):
         """Find the arguments that follow the rows, and what the scorer makes of copies."""
         with substitutions("ignore all"), np.errstate(all="ignore"):
             metric = self._with_columns(sample, predictions, usage)
+            if usage.shuffles and _Replay(metric, sample, predictions).is_total():
+                raise ValueError(
+                    f"refit='.632+' blends scores on different numbers of rows, but {self.name!r} "
+                    "is a total, which grows with that number. Make it a mean, or use refit='cv'."
+                )
             if not self.traits.is_users:
                 return metric.updated(changes_arguments=False)
             metric = metric._with_habits(sample, predictions)
@@ -162,13 +165,8 @@ class Replayed(Metric):
 
         per_row = find_columns(candidates, score, sample.n_rows, self.name)
         named = {f"The argument {key!r} of {self.name!r}": candidates[key] for key in per_row}
-        indexed = {
-            name: data
-            for name, data in (usage.inputs | named).items()
-            if isinstance(data, pd.Series | pd.DataFrame) and len(data) == usage.n_rows
-        }
         if named:
-            check_pairing(indexed, usage.n_rows)
+            usage.check_pairing(named)
         return metric.updated(per_row=per_row)
 
 
@@ -253,6 +251,12 @@ class _Replay:
         """The scores, with NaN for any that is not finite."""
         scores = self.score(rows)[0]
         return np.where(np.isfinite(scores), scores, np.nan)
+
+    def is_total(self) -> bool:
+        """Whether twice the rows give twice the score."""
+        rows = np.arange(self.unit.size)
+        once = self.tried(rows)
+        return bool(once.any()) and is_same(self.tried(rows.repeat(2)), 2 * once)
 
     def columns(self) -> list[SeenColumn]:
         """Every column by which the scorer could group its rows."""

@@ -26,6 +26,7 @@ from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .arguments import parameters_of, unbind
 from .base import Metric, ScoringEntry
+from .reweighted import Reweighted
 from .table import OWN_METRICS, SYNONYMS, kernel_for, kernel_of
 from .user_scorers import ReplayedFunction, ReplayedScorer, own_score
 
@@ -158,8 +159,8 @@ def _from_scorer(scorer: Any) -> Metric:
     else:
         metric = kernel_for(parts) or ReplayedFunction(parts, kernel_of(parts.function))
         metric, name = metric.with_traits(identity=_identity(parts)), _name_of(parts.function)
-    if parts.declines_weights:
-        metric = metric.with_traits(takes_weights=False)
+    if parts.weights is not None:
+        metric = Reweighted(metric, parts.weights)
     if parts.sign < 0:
         return metric.negated().with_traits(name=f"neg_{name.strip('<>')}")
     return metric.with_traits(name=name.strip("<>"))
@@ -194,6 +195,8 @@ def _identity(parts: ScorerParts) -> Hashable:
         if not (key == "pos_label" and value is None)
         and (key not in defaults or _content(value) != _content(defaults[str(key)]))
     ]
+    if parts.weights not in (None, "sample_weight"):
+        options.append(("sample_weight", parts.weights))
     return function, tuple(sorted(options)), tuple(sorted(parts.requests.items()))
 
 

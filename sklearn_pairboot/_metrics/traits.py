@@ -43,6 +43,8 @@ class Traits(NamedTuple):
     pos_label: Any = None
     """The scorer's own, which overrides the comparison's."""
     takes_weights: bool = True
+    requests: tuple[str, ...] = ()
+    """The metadata that it has asked for."""
     is_symmetric: bool = False
     """Whether calling the other class the event changes nothing."""
     is_ranked: bool = False
@@ -107,7 +109,7 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     "bounds": lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
     "needs": lambda a, b: a if a == "classes" or b == "any" else b,
     "undefined_reason": lambda a, b: a if a == b else f"{a}; or {b}",
-    **dict.fromkeys(["methods", "curves", "side_names"], _union),
+    **dict.fromkeys(["methods", "curves", "side_names", "requests"], _union),
     **dict.fromkeys(["base_name", "horizon", "identity", "pos_label", "analytic_method"], _if_same),
     **dict.fromkeys(["direction", "target", "chance", "sign"], _if_same),
     **dict.fromkeys(["is_loss", "has_winner", "takes_weights", "is_symmetric"], operator.and_),

@@ -48,8 +48,10 @@ class ReplayedFunction(Replayed):
         facts: dict[str, Any] = {"direction": "lower" if parts.sign < 0 else "higher"}
         if known is not None:
             facts = {trait: getattr(known.traits, trait) for trait in _OF_KNOWN}
+            facts["needs_pooling"] = known.traits.needs_pooling
         elif "predict" not in parts.methods or "pos_label" in self.parameters:
             facts["needs"] = "classes"
+        facts["requests"] = tuple(parts.requests.values())
         self.traits = self.traits._replace(methods=parts.methods, pos_label=pos_label, **facts)
 
     @property

@@ -10,7 +10,7 @@ from .._cohort.cohort import Sample
 from .._counts import Array, Batch
 from .._metrics.base import Metric
 from .._metrics.grid import Cell, MetricGrid, describe_failure
-from .._notice import Reason
+from .._notice import Notice, Reason
 from .._predict.fitted import Fitted
 
 
@@ -35,6 +35,21 @@ class Assessor:
         outcome = self.sample.outcome.take(rows)
         with np.errstate(all="ignore"):
             return [metric.predict_all(models, outcome) for metric in self.metrics]
+
+    def certain_errors(
+        self, models: Sequence[Fitted], rows: Array
+    ) -> dict[tuple[int, int], Notice]:
+        """By metric and model, the notice that it rules out what happened in some of `rows`."""
+        return {
+            (m, j): notice._replace(
+                message=f"In one resample: {notice.message}", metric=metric.name
+            )
+            for m, metric in enumerate(self.metrics)
+            for j, model in enumerate(models)
+            if metric.side(j).traits.is_clipped
+            for notice in metric.side(j).notices(self.sample.take(rows), [model])
+            if notice.code == "certain_errors"
+        }
 
     def within_segments(self, rows: Array) -> list[Array]:
         """For each segment, the positions in `rows` that it holds."""

@@ -24,6 +24,7 @@ class Collector:
     layout: Layout
     reasons: dict[Cell, dict[int, Reason]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
+    doubts: dict[tuple[int, int], Notice] = field(default_factory=dict)
     changed: set[int] = field(default_factory=set)
     """The sides whose predictions have differed from the baseline's."""
 
@@ -38,7 +39,7 @@ class Collector:
     def resamples(
         self, splits: Iterable[Split], size: int, n_views: int, keep: Keep | None = None
     ) -> Iterator[tuple[Array, Refit]]:
-        """Each resample's scores by view. A fit that failed leaves them undefined for all."""
+        """Each resample's scores by view. They are undefined for a model that failed."""
         for number, refit in enumerate(self.run.resamples(splits, size, keep)):
             self._note(number, refit)
             blank = (n_views, *self.shape)
@@ -66,12 +67,13 @@ class Collector:
                 )
                 raise ValueError(
                     f"For model {self.layout.models[model]!r}, {metric.name!r} is undefined on "
-                    f"every test set: {str(reason).rstrip('.')}. Check y and cv, or choose another "
-                    "metric."
+                    f"every test set: {str(reason).rstrip('.')}. Check y, make the test sets "
+                    "larger (with fewer folds), or choose another metric."
                 )
 
     def _note(self, number: int, refit: Refit) -> None:
         self._note_changes(refit)
+        self.doubts = refit.doubts | self.doubts
         reasons = refit.reasons
         if refit.failure is not None:
             reasons = dict.fromkeys(np.ndindex(self.shape[:2]), refit.failure)

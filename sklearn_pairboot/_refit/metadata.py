@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
+from .._arguments.problem import Problem
 from .._cohort.columns import listing
 from .._cohort.pairing import check_pairing, count_rows
-from .._counts import Array
 from .._leaks.fit_params import argument_of, follows_rows, length_of, per_row_parts
 from .._leaks.nested import is_pairwise, is_routed, walk
 from .weights import refuse_samplers, route_weights
@@ -21,23 +21,20 @@ _OFFSETS = ("base_margin", "init_score", "baseline", "offset", "offsets")
 _ANSWERS = ("predict", "predict_proba", "decision_function", "transform")
 
 
-def route(
-    estimators: Mapping[str, Any], params: Any, weight: Array | None, groups: Any, X: Any
-) -> list[dict[str, Any]]:
+def route(problem: Problem) -> list[dict[str, Any]]:
     """The keyword arguments of each model's ``fit``, for all rows."""
-    if params is not None and not isinstance(params, Mapping):
-        raise TypeError(f"params must be a dict of arguments for fit, got {params!r:.60}.")
-    params, n_rows = dict(params or {}), count_rows(X, "X")
+    estimators, params, sample = problem.estimators, problem.params, problem.cohort.sample
+    X, groups, weight, n_rows = (
+        problem.inputs["X"],
+        problem.inputs["groups"],
+        sample.weight,
+        sample.n_rows,
+    )
     for key, value in params.items():
         for part in per_row_parts(key, value, n_rows):
             check_pairing({"X": X, f"params[{key!r}]": part}, n_rows)
         _check_address(key, params, estimators)
-    if weight is not None and "sample_weight" in map(argument_of, params):
-        raise ValueError(
-            "Weights are given both in params and as sample_weight or exposure, which are used "
-            "for fitting too. Pass them once."
-        )
-    found, unused = [], set(params)
+    found, unused = [], set(params) - problem.params_of_scorers
     for name, estimator in estimators.items():
         own: dict[str, Any] = {}
         found.append(own)
@@ -61,7 +58,7 @@ def route(
     if unused:
         raise ValueError(
             f"params holds {listing(sorted(unused))}, which no model's fit asks for. With metadata "
-            "routing on, request it with set_fit_request."
+            "routing on, request it with set_fit_request or set_score_request."
         )
     return found
 

@@ -83,7 +83,6 @@ def run_refit(
     problem: Problem,
     scheme: RefitScheme,
     settings: Settings,
-    params: Any,
     memory: Any,
     seed: int,
     workers: Workers,
@@ -92,12 +91,12 @@ def run_refit(
     cohort, layout, sample = problem.cohort, problem.layout, problem.cohort.sample
     scheme.check(settings, problem.metrics)
     problem.check_size(scheme.size)
-    recipes = _recipes(problem, params)
+    recipes = _recipes(problem)
     find_shared_steps(recipes, sample)
     assessor = Assessor(problem.metrics, sample, [segment.rows for segment in cohort.segments])
     job = Job(problem.inputs["X"], recipes, problem.model_of_side, assessor, seed)
     check_validation_sets(job, scheme.tested)
-    inputs = problem.inputs | dict(params or {})
+    inputs = problem.inputs | problem.params
     usage = Usage(sample.n_rows, inputs, is_frozen=False, shuffles=scheme.shuffles)
     examine_scorers(job, scheme, usage)
     features = fingerprint(cohort, _columns(job.X))
@@ -108,7 +107,7 @@ def run_refit(
     collector.require_defined(evidence.estimates, collector.reasons)
     frozen = tuple(r.name for r in recipes if isinstance(r.estimator, FrozenEstimator))
     refitted = tuple(r.name for r in recipes if r.name not in frozen)
-    notices = [*collector.run.notices(), *collector.notices]
+    notices = [*collector.run.notices(), *collector.notices, *collector.doubts.values()]
     notices += [notice for metric in assessor.metrics for notice in metric.notices(sample, [])]
     return RefitStudy(
         cohort=cohort,
@@ -125,9 +124,9 @@ def run_refit(
     )
 
 
-def fit_on_all_rows(problem: Problem, name: str, params: Any, seed: int) -> Any:
+def fit_on_all_rows(problem: Problem, name: str, seed: int) -> Any:
     """One model, fitted as in the resamples: weighted, seeded, and with its groups whole."""
-    [recipe] = (recipe for recipe in _recipes(problem, params) if recipe.name == name)
+    [recipe] = (recipe for recipe in _recipes(problem) if recipe.name == name)
     sample = problem.cohort.sample
     # The user will predict from a kernel that has a column for every row.
     rows = np.arange(sample.n_rows) if recipe.is_pairwise else sample.weighted_rows()
@@ -136,13 +135,13 @@ def fit_on_all_rows(problem: Problem, name: str, params: Any, seed: int) -> Any:
         return release(fitter.fit(recipe).estimator)
 
 
-def _recipes(problem: Problem, params: Any) -> list[Recipe]:
+def _recipes(problem: Problem) -> list[Recipe]:
     estimators, sample, X = problem.estimators, problem.cohort.sample, problem.inputs["X"]
     for name, estimator in estimators.items():
         if not hasattr(estimator, "fit"):
             raise TypeError(f"Model {name!r} has no fit method, so it cannot be refitted.")
         check_inner_splits(name, estimator)
-    arguments = route(estimators, params, sample.weight, problem.inputs["groups"], X)
+    arguments = route(problem)
     recipes = list(map(Recipe, estimators, estimators.values(), arguments))
     shape = getattr(X, "shape", None)
     for recipe in recipes:

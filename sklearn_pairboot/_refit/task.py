@@ -2,14 +2,17 @@
 
 import pickle
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from .._counts import Array
 from .._leaks.nested import seeded_globally
 from .._metrics.grid import Cell, describe_failure
-from .._notice import Reason
+from .._notice import Notice, Reason
 from .._predict.fitted import Fitted
 from .._predict.isolation import copier_of_rows
 from .._predict.model import twins
@@ -33,10 +36,27 @@ class Refit:
     failure: Reason | None = None
     error: Exception | None = None
     warnings: list[tuple[str, str, str]] = field(default_factory=list)
-    """Model, category and text."""
+    """Stage, category and text."""
     witness: Witness | None = None
     twins: list[int] | None = None
     """For each side, the first that made the same predictions."""
+    has_failed: list[bool] = field(default_factory=list)
+    """For each side, where the others still have `values`."""
+    doubts: dict[tuple[int, int], Notice] = field(default_factory=dict)
+    """By metric and side."""
+
+    @contextmanager
+    def attempting(self, stage: str) -> Iterator[None]:
+        """Keep the warnings of a block or, in place of raising it, the first error."""
+        try:
+            with gathered() as caught:
+                yield
+            self.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
+        except Exception as error:  # noqa: BLE001 - kept as the resample's reason
+            if self.failure is None:
+                kind, text = describe_failure(error)
+                self.failure = Reason(f"{stage} failed: {kind}", text)
+                self.error = _portable(error, stage)
 
 
 @dataclass(eq=False)
@@ -74,36 +94,38 @@ def run_resample(
 def _fit_and_score(
     job: Job, number: int, split: Split, keep: Keep | None, is_witness: bool
 ) -> Refit:
-    result, assessor = Refit(), job.assessor
-    if not split.test.size:
-        result.failure = Reason("the resample leaves nothing out")
-        return result
-    fitter = Fitter(job.X, assessor.sample, split.train, split.test, job.seed, number, job.copy)
-    stage, models = "", []
-    try:
-        for recipe in job.recipes:
-            stage = f"Fitting {recipe.name!r}"
-            with gathered() as caught:
-                models.append(fitter.fit(recipe))
-            result.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
-        stage, sides = "Predicting", [models[position] for position in job.model_of_side]
-        with gathered() as caught:
-            predictions = assessor.predict(sides, split.test)
-            result.values, result.reasons = assessor.score(split.test, predictions, [split.counts])
-            result.twins = twins(sides, result.values[0, 0])
-            result.kept = keep and keep(job, sides, split.test, predictions)
-        result.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
-    except Exception as error:  # noqa: BLE001 - kept as the resample's reason
-        kind, text = describe_failure(error)
-        result.values, result.failure = None, Reason(f"{stage} failed: {kind}", text)
-        result.error = _portable(error, stage)
-        return result
-    if is_witness:
+    refit, assessor, test = Refit(), job.assessor, split.test
+    if not test.size:
+        return Refit(failure=Reason("the resample leaves nothing out"))
+    fitter = Fitter(job.X, assessor.sample, split.train, test, job.seed, number, job.copy)
+    models: dict[int, Fitted] = {}
+    for position, recipe in enumerate(job.recipes):
+        with refit.attempting(f"Fitting {recipe.name!r}"):
+            models[position] = fitter.fit(recipe)
+    if len(job.recipes) > 2:  # then one that fails may leave others to compare
+        for position in list(models):
+            with refit.attempting("Predicting"):
+                assessor.predict([model := models.pop(position)], test)
+                models[position] = model
+    if refit.failure is not None and len(models) < 2:
+        return refit
+    # Another model holds the place of one that failed, and its scores there are blanked.
+    sides = [models.get(position, next(iter(models.values()))) for position in job.model_of_side]
+    refit.has_failed = [position not in models for position in job.model_of_side]
+    with refit.attempting("Predicting"):
+        predictions = assessor.predict(sides, test)
+        values, refit.reasons = assessor.score(test, predictions, [split.counts])
+        refit.kept = keep and keep(job, sides, test, predictions)
+        if refit.failure is None:
+            refit.twins = twins(sides, values[0, 0])
+            refit.doubts = assessor.certain_errors(sides, test)
+        refit.values = np.where(refit.has_failed, np.nan, values)
+    if is_witness and refit.failure is None:
         with gathered():
-            everywhere = list(map(fitter.on_weighted_rows, job.recipes, models))
-            seen = [result.values, predictions, observe(assessor, everywhere, job.model_of_side)]
-        result.witness = list(arrays_in(seen))
-    return result
+            everywhere = list(map(fitter.on_weighted_rows, job.recipes, models.values()))
+            seen = [refit.values, predictions, observe(assessor, everywhere, job.model_of_side)]
+        refit.witness = list(arrays_in(seen))
+    return refit
 
 
 def _portable(error: Exception, stage: str) -> Exception:

@@ -24,7 +24,7 @@ _MOST_TRIALS = 5
 def examine_scorers(job: Job, splits: Iterable[Split], usage: Usage) -> None:
     """Set up the job's metrics once, so that all workers and resamples treat them alike."""
     assessor = job.assessor
-    if not any(metric.traits.is_replayed for metric in assessor.metrics):
+    if not any(m.traits.is_replayed or m.traits.requests for m in assessor.metrics):
         return
     for number, split in enumerate(islice(splits, _MOST_TRIALS), 1):
         result = run_resample(

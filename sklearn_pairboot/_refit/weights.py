@@ -13,6 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
+from .._compat import declines_weights
 from .._counts import Array
 from .._leaks.nested import Fit, estimators_in, intercept, is_routed, walk
 
@@ -165,6 +166,9 @@ def _requests_weights(estimator: Any) -> bool:
 
 def route_weights(name: str, estimator: Any, routing: Any) -> list[str]:
     """The arguments of ``fit`` that carry the weights. `routing` is None unless that is on."""
+    is_declined = routing is not None and any(declines_weights(part) for part, _ in walk(estimator))
+    if is_declined and not _requests_weights(estimator):
+        return []
     refuse_samplers(name, estimator)
     is_router = isinstance(routing, MetadataRouter)
     try:

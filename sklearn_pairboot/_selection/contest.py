@@ -1,6 +1,5 @@
 """The models' standing on one metric: which is the best, and which may be."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -13,7 +12,7 @@ from .._findings.study import Study
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import Evidence
 from .._inference.layout import SIGN_OF_GAIN, Columns, Layout
-from .._inference.options import read_margins
+from .._inference.options import Margins
 from .._inference.tables import gain_interval, is_reliable
 from .._result.records import Settings
 
@@ -39,8 +38,12 @@ class Contest:
 
     @property
     def best(self) -> int:
-        """The model with the best estimate; the first, in a tie."""
-        return int(np.argmax(self.sign * self.overall(self.evidence.estimates)))
+        """The model that trails no other on the resamples that they share; the first, in a tie."""
+        scores = self.layout.with_aggregates(self.evidence.estimates)[0, self.measure]
+        model, partner = np.indices((len(self.layout.models),) * 2)
+        at = self.layout.position
+        lead = self.sign * (scores[at(model, partner)] - scores[at(partner, model)])
+        return int(np.argmax(np.nanmin(lead, axis=1)))
 
     def _compare(self, pairs: list[tuple[int, int]]) -> tuple[Estimates, Array]:
         """Simultaneous intervals of (model, reference) pairs, and which can carry a statement."""
@@ -54,7 +57,9 @@ class Contest:
         found = estimate(
             self.evidence, columns, scale, self.method, self.alpha, tested=True, simultaneous=True
         )
-        return found, is_reliable(found, self.is_supported)
+        # A model that loses by the same amount in every resample has lost.
+        varying = replace(found, is_flat=np.zeros_like(found.is_flat))
+        return found, is_reliable(varying, self.is_supported)
 
     def confidence_set(self) -> list[int]:
         """Drop the loser of the clearest pair, for as long as that pair is significant."""
@@ -62,27 +67,31 @@ class Contest:
         while len(left) > 1:
             pairs = list(combinations(left, 2))
             found, is_judged = self._compare(pairs)
-            clear = np.flatnonzero(is_judged & (found.p_adjusted < self.alpha) & (found.value != 0))
+            is_clear = found.is_flat | (found.p_adjusted < self.alpha)
+            clear = np.flatnonzero(is_judged & is_clear & (found.value != 0))
             if not clear.size:
                 break
-            distance = np.abs(found.value[clear]) / found.std_error[clear]
-            j = clear[np.lexsort([-distance, found.p_value[clear]])[0]]
+            noise = found.std_error[clear] / np.abs(found.value[clear])
+            j = clear[np.lexsort([noise, np.nan_to_num(found.p_value[clear])])[0]]
             left.remove(pairs[j][int(self.sign * found.value[j] > 0)])
         return left
 
-    def non_inferior(self, margin: Any) -> list[int]:
-        """The best model, and those shown to be within `margin` of it."""
-        best, measures = self.best, self.layout.measures
-        by_name = margin if isinstance(margin, Mapping) else {measures[self.measure].name: margin}
-        margins = read_margins(by_name, measures)
-        assert margins is not None
-        size = margins.at(self.measure, self.overall(self.evidence.estimates)[best])
+    def first_good_enough(self, margins: Margins | None) -> int:
+        """The first model that cannot be told from the best, or is shown to be within the margin.
+
+        One that could not be compared with the best has shown nothing, and gives way to it.
+        """
+        best = self.best
         others = [model for model in range(len(self.layout.models)) if model != best]
         if not others:
-            return [best]
+            return best
         found, is_judged = self._compare([(model, best) for model in others])
-        least, _ = gain_interval(np.array(self.sign), found.low, found.high)
-        return sorted([best, *np.array(others)[is_judged & (least > -size)].tolist()])
+        if margins is None:
+            is_kept = np.isin(others, self.confidence_set())
+        else:
+            margin = margins.at(self.measure, self.overall(self.evidence.estimates)[best])
+            is_kept = gain_interval(np.array(self.sign), found.low, found.high)[0] > -margin
+        return int(min([best, *np.array(others)[is_judged & is_kept]]))
 
 
 def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:

@@ -167,8 +167,8 @@ def test_requested_metadata_reach_the_scorer():
         found = compare(PREDICTIONS, Y, scoring=scorer, groups=groups, n_resamples=100)
         assert_follows(found, lambda p, rows: worst(Y[rows], p[rows], groups[rows]))
         unweighted = make_scorer(metrics.r2_score).set_score_request(sample_weight=False)
-        with pytest.raises(ValueError, match="would ignore sample_weight"):
-            compare(PREDICTIONS, Y, scoring=unweighted, sample_weight=AMOUNT)
+        found = compare(PREDICTIONS, Y, scoring=unweighted, sample_weight=AMOUNT, n_resamples=100)
+        assert_follows(found, lambda p, rows: metrics.r2_score(Y[rows], p[rows]))
 
 
 class Gap:

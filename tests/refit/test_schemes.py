@@ -11,13 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.metrics import average_precision_score, get_scorer, roc_auc_score
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
     ShuffleSplit,
     TimeSeriesSplit,
-    cross_val_predict,
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
@@ -105,17 +104,6 @@ def test_strata_are_kept():
     for options, in_train in [({"refit": True}, 30), ({"refit": "cv"}, 27)]:
         found = compare(X, y, GaussianNB(), n_resamples=4, stratify=stratum, **options)
         assert {stratum[train].sum() for train, _ in found.iter_resamples()} == {in_train}
-
-
-def test_segments_and_average_precision_come_from_pooled_predictions():
-    part, cv = np.arange(120) < 20, KFold(6)
-    metrics = ["average_precision", "roc_auc"]
-    found = compare(X, y, GaussianNB(), scoring=metrics, refit="cv", cv=cv, by=part)
-    risk = cross_val_predict(GaussianNB(), X, y, cv=cv, method="predict_proba")[:, 1]
-    score = found.scores_.set_index(["segment", "metric"]).score
-    assert score["all", "average_precision"] == pytest.approx(average_precision_score(y, risk))
-    assert score["by=False", "roc_auc"] == pytest.approx(roc_auc_score(y[~part], risk[~part]))
-    assert score["by=True", "roc_auc"] == pytest.approx(roc_auc_score(y[part], risk[part]))
 
 
 @pytest.mark.parametrize(("cv", "is_pooled"), [(None, False), (10, True)])

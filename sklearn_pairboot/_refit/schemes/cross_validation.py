@@ -1,25 +1,25 @@
 """Cross-validation: the mean over folds, with predictions pooled where a fold is too small."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..._cohort.cohort import Cohort
 from ..._cohort.support import strata_fix_outcome
-from ..._counts import LANES, Array
+from ..._counts import Array
 from ..._inference.layout import Columns
 from ..._inference.refit import Drifting, Refitted, changes, defined_mean, n_defined, other_folds
 from ..._inference.rules import Rule, standard_deviation
-from ..._inference.tables import MOST_UNDEFINED
 from ..._notice import Notice, figure
 from ..._resampling.schemes import Purpose, stream
 from ..._resampling.splits import DEFAULT_FOLDS, Split, deal, rarest_rows
 from ..._result.records import Design
 from ..collector import Collector
-from ..task import Job
 from .base import QUESTION, RefitScheme
+from .pooling import FoldScores, FoldSummary, keep_for_pooling
 
 _RARE = 5  # units of a class per fold, below which over 1% of random folds would lack it
 _MOST_BALANCED = 63  # classes
@@ -31,17 +31,21 @@ class CrossValidated(Refitted):
 
     Attributes
     ----------
+    freedom : ndarray of shape (n_segments, n_measures)
     spread : ndarray like `replicates`
         The folds' scores or, where predictions are pooled, their jackknife pseudo-values.
     repeats : list of range
     class_terms : ndarray of shape (n_classes, n_segments, n_metrics, n_models)
         Their squares add up to the variance that balancing the folds on classes hides.
+    size_bias : ndarray like `estimates`
+        What the small size of a fold adds to a metric of order.
     """
 
     spread: Array
     repeats: list[range]
     test_ratio: float
     class_terms: Array
+    size_bias: Array
 
     @property
     def fewest(self) -> int:
@@ -67,8 +71,16 @@ class CrossValidated(Refitted):
         # Repeats are independent given the data, so they show what another seed would do.
         means = np.array([defined_mean(folds[repeat]) for repeat in self.repeats])
         drift = standard_deviation(means) / np.sqrt(len(means))
-        freedom = self.freedom[columns.segment]
+        freedom = self.freedom[columns.segment, columns.measure]
         return Drifting(columns.of(self.estimates), std_error, freedom, drift)
+
+    def is_distorted(self, columns: Columns, std_error: Array) -> Array:
+        shown, plain = columns.of(self.estimates), columns.of(self.estimates - self.size_bias)
+        reach = stdtrit(self.freedom[columns.segment, columns.measure], 0.975) * std_error
+        is_shifted = (np.abs(shown - plain) > std_error) & (columns.reference is not None)
+        # Without the bias, too little is left for a verdict, or less than the bias itself.
+        is_lost = np.sign(shown) * plain < np.maximum(reach, np.abs(shown) / 2)
+        return is_shifted & is_lost & (np.abs(shown) > reach)
 
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         folds = self.spread - defined_mean(self.spread) + self.estimates
@@ -119,57 +131,34 @@ class Folds(RefitScheme):
             question=QUESTION.format(f"data like these ({share:.0%} as many rows)"),
             interval=f"Corrected t interval from {self.size} folds of {self.description}, on "
             f"{self.most_freedom} degrees of freedom; segments use each repeat's pooled "
-            "predictions.",
+            "predictions, but rows of different fits are never ranked together.",
         )
 
     def collect(self, collector: Collector) -> CrossValidated:
-        """The folds' mean; or the pooled score for segments, and for metrics that folds distort."""
         sizes = np.zeros(0) if self.balanced is None else np.bincount(self.balanced)
-        scores, pooled, pseudo = (np.full((self.size, *collector.shape), np.nan) for _ in range(3))
+        folds = FoldScores(collector, self.repeats)
         doubling = np.zeros((sizes.size, *collector.shape))
-        is_fitted = np.zeros(self.size, dtype=bool)
-        ends = {repeat[-1] for repeat in self.repeats}
-        waiting: dict[int, tuple[Array, list[Any]]] = {}
-        refits = collector.resamples(self, self.size, sizes.size + 1, _keep_arrays)
+        refits = collector.resamples(self, self.size, sizes.size + 1, keep_for_pooling)
         for j, ((values, refit), split) in enumerate(zip(refits, self, strict=True)):
-            scores[j], is_fitted[j] = values[0], refit.failure is None
+            folds.add(j, split.test, values[0], refit)
             doubling += np.nan_to_num(values[1:] - values[0])
-            if is_fitted[j] and any(refit.kept):
-                waiting[j] = (split.test, refit.kept)
-            if j in ends and waiting:
-                folds = list(waiting)
-                pooled[folds], pseudo[folds] = _pool(collector, list(waiting.values()))
-                waiting = {}
-
-        # All models are pooled if one is, so that their scores stay comparable.
-        n_scored, can_pool = n_defined(scores), n_defined(pooled) > 0
-        is_sparse = can_pool & (n_scored < (1 - MOST_UNDEFINED) * is_fitted.sum())
-        is_distorted = np.array(
-            [[metric.traits.needs_pooling] for metric in collector.assessor.metrics]
-        )
-        is_pooled = can_pool & (is_sparse.any(axis=-1, keepdims=True) | is_distorted)
-        is_pooled[1:] = can_pool[1:]
-        has_gaps = (is_pooled & (n_scored < is_fitted.sum())).any(axis=-1, keepdims=True)
-        is_replaced = is_pooled & has_gaps
-        is_left = (np.isnan(scores) & ~is_replaced).any(axis=-1) | ~is_fitted[:, None, None]
-        for cell, reasons in collector.reasons.items():
-            collector.reasons[cell] = {j: why for j, why in reasons.items() if is_left[j][cell]}
-
+        found = folds.summary(self.most_freedom)
         # Doubling a class of share p moves a mean by p / (1 + p) of that class's distance from it.
         share = (sizes / max(sizes.sum(), 1))[:, None, None, None]
-        distance = doubling / np.maximum(n_scored, 1) * (1 + share) / share
+        distance = doubling / np.maximum(n_defined(folds.scores), 1) * (1 + share) / share
+        freedom = np.minimum(self.freedom(self.most_freedom)[:, None], found.freedom)
         evidence = CrossValidated(
-            estimates=np.where(is_pooled, defined_mean(pooled), defined_mean(scores)),
-            replicates=np.where(is_replaced, pseudo, scores),
-            freedom=self.freedom(self.most_freedom),
-            spread=np.where(is_pooled, pseudo, scores),
+            estimates=found.estimates,
+            replicates=found.replicates,
+            freedom=collector.layout.least_of_parts(freedom),
+            spread=found.spread,
             repeats=self.repeats,
             test_ratio=self.test_ratio,
             class_terms=distance * np.sqrt(share / self.tested_units[0]),
+            size_bias=found.size_bias,
         )
-        overall = collector.layout.own(defined_mean(pooled))[0]
         with np.errstate(all="ignore"):
-            collector.notices += _notices(collector, evidence, overall, is_sparse[0].any(axis=-1))
+            collector.notices += _notices(collector, evidence, found)
         return evidence
 
 
@@ -241,50 +230,48 @@ class GivenFolds(Folds):
         return (self._split(train, test) for train, test in self.splits)
 
 
-def _keep_arrays(job: Job, models: Any, rows: Array, predictions: list[list[Any]]) -> list[Any]:
-    """The predictions of each metric that can be pooled."""
-    return [own if all(isinstance(p, np.ndarray) for p in own) else None for own in predictions]
-
-
-def _pool(collector: Collector, folds: Sequence[tuple[Array, list[Any]]]) -> tuple[Array, Array]:
-    """The scores of one repeat's predictions together, and each fold's pseudo-value.
-
-    For a mean loss on equal folds, a pseudo-value is the fold's own score.
-    """
-    rows = np.concatenate([test for test, _ in folds])
-    predictions = [
-        None if of_metric[0] is None else list(map(np.concatenate, zip(*of_metric, strict=True)))
-        for of_metric in zip(*(of_fold for _, of_fold in folds), strict=True)
-    ]
-    n_folds = len(folds)
-    fold = np.repeat(np.arange(n_folds), [test.size for test, _ in folds])
-    fold = fold[np.unique(collector.assessor.sample.unit[rows], return_index=True)[1]]
-    deleted = np.arange(-1, n_folds if n_folds > 1 else 0)[:, None]
-    views = ((fold != deleted[j : j + LANES]).view(np.uint8) for j in range(0, deleted.size, LANES))
-    values = collector.score(rows, predictions, views)
-    whole = values[0]
-    return whole, values if n_folds == 1 else whole + (n_folds - 1) * (whole - values[1:])
-
-
 def _notices(
-    collector: Collector, evidence: CrossValidated, pooled: Array, was_sparse: Array
+    collector: Collector, evidence: CrossValidated, found: FoldSummary
 ) -> Iterator[Notice]:
-    layout = collector.layout
-    errors = evidence.rule("auto", layout.levels()).std_error.reshape(-1, len(layout.models))
+    layout, levels, differences = (
+        collector.layout,
+        collector.layout.levels(),
+        collector.layout.differences(),
+    )
+    errors = evidence.rule("auto", levels).std_error.reshape(-1, len(layout.models))
+    means, pooled = layout.own(evidence.estimates)[0], layout.own(found.on_many_rows)[0]
     for m, metric in enumerate(collector.assessor.metrics):
-        means = layout.own(evidence.estimates)[0, m]
-        if was_sparse[m]:
+        if found.is_sparse[0, m] and found.is_replaced[0, m]:
+            way = (
+                "over the folds that define it"
+                if metric.traits.is_ranked
+                else "on each repeat's pooled predictions"
+            )
             message = (
-                "Many folds are too small for this metric, so it was computed on each repeat's "
-                "pooled predictions, and the replicates are jackknife pseudo-values. Pooling mixes "
-                "the scales of several fits, which lowers ranking metrics; fewer folds avoid it."
+                f"Many folds are too small for this metric, so it was computed {way}, and the "
+                "replicates are jackknife pseudo-values. Fewer folds avoid it."
             )
             yield Notice("pooled_folds", message, metric=metric.name)
-        elif (gap := np.abs(pooled[m] - means) / errors[m])[errors[m] > 0].max(initial=0) > 1:
+        elif (gap := np.abs(pooled[m] - means[m]) / errors[m])[errors[m] > 0].max(initial=0) > 1:
             worst = np.argmax(np.where(errors[m] > 0, gap, 0))
             message = (
-                f"{layout.models[worst]!r} scores {figure(means[worst], 3)} as a mean over folds "
-                f"but {figure(pooled[m, worst], 3)} on their pooled predictions, so this metric "
-                "depends on the size of a fold. Use fewer folds, or a mean loss."
+                f"{layout.models[worst]!r} scores {figure(means[m, worst], 3)} as a mean over "
+                f"folds but {figure(pooled[m, worst], 3)} on all their rows together, so this "
+                "metric depends on the size of a fold. Use fewer folds, or a mean loss."
             )
             yield Notice("small_folds", message, metric=metric.name)
+    for s, m in np.argwhere(found.is_sparse & ~found.is_replaced):
+        message = (
+            "Many folds leave this metric undefined, and it cannot be computed across folds. If "
+            "they are too small for it, use fewer."
+        )
+        yield Notice("small_folds", message, layout.segments[s], layout.measures[m].name)
+    is_distorted = evidence.is_distorted(differences, evidence.rule("auto", differences).std_error)
+    for j in np.flatnonzero(is_distorted):
+        message = (
+            f"The difference of {layout.models[differences.model[j]]!r} comes of the size of a "
+            "fold, which flatters a model that has fewer ties, so there is no verdict. Use fewer "
+            "folds, or 'roc_auc'."
+        )
+        segment, measure = differences.segment[j], layout.measures[differences.measure[j]]
+        yield Notice("small_folds", message, layout.segments[segment], measure.name)

@@ -1,0 +1,167 @@
+"""How the folds of a cross-validation make one score.
+
+That is their mean, unless a fold holds too few rows: then a repeat's predictions are pooled. But
+each fit's level runs against the outcomes of its own test rows, so pooling would ruin a metric of
+the order of rows, and that one always stays within folds.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from ..._counts import LANES, Array
+from ..._inference.layout import by_pair
+from ..._inference.refit import defined_mean, n_defined
+from ..._inference.tables import MOST_UNDEFINED
+from ..._metrics.base import Metric
+from ..._predict.model import PREDICT
+from ..collector import Collector
+from ..task import Job, Refit
+
+
+class FoldSummary(NamedTuple):
+    """Scores as `CrossValidated` takes them; then facts by segment and metric."""
+
+    estimates: Array
+    replicates: Array
+    spread: Array
+    size_bias: Array
+    on_many_rows: Array
+    """What each estimate would be without small folds, or NaN."""
+    freedom: Array
+    is_sparse: Array
+    """Where many folds, but not all, leave the metric undefined."""
+    is_replaced: Array
+    """Where the replicates are pseudo-values."""
+
+
+def keep_for_pooling(job: Job, models: Any, rows: Array, predictions: list[list[Any]]) -> list[Any]:
+    return list(map(_poolable, job.assessor.metrics, predictions))
+
+
+def _poolable(metric: Metric, predictions: list[Any]) -> list[Array] | None:
+    if not all(isinstance(p, np.ndarray) for p in predictions):
+        return None
+    if metric.traits.is_ranked and not metric.traits.needs_pooling:
+        return None
+    # Pooled ranks never become an estimate. They show what the size of a fold does to it.
+    return [
+        (rankdata(p).reshape(p.shape) - 0.5) / p.size if metric.side(j).traits.is_ranked else p
+        for j, p in enumerate(predictions)
+    ]
+
+
+class FoldScores:
+    """Each fold's scores, those of its repeat's pooled predictions, and its pseudo-values."""
+
+    def __init__(self, collector: Collector, repeats: list[range]) -> None:
+        self.collector, self.repeats = collector, repeats
+        size, (n_segments, _, n_positions) = repeats[-1].stop, collector.shape
+        self.scores, self.pooled, self.pseudo = np.full((3, size, *collector.shape), np.nan)
+        self.is_fitted = np.zeros((size, 1, 1, n_positions), dtype=bool)
+        self.has_rows = np.ones((size, n_segments, 1, 1), dtype=bool)
+        self.mass = np.zeros((size, 1, 1, 1))
+        self._ends = {repeat[-1] for repeat in repeats}
+        self._waiting: dict[int, tuple[Array, list[Any]]] = {}
+
+    def add(self, fold: int, test: Array, scores: Array, refit: Refit) -> None:
+        """Folds come in order, so that only one repeat's predictions are held."""
+        assessor = self.collector.assessor
+        self.scores[fold], self.mass[fold] = scores, assessor.sample.mass[test].sum()
+        self.has_rows[fold, 1:, 0, 0] = [rows.size for rows in assessor.within_segments(test)]
+        if refit.values is not None:
+            self.is_fitted[fold] = ~np.isnan(by_pair(np.where(refit.has_failed, np.nan, 0)))
+            if any(refit.kept):
+                self._waiting[fold] = (test, refit.kept)
+        if fold in self._ends and self._waiting:
+            folds = np.array(list(self._waiting))
+            # Each pair of models is pooled over the folds in which both were fitted.
+            patterns, kind = np.unique(self.is_fitted[folds, 0, 0].T, axis=0, return_inverse=True)
+            for k in np.flatnonzero(patterns.any(axis=1)):
+                own = folds[patterns[k]]
+                found = _pool(self.collector, [self._waiting[j] for j in own])
+                for values, new in zip((self.pooled, self.pseudo), found, strict=True):
+                    values[own] = np.where(kind.ravel() == k, new, values[own])
+            self._waiting = {}
+
+    @np.errstate(all="ignore")
+    def _adds_up(self, *, as_mean: bool) -> Array:
+        """By metric, whether the pooled score is the folds' total, or their weighted mean."""
+        weight = self.is_fitted * (self.mass if as_mean else 1)
+        terms = np.where(self.is_fitted, self.scores[:, :1], 0) * weight
+        found = np.array(
+            [terms[r].sum(axis=0) / (weight[r].sum(axis=0) if as_mean else 1) for r in self.repeats]
+        )
+        pooled = np.array([defined_mean(self.pooled[repeat, :1]) for repeat in self.repeats])
+        is_known, agrees = ~np.isnan(found + pooled), np.isclose(found, pooled, atol=0)
+        return (is_known.any(axis=(0, 1, 3)) & (agrees | ~is_known).all(axis=(0, 1, 3)))[:, None]
+
+    @np.errstate(all="ignore")
+    def summary(self, most_freedom: int) -> FoldSummary:
+        """Also drops the reasons of the replicates that pooling defines."""
+        assessor = self.collector.assessor
+        traits = [metric.traits for metric in assessor.metrics]
+        has_classes = assessor.sample.outcome.classes is not None
+        is_ranked = np.array([[t.is_ranked] for t in traits])
+        # A user's function of scores or amounts may rank them, for all that is known.
+        is_plain = np.array(
+            [[not t.is_users or (has_classes and t.methods == PREDICT)] for t in traits]
+        )
+        is_mean = self._adds_up(as_mean=True)
+        is_total = self._adds_up(as_mean=False) & ~is_mean
+        scores = np.where(is_total & self.is_fitted & ~self.has_rows, 0, self.scores)
+        mean, pooled = defined_mean(scores), defined_mean(self.pooled)
+        can_pool = (is_plain | is_mean) & ~is_total & ~is_ranked & ~np.isnan(pooled)
+
+        # All models are treated alike, so that their scores stay comparable.
+        share = n_defined(scores) / self.is_fitted.sum(axis=0)
+        is_sparse = _for_any((share < 1 - MOST_UNDEFINED) & (can_pool | (share > 0)))
+        is_pooled = can_pool & (is_sparse | np.array([[t.needs_pooling] for t in traits]))
+        is_pooled[1:] = can_pool[1:]
+        # The folds that define a metric of order stand for all, on as many degrees of freedom.
+        freedom = (most_freedom + 1) * share - 1
+        is_stretched = is_ranked & is_sparse & (freedom >= 1)
+        stretched = np.where(self.is_fitted, mean + np.nan_to_num(scores - mean) / share, np.nan)
+        spread = np.where(is_pooled, self.pseudo, np.where(is_stretched, stretched, scores))
+        is_replaced = is_stretched | (is_pooled & _for_any(is_pooled & (share < 1)))
+
+        is_left = (np.isnan(scores) & ~is_replaced | ~self.is_fitted).any(axis=-1)
+        reasons = self.collector.reasons
+        for cell, by_fold in reasons.items():
+            reasons[cell] = {j: why for j, why in by_fold.items() if is_left[j][cell]}
+        return FoldSummary(
+            estimates=np.where(is_pooled, pooled, mean),
+            replicates=np.where(is_replaced, spread, scores),
+            spread=spread,
+            size_bias=np.nan_to_num(is_ranked * (mean - pooled)),
+            on_many_rows=np.where(can_pool | is_ranked, pooled, np.nan),
+            freedom=np.where(is_stretched, freedom, most_freedom).min(axis=-1),
+            is_sparse=is_sparse[..., 0],
+            is_replaced=is_replaced.any(axis=-1),
+        )
+
+
+def _for_any(by_model: Array) -> Array:
+    return np.asarray(by_model.any(axis=-1, keepdims=True))
+
+
+def _pool(collector: Collector, folds: Sequence[tuple[Array, list[Any]]]) -> tuple[Array, Array]:
+    """The scores of one repeat's predictions together, and each fold's pseudo-value.
+
+    For a mean loss on equal folds, a pseudo-value is the fold's own score.
+    """
+    rows = np.concatenate([test for test, _ in folds])
+    predictions = [
+        None if of_metric[0] is None else list(map(np.concatenate, zip(*of_metric, strict=True)))
+        for of_metric in zip(*(of_fold for _, of_fold in folds), strict=True)
+    ]
+    n_folds = len(folds)
+    fold = np.repeat(np.arange(n_folds), [test.size for test, _ in folds])
+    fold = fold[np.unique(collector.assessor.sample.unit[rows], return_index=True)[1]]
+    deleted = np.arange(-1, n_folds if n_folds > 1 else 0)[:, None]
+    views = ((fold != deleted[j : j + LANES]).view(np.uint8) for j in range(0, deleted.size, LANES))
+    values = collector.score(rows, predictions, views)
+    whole = values[0]
+    return whole, values if n_folds == 1 else whole + (n_folds - 1) * (whole - values[1:])
