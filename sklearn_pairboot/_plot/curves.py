@@ -1,6 +1,6 @@
 """Curves with bands."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,29 +16,23 @@ _MOST_BANDS = 4
 _CORNERS = {"roc": "lower right", "lorenz": "upper left", "calibration": "upper left"}
 
 
+@dataclass(eq=False, repr=False)
 class CurveDisplay(Display):
     """A curve for each model. Its table has the columns x, y, ci_low and ci_high.
 
     The panel's `reference` is the precision of random scores or, for differences, zero.
     """
 
-    def __init__(
-        self,
-        table: pd.DataFrame,
-        panel: Panel,
-        models: Sequence[str],
-        x_label: str,
-        interval: str,
-        baseline: str | None,
-    ) -> None:
-        super().__init__(table, [panel], models)
-        self.x_label, self.interval, self.baseline = x_label, interval, baseline
+    x_label: str
+    interval: str
+    baseline: str | None
 
     def _height(self, rows: pd.DataFrame) -> float:
         return super()._height(rows) + 1.5
 
-    def _corner(self, panel: Panel) -> str:
-        return _CORNERS.get(panel.name, "best") if self.baseline is None else "best"
+    def _legend(self, ax: Any, panel: Panel, key: Key, corner: str | None = "best") -> None:
+        corners = _CORNERS if self.baseline is None else {}
+        super()._legend(ax, panel, key, corners.get(panel.name, corner))
 
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
         is_binned, key = panel.name == "calibration", []
@@ -96,7 +90,7 @@ def _labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
     }[kind]
 
 
-def _differences(curve: Curve, names: Sequence[str], baseline: str) -> dict[str, list[Any]]:
+def _differences(curve: Curve, names: list[str], baseline: str) -> dict[str, list[Any]]:
     """The points of each challenger less the baseline's, with their paired band."""
     challengers = [name for name in names if name != baseline]
     if curve.key.kind == "calibration":
@@ -134,6 +128,5 @@ def curves(result: ComparisonResult, options: PlotOptions) -> CurveDisplay:
         raise key.refusal("has only bins of a single row, which reports withhold.")
     table = pd.DataFrame(rows).astype(dict.fromkeys(["x", "y", "ci_low", "ci_high"], float))
     panel = Panel(key.kind, title + key.place, y_label, curve.chance if baseline is None else 0.0)
-    return CurveDisplay(
-        table, panel, curve.owners, x_label, result.settings.interval_name(), baseline
-    )
+    interval = result.settings.interval_name()
+    return CurveDisplay(table, [panel], curve.owners, x_label, interval, baseline)

@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple, Self
 
@@ -31,12 +32,7 @@ Key = list[tuple[Any, str]]
 class Panel(NamedTuple):
     """One pair of axes. The rows of the display's table with ``panel == name`` are drawn on it.
 
-    Attributes
-    ----------
-    quantity : str
-        What the values are.
-    reference : float or None
-        Zero for differences, the target for calibration measures.
+    `quantity` says what the values are. `reference` is zero for differences, or the target.
     """
 
     name: str
@@ -73,6 +69,7 @@ def _matplotlib(module: str) -> Any:
         ) from error
 
 
+@dataclass(eq=False, repr=False)
 class Display(ABC):
     """A plot and its numbers, as ``plot`` returns it.
 
@@ -87,8 +84,9 @@ class Display(ABC):
     figure_ : Figure
     """
 
-    def __init__(self, table: pd.DataFrame, panels: list[Panel], models: Sequence[str]) -> None:
-        self.table, self.panels, self.models = table, panels, list(models)
+    table: pd.DataFrame
+    panels: list[Panel]
+    models: Sequence[str]
 
     @abstractmethod
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
@@ -104,13 +102,10 @@ class Display(ABC):
         looks = {"color": COLOURS, "linestyle": _LINES, "marker": _MARKERS}
         return {name: options[i % len(options)] for name, options in looks.items()}
 
-    def _corner(self, panel: Panel) -> str | None:
-        """Where a short legend hides nothing. Without such a place it goes below."""
-        return None
-
-    def _legend(self, ax: Any, panel: Panel, key: Key) -> None:
-        place: dict[str, Any] = {"loc": self._corner(panel)}
-        if place["loc"] is None or len(key) > _LEGEND_INSIDE:
+    def _legend(self, ax: Any, panel: Panel, key: Key, corner: str | None = None) -> None:
+        """Below the axes, unless it is short and there is a `corner` where it hides nothing."""
+        place: dict[str, Any] = {"loc": corner}
+        if corner is None or len(key) > _LEGEND_INSIDE:
             inches = 0.5 + 0.15 * ax.get_xlabel().count("\n")
             inches += 0.3 * any(label.get_rotation() for label in ax.get_xticklabels())
             shift = _matplotlib("matplotlib.transforms").ScaledTranslation

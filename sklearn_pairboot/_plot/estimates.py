@@ -10,15 +10,13 @@ from .._result.table import Row, grouped
 from .display import Panel
 from .options import PlotOptions
 
-Point = dict[str, Any]
-
 
 def estimates(
     result: ComparisonResult,
     options: PlotOptions,
     segments: Collection[str],
     panel_of: Callable[[str], str] = str,
-) -> tuple[list[Point], list[Panel]]:
+) -> tuple[list[dict[str, Any]], list[Panel]]:
     """Rows with the same keys whatever they estimate, and a panel for each metric that has any.
 
     Without a quantity, that is the score for one model or a calibration measure.
@@ -28,7 +26,7 @@ def estimates(
         grouped([row for row in rows if row["segment"] in segments], "metric")
         for rows in (tables.results, tables.scores, tables.calibration)
     )
-    found: list[Point] = []
+    found: list[dict[str, Any]] = []
     panels: dict[str, Panel] = {}
     for name in options.metrics:
         metric, panel = result.metrics[name], panel_of(name)
@@ -69,12 +67,12 @@ def estimates(
 
 def of_one_segment(
     result: ComparisonResult, options: PlotOptions, panel_of: Callable[[str], str] = str
-) -> tuple[list[Point], list[Panel]]:
+) -> tuple[list[dict[str, Any]], list[Panel]]:
     rows, panels = estimates(result, options, [options.key.segment], panel_of)
     return rows, [panel._replace(title=panel.title + options.key.place) for panel in panels]
 
 
-def _common(result: ComparisonResult, row: Row) -> Point:
+def _common(result: ComparisonResult, row: Row) -> dict[str, Any]:
     is_difference = "difference" in row
     return {
         "segment": row["segment"],

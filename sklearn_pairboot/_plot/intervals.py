@@ -1,8 +1,8 @@
 """Estimates with their intervals: as a forest plot, or along time or horizons."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -19,18 +19,11 @@ from .estimates import estimates, of_one_segment
 from .options import PlotOptions
 
 _BLUE, _RED, _DARK, _GREY = COLOURS[0], COLOURS[1], "#333333", "#999999"
-_LOOKS = {
-    "better": (_BLUE, "D"),
-    "worse": (_RED, "s"),
-    "unresolved": (_DARK, "o"),
-    "above target": (_RED, ">"),
-    "below target": (_RED, "<"),
-    "consistent with target": (_DARK, "o"),
-    "none": (_GREY, "x"),
-    "": (_DARK, "o"),
-}
+_LOOKS = {"better": (_BLUE, "D"), "worse": (_RED, "s")}
+_LOOKS |= {"above target": (_RED, ">"), "below target": (_RED, "<")}
+_LOOKS |= dict.fromkeys(["unresolved", "consistent with target", ""], (_DARK, "o"))
+_LOOKS |= {"none": (_GREY, "x")}
 _MOST_TICKS = 12
-_ABREAST = 3
 
 
 def draw_guides(panel: Panel, line: Any, span: Any) -> Key:
@@ -67,16 +60,13 @@ class IntervalDisplay(Display):
         value, low, high = _numbers(rows)
         place, key = np.arange(len(rows)), []
         verdicts, overturned = rows["verdict"].to_numpy(), rows["is_overturned"].to_numpy()
-        for verdict, (colour, marker) in _LOOKS.items():
-            for is_overturned in (False, True):
-                at = (verdicts == verdict) & (overturned == is_overturned) & ~np.isnan(value)
-                if not at.any():
-                    continue
-                line = ":" if verdict == "none" else "-"
+        for (verdict, (colour, marker)), is_overturned in product(_LOOKS.items(), (False, True)):
+            at = (verdicts == verdict) & (overturned == is_overturned) & ~np.isnan(value)
+            if at.any():
+                line, label = (":", "no verdict") if verdict == "none" else ("-", verdict)
                 ax.hlines(place[at], low[at], high[at], color=colour, linestyle=line)
                 face = "white" if is_overturned else colour
                 [points] = ax.plot(value[at], place[at], marker, color=colour, mfc=face, ms=5.5)
-                label = "no verdict" if verdict == "none" else verdict
                 key += [(points, label + " only before adjustment" * is_overturned)] * bool(verdict)
         key += draw_guides(panel, ax.axvline, ax.axvspan)
         _frame(ax, panel, value, np.where(rows["verdict"] == "none", np.nan, [low, high]))
@@ -94,37 +84,35 @@ class IntervalDisplay(Display):
 class Overview(IntervalDisplay):
     """The forest plot of a report's first page: small panels abreast, over one legend."""
 
-    def _legend(self, ax: Any, panel: Panel, key: Key) -> None:
+    def _legend(self, ax: Any, panel: Panel, key: Key, corner: str | None = None) -> None:
         self._key |= {label.partition(" ±")[0]: artist for artist, label in key}
 
     def _on_figure(self, new_figure: Any) -> Self:
         self._key: dict[str, Any] = {}
-        n_down = -(-len(self.panels) // _ABREAST)
+        n_down = -(-len(self.panels) // (2 if self.table["label"].str.len().max() > 16 else 3))
         n_across = -(-len(self.panels) // n_down)
-        height = 0.7 + 0.17 * self.table["panel"].value_counts().max()
+        labels = [list(self._rows(panel)["label"]) for panel in self.panels]
+        height = 0.75 + 0.17 * max(map(len, labels))
         page = new_figure(figsize=(WIDTH, 0.3 + n_down * height), layout="constrained")
         axes = [page.add_subplot(n_down, n_across, i + 1) for i in range(len(self.panels))]
         self._on_axes(axes)
-        for ax, panel in zip(axes, self.panels, strict=True):
+        for i, (ax, panel) in enumerate(zip(axes, self.panels, strict=True)):
             name, _, reading = panel.title.rpartition(" (")
             below = f"{self._rows(panel)['quantity'].iloc[0]} ({reading}"
             ax.set_title(literal(name, 72 // n_across), fontsize=9, fontweight="bold", pad=3)
             ax.set_xlabel(literal(below, 90 // n_across), fontsize=7.5, labelpad=1)
-            ax.tick_params(labelsize=8)
+            ax.tick_params(labelsize=8, labelleft=not i % n_across or labels[i] != labels[i - 1])
             ax.locator_params(axis="x", nbins=6 - n_across)
         place = {"loc": "outside lower center", "ncols": 5, "frameon": False, "fontsize": 8}
         page.legend(list(self._key.values()), list(self._key), **place)
         return self
 
 
+@dataclass(eq=False, repr=False)
 class SeriesDisplay(Display):
     """Estimates by window or by horizon. The column ``x`` of its table places each."""
 
-    def __init__(
-        self, table: pd.DataFrame, panels: list[Panel], models: Sequence[str], axis: str
-    ) -> None:
-        super().__init__(table, panels, models)
-        self.axis = axis
+    axis: str
 
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
         key: Key = []
@@ -196,9 +184,10 @@ def windows(result: ComparisonResult, options: PlotOptions) -> SeriesDisplay:
 
 def horizons(result: ComparisonResult, options: PlotOptions) -> SeriesDisplay:
     place = {m: h for run in result.horizons.values() for m, h in run.items() if math.isfinite(h)}
-    if not (metrics := [name for name in options.metrics if name in place]):
+    options.metrics = [name for name in options.metrics if name in place]
+    if not options.metrics:
         raise options.key.refusal("needs metrics with horizons, from sklearn_pairboot.survival.")
-    rows, panels = of_one_segment(result, replace(options, metrics=metrics), result.run_of)
+    rows, panels = of_one_segment(result, options, result.run_of)
     for row in rows:
         row["x"] = place[row["metric"]]
     return SeriesDisplay(pd.DataFrame(rows), panels, result.models, "horizon")

@@ -67,7 +67,7 @@ def pictures(result: ComparisonResult, plots: Any) -> tuple[list[Picture], list[
     """Those of a report's first page, and of its appendix. A kind that is named must apply."""
     kinds, first, others = report_kinds(result, plots), [], []
     if "intervals" in kinds:
-        overall = PlotOptions.read(result, "intervals", segment=WHOLE_COHORT, max_rows=_MOST_LINES)
+        overall = PlotOptions(result, "intervals", segment=WHOLE_COHORT, max_rows=_MOST_LINES)
         forest = intervals.intervals(result, overall)
         overview = intervals.Overview(forest.table, forest.panels[:_MOST_PANELS], forest.models)
         first = [Picture(overview.to_svg(), _FOREST + _left_out(forest.panels))]
@@ -75,7 +75,7 @@ def pictures(result: ComparisonResult, plots: Any) -> tuple[list[Picture], list[
             kinds.remove("intervals")
     for kind in kinds:
         with suppress(*[NotApplicableError] * is_automatic(plots)):
-            display = display_of(result, PlotOptions.read(result, kind))
+            display = display_of(result, PlotOptions(result, kind))
             caption = _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS) + _left_out(display.panels)
             for panel in display.panels[:_MOST_PANELS]:  # apart, so that pages can break between
                 display.panels = [panel]

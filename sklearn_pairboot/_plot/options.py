@@ -1,8 +1,7 @@
 """What to plot, checked."""
 
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 from .._result.choices import check_max_rows, chosen
 from .._result.curves import CurveKey
@@ -11,20 +10,11 @@ from .._result.result import ComparisonResult
 _ACROSS_SEGMENTS = ("intervals", "windows")
 
 
-@dataclass(frozen=True)
 class PlotOptions:
     """The arguments of ``plot``. `key` holds the kind, and the segment of a kind that draws one."""
 
-    key: CurveKey
-    metrics: list[str]
-    segments: list[str]
-    models: list[str]
-    quantity: str | None
-    max_rows: int | None
-
-    @classmethod
-    def read(
-        cls,
+    def __init__(
+        self,
         result: ComparisonResult,
         kind: str,
         metric: Any = None,
@@ -34,7 +24,7 @@ class PlotOptions:
         max_rows: int | None = 60,
         n_bins: int = 10,
         strategy: str = "quantile",
-    ) -> Self:
+    ) -> None:
         check_max_rows(max_rows)
         if quantity not in (None, "difference", "score"):
             raise ValueError(f"quantity must be 'difference' or 'score', got {quantity!r}.")
@@ -44,11 +34,12 @@ class PlotOptions:
             raise ValueError(f"n_bins must be a whole number from 1 to 1000, got {n_bins!r}.")
         if strategy not in ("quantile", "uniform"):
             raise ValueError(f"strategy must be 'quantile' or 'uniform', got {strategy!r}.")
-        segments = chosen(segment, result.segment_labels, "segment")
-        if kind not in _ACROSS_SEGMENTS and segment is not None and len(segments) > 1:
+        self.segments: list[str] = chosen(segment, result.segment_labels, "segment")
+        if kind not in _ACROSS_SEGMENTS and segment is not None and len(self.segments) > 1:
             raise ValueError(f"kind={kind!r} draws one segment at a time: {segment!r}.")
-        key = CurveKey(kind, segments[0])
-        if kind == "calibration":
-            key = key._replace(n_bins=n_bins, strategy=strategy)
-        models = chosen(model, result.models, "model")
-        return cls(key, result.chosen_metrics(metric), segments, models, quantity, max_rows)
+        bins = (n_bins, strategy) if kind == "calibration" else ()
+        self.key: CurveKey = CurveKey(kind, self.segments[0], *bins)
+        self.models: list[str] = chosen(model, result.models, "model")
+        self.metrics: list[str] = result.chosen_metrics(metric)
+        self.quantity: str | None = quantity
+        self.max_rows: int | None = max_rows

@@ -1,6 +1,6 @@
 """Plots of the draws themselves."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ _BINS = 40
 _MOST_BARS = 4
 
 
+@dataclass(eq=False, repr=False)
 class DistributionDisplay(Display):
     """Histograms of replicates. Its table has the estimates and intervals.
 
@@ -27,11 +28,7 @@ class DistributionDisplay(Display):
         NaN where undefined.
     """
 
-    def __init__(
-        self, table: pd.DataFrame, panels: list[Panel], models: Sequence[str], replicates: Any
-    ) -> None:
-        super().__init__(table, panels, models)
-        self.replicates = replicates
+    replicates: Any
 
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
         columns = self.replicates[:, rows.index.to_numpy()]

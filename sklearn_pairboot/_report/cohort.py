@@ -52,7 +52,7 @@ def cohort_line(say: Voice) -> Iterator[str]:
         yield rows + f" in {counted(whole['units'], say.unit)}" * (say.unit != "row")
         if (effective := round(whole["effective_units"])) < whole["units"]:
             yield f"as precise as {counted(effective, say.unit)} of equal weight"
-        event = f"with y = {outcome.event}" if outcome.event is not None else "events"
+        event = "events" + f" with y = {outcome.event}" * (outcome.event is not None)
         event += " of cause 1" * (whole["competing_events"] is not None)
         counts = {"events": event, "competing_events": "competing", "censored": "censored"}
         for key, what in counts.items():

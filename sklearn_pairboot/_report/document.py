@@ -16,7 +16,7 @@ from .blocks import Block, Bullets, Document, Facts, Picture, Prose, Section, ta
 from .conclusion import TOLD_ELSEWHERE, conclusion
 from .text import to_text
 from .voice import Voice, brief
-from .wording import capitalised, counted, listing, quoted
+from .wording import capitalised, counted, listing, quoted, short
 
 _MESSAGES_PER_CODE = 3
 _SCREEN = 40  # lines
@@ -106,8 +106,8 @@ def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
     exponents = re.compile(rf"({names})|(?<![\w.])\d\.?\d*e[-+]\d+\b")
 
     def heading(rows: list[Row]) -> str:
-        segments = ["all rows" if s == WHOLE_COHORT else s for s in grouped(rows, "segment")]
-        metrics = [say.names.get(name, name) for name in grouped(rows, "metric") if name]
+        segments = ["all rows" if s == WHOLE_COHORT else short(s) for s in grouped(rows, "segment")]
+        metrics = [short(say.names.get(name, name)) for name in grouped(rows, "metric") if name]
         places = filter(None, [listing(segments) * bool(say.result.segments), listing(metrics)])
         return f"{capitalised(in_words(rows[0]['code']))} ({'; '.join(places)})".removesuffix(" ()")
 
@@ -121,8 +121,8 @@ def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
             for same in grouped(rows, "message").values()
             for alike in min(grouped(same, "segment"), grouped(same, "metric"), key=len).values()
         ]
-        is_short = is_complete or len(entries) == _MESSAGES_PER_CODE + 1
-        shown = len(entries) if is_short else _MESSAGES_PER_CODE
+        most = 1 if rows[0]["code"] in TOLD_ELSEWHERE else _MESSAGES_PER_CODE
+        shown = len(entries) if is_complete or len(entries) == most + 1 else most
         for alike in entries[:shown]:
             text = exponents.sub(lambda m: m[1] or figure(float(m[0])), alike[0]["message"])
             lines.append(f"{heading(alike)}: {text}")

@@ -7,7 +7,7 @@ from .._result.table import grouped
 from .blocks import Table, shortened, table
 from .cohort import horizon_rows
 from .voice import Voice
-from .wording import amount, counted, listing, number, quoted
+from .wording import amount, counted, listing, number, quoted, short
 
 _LINEAR = "linear interpolation between order statistics (Hyndman and Fan's type 7)"
 _INTERVALS = {
@@ -135,7 +135,8 @@ def limits(say: Voice) -> list[str]:
         f"Dependence between {say.unit}s, which were resampled as independent. If they share a "
         "subject or a day, the intervals may be too narrow."
     )
-    unset = [say.names[k] for k, m in result.metrics.items() if m.margin is None and m.can_be_won]
+    unset = [result.run_of(k) for k, m in result.metrics.items() if not m.margin and m.can_be_won]
+    unset = [short(say.names[key]) for key in dict.fromkeys(unset)]
     is_censored, has_fixed = result.outcome.kind == "censored", design.frozen or not design.refit
     applies = {
         "One fitted model, which may do better or worse than its procedure. Nor are choices that "

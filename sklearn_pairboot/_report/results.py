@@ -26,6 +26,11 @@ def _judged(say: Voice, row: Row, detail: str = "", lead: str = "") -> Cell:
     return Cell(lead + say.verdict(row), detail, _TONES.get(say.starred(row), ""))
 
 
+def _is_tested(say: Voice, row: Row) -> bool:
+    """Data that cannot carry a verdict cannot carry a p-value."""
+    return row["verdict"] != "none" or not say.metric(row).can_be_won
+
+
 def _key(say: Voice, rows: list[Row]) -> list[str]:
     """The notes that these rows' verdicts call for."""
     judged = [r for r in rows if "status" in r or ("verdict" in r and say.metric(r).can_be_won)]
@@ -112,9 +117,7 @@ def own_scores(say: Voice, caption: str, rows: list[Row], first: str, limit: int
         cells = [shown.get((row["segment"], row["metric"], row["model"]), "") for row in rows]
         columns.extend([(head, cells)] * any(cells))
 
-    # Where the data cannot carry a verdict, they cannot carry a p-value.
-    overall = tables.results.overall
-    tests = [row for row in overall if row["verdict"] != "none" or not say.metric(row).can_be_won]
+    tests = [row for row in tables.results.overall if _is_tested(say, row)]
     add("Difference in %", tables.percentages.overall, _percentage)
     add("p", tests, lambda row: p_value(row["p_value"], alpha))
     add("Adj. p", tests * (len(tables.results) > 1), lambda row: p_value(row["p_adjusted"], alpha))
@@ -140,7 +143,10 @@ def segment_tables(say: Voice, limit: int | None) -> Iterator[Table]:
             ("Score", [say.score(row, "challenger_score") for row in rows]),
             ("Difference", list(map(say.difference, rows))),
             (settings.interval_name(of_difference=True), list(map(say.interval, rows))),
-            ("Adj. p", [p_value(row["p_adjusted"], settings.alpha) for row in rows]),
+            (
+                "Adj. p",
+                [p_value(r["p_adjusted"], settings.alpha) * _is_tested(say, r) for r in rows],
+            ),
             ("Verdict", [_judged(say, row) for row in rows]),
             numbers=slice(len(keys), -1),
             notes=notes + _key(say, rows),

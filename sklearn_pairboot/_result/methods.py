@@ -283,7 +283,7 @@ class ResultMethods:
         from .._plot.options import PlotOptions
 
         result = self._as_result()
-        options = PlotOptions.read(
+        options = PlotOptions(
             result, kind, metric, segment, model, quantity, max_rows, n_bins, strategy
         )
         if kind in (*CURVE_KINDS, STABILITY):

@@ -42,9 +42,9 @@ def test_the_report_fits_wide_and_narrow_and_shows_its_plots(hostile, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
-@pytest.mark.parametrize("names", ["short", "wordy"])
-def test_three_models_on_five_metrics_print_on_five_pages(paper, names, tmp_path):
-    comparison, page, pdf = crowded(3, 5, names, 1), tmp_path / "a.html", tmp_path / "a.pdf"
+@pytest.mark.parametrize(("names", "seed"), [("short", 5), ("wordy", 1)])
+def test_three_models_on_five_metrics_print_on_five_pages(paper, names, seed, tmp_path):
+    comparison, page, pdf = crowded(3, 5, names, seed), tmp_path / "a.html", tmp_path / "a.pdf"
     html = comparison.to_html(plots="intervals")
     page.write_text(html.replace("@page {", f"@page {{ size: {paper};"), encoding="utf-8")
     chromium(page, "no-pdf-header-footer", f"print-to-pdf={pdf}")

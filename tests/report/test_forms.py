@@ -41,7 +41,7 @@ def test_every_form_states_the_answer_and_the_record(review):
             *report["not_covered"],
             "8675309",
             "1,200 rows in 600 groups",
-            f"{events} with y = 1 ({events / 12:.1f}%)",
+            f"{events} events with y = 1 ({events / 12:.1f}%)",
             "2024-01-01 to 2024-04-02",
             "v3 against v4 (Zürich)",
             f"scikit-learn {sklearn.__version__}",
