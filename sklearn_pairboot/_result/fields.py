@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from types import NoneType
 from typing import Any
 
 import pandas as pd
@@ -11,17 +12,8 @@ import pandas as pd
 from .table import Kind
 from .values import frozen
 
-_NULL = type(None)
-_TYPES: dict[Kind, tuple[type, ...]] = {
-    Kind.TEXT: (str,),
-    Kind.COUNT: (int,),
-    Kind.NUMBER: (int, float, _NULL),
-    Kind.FLAG: (bool, _NULL),
-    Kind.DATE: (str, _NULL),
-    Kind.REMARK: (str, _NULL),
-}
 _NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
-_NAMES |= {list: "a list", dict: "an object", _NULL: "null"}
+_NAMES |= {list: "a list", dict: "an object", NoneType: "null"}
 _REQUIRED: Any = object()
 
 
@@ -43,7 +35,7 @@ def typed(value: Any, types: Collection[type], where: str) -> Any:
 
 def cell(value: Any, kind: Kind, where: str) -> Any:
     """`value` as a column of this `kind` holds it."""
-    typed(value, _TYPES[kind], where)
+    typed(value, kind.types, where)
     if kind is Kind.COUNT and not 0 <= value < 2**63:
         raise damaged(f"{where} must be a count, but is {value}")
     if kind is not Kind.DATE or value is None:
@@ -69,7 +61,7 @@ class Fields:
             if default is _REQUIRED:
                 raise damaged(f"{self._path(key)} is missing")
             return default
-        value, allowed = self.left.pop(key), [kind or _NULL for kind in types]
+        value, allowed = self.left.pop(key), [kind or NoneType for kind in types]
         allowed += [int] * (float in allowed)
         return typed(value, allowed, self._path(key)) if types else value
 

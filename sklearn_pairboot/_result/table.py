@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
-from types import MappingProxyType
+from types import MappingProxyType, NoneType
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -18,14 +18,17 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 class Kind(Enum):
-    """What a column holds. Only text and counts are never missing."""
+    """What a column holds: its `types` in JSON, and its `dtype` in a frame."""
 
-    TEXT = "text"
-    COUNT = "a whole number"
-    NUMBER = "a number or null"
-    FLAG = "true, false or null"
-    DATE = "an ISO date or null"
-    REMARK = "text or null"
+    TEXT = (str,), object
+    COUNT = (int,), np.int64
+    NUMBER = (int, float, NoneType), np.float64
+    FLAG = (bool, NoneType), bool
+    DATE = (str, NoneType), "datetime64[s]"
+    REMARK = (str, NoneType), object
+
+    def __init__(self, types: tuple[type, ...], dtype: Any) -> None:
+        self.types, self.dtype = types, dtype
 
 
 def _columns(*groups: tuple[Kind, str]) -> dict[str, Kind]:
@@ -72,12 +75,6 @@ HORIZON_COLUMNS = _columns(
     (_NUMBER, "horizon cases competing_events competing_share censored at_risk largest_weight"),
 )
 _KINDS = HORIZON_COLUMNS | MARGIN_COLUMNS | {k: v for c in COLUMNS.values() for k, v in c.items()}
-_DTYPES: dict[Kind, Any] = {
-    _COUNT: np.int64,
-    _NUMBER: np.float64,
-    _FLAG: bool,
-    _DATE: "datetime64[s]",
-}
 
 
 def _cells(column: Any) -> tuple[Any, ...]:
@@ -90,9 +87,9 @@ def _cells(column: Any) -> tuple[Any, ...]:
 
 def _array(name: str, cells: tuple[Any, ...]) -> Any:
     types = set(map(type, cells))
-    known = types - {type(None)}
+    known = types - {NoneType}
     if not known:
-        return np.array(cells, _DTYPES.get(_KINDS.get(name, _REMARK), object))
+        return np.array(cells, _KINDS.get(name, _REMARK).dtype)
     if types in ({bool}, {int}):
         return np.array(cells)
     if known <= {int, float}:
