@@ -15,7 +15,6 @@ from numba.core.serialize import dumps
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
-from sklearn.utils.metadata_routing import WARN
 
 from ._version import __version__
 
@@ -60,11 +59,10 @@ def take_apart(scorer: Any) -> ScorerParts | None:
     return ScorerParts(*made_from, requests, weights)
 
 
-def declines_weights(estimator: Any) -> bool:
-    """Whether ``set_fit_request`` has asked for no ``sample_weight``, or for other metadata."""
+def own_fit_requests(estimator: Any) -> dict[str, Any]:
+    """What ``set_fit_request`` has asked for. A router's public routing mixes in its parts'."""
     asked = getattr(estimator, "_metadata_request", None)
-    alias = asked and asked.fit.requests.get("sample_weight")
-    return alias is False or (isinstance(alias, str) and alias not in ("sample_weight", WARN))
+    return {} if asked is None else asked.fit.requests
 
 
 class TakesWeights:

@@ -139,6 +139,11 @@ class Study(ABC):
         table = tables.results_table(self.layout, scores, found, self.can_judge, self.margins)
         return found, table
 
+    def _levels(self, method: str, alpha: float) -> Estimates:
+        evidence, columns = self.evidence_for(method), self.layout.levels()
+        scale = score_scale(evidence, self.layout, columns)
+        return estimate(evidence, columns, scale, method, alpha)
+
     def findings(
         self, settings: Settings
     ) -> tuple[dict[str, ResultTable], list[Notice], Replicates]:
@@ -146,8 +151,7 @@ class Study(ABC):
         method, alpha, _ = settings
         layout, evidence = self.layout, self.evidence_for(method)
         differences, results = self.results(settings)
-        columns = layout.levels()
-        levels = estimate(evidence, columns, score_scale(evidence, layout, columns), method, alpha)
+        levels = self._levels(method, alpha)
         calibration = tables.calibration_table(layout, levels, self.can_judge)
         judged = differences if layout.challengers else levels
         notices = [
@@ -205,9 +209,8 @@ class Study(ABC):
         for s, m in np.argwhere(is_undefined.any(axis=0)).tolist():
             given, metric = self.reasons.get((s, m), {}), self.metrics[m]
             counts = Counter(given.values())
-            counts[Reason(metric.traits.undefined_reason)] += int(
-                is_undefined[:, s, m].sum()
-            ) - len(given)
+            n_usual = int(is_undefined[:, s, m].sum()) - len(given)
+            counts[Reason(metric.traits.undefined_reason)] += n_usual
             by_cell[self.layout.segments[s], metric.name] = +counts
         return by_cell
 
@@ -233,10 +236,7 @@ class Study(ABC):
             shortfall = gain * (chance - scores)
             if not (shortfall > 0).any():
                 continue
-            if levels is None:
-                columns = layout.levels()
-                scale = score_scale(evidence, layout, columns)
-                levels = estimate(evidence, columns, scale, "auto", 0.05)
+            levels = levels or self._levels("auto", 0.05)
             own = slice(m * scores.size, (m + 1) * scores.size)
             # One useless model in 40 has its interval below chance, so that alone is too little.
             is_below = gain * (chance - (levels.high if gain > 0 else levels.low)[own]) > 0

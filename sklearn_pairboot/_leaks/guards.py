@@ -21,7 +21,7 @@ from .._cohort.pairing import count_rows
 from .._compat import rounds_passed_through
 from .._resampling.splits import DEFAULT_FOLDS
 from .inner_splits import Listed, RepeatsFolds, repeat_folds, split_units
-from .nested import Fit, intercept, is_guarded, is_pairwise, is_routed, walk
+from .nested import FitMethod, intercept, is_guarded, is_pairwise, is_routed, walk
 from .remedies import cross_fit, fit_distinct, ridge_criterion, validate_apart
 from .tracing import TracedRows, Tracer, identical_rows
 
@@ -71,7 +71,7 @@ def guard(estimator: Any, trace: Callable[[], Tracer], has_ties: bool, seed: int
 
 
 def _encode_seeded(
-    seed: int, encoder: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]
+    seed: int, encoder: Any, fit: FitMethod, X: Any, y: Any, params: dict[str, Any]
 ) -> Any:
     own = np.arange(count_rows(X, "X"))
     return cross_fit(encoder, X, y, TracedRows(None, own, own), params.get("groups"), seed)
@@ -110,14 +110,16 @@ class _Guard:
     seed: int
     has_inner: bool
 
-    def __call__(self, estimator: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    def __call__(
+        self, estimator: Any, fit: FitMethod, X: Any, y: Any, params: dict[str, Any]
+    ) -> Any:
         options = {name: vars(estimator)[name] for name in _CHANGED if name in vars(estimator)}
         try:
             return self._fit(estimator, fit, X, y, params)
         finally:
             vars(estimator).update(options)
 
-    def _fit(self, estimator: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    def _fit(self, estimator: Any, fit: FitMethod, X: Any, y: Any, params: dict[str, Any]) -> Any:
         hidden = _hidden_split(estimator, count_rows(X, "X"))
         if not hidden and not _has_splitter(estimator):
             return fit(X, y, **params)
@@ -170,7 +172,13 @@ class _Guard:
         return fit_distinct(estimator, fit, X, y, rows, params)
 
     def _split(
-        self, estimator: Any, fit: Fit, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
+        self,
+        estimator: Any,
+        fit: FitMethod,
+        X: Any,
+        y: Any,
+        rows: TracedRows,
+        params: dict[str, Any],
     ) -> Any:
         cv = estimator.cv
         is_share = isinstance(cv, float)

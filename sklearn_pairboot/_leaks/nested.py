@@ -17,8 +17,8 @@ from sklearn.utils import get_tags
 from .._resampling.schemes import Purpose, stream
 from .._resampling.splits import is_unseeded
 
-Fit = Callable[..., Any]
-Hook = Callable[[Any, Fit, Any, Any, dict[str, Any]], Any]
+FitMethod = Callable[..., Any]
+Hook = Callable[[Any, FitMethod, Any, Any, dict[str, Any]], Any]
 """Called in place of a method, with the estimator, that method, X, y and the other arguments."""
 
 
@@ -156,7 +156,7 @@ def release(estimator: Any) -> Any:
     return estimator
 
 
-def _hooked(base: Any, method: str, adds_weights: bool) -> Fit:
+def _hooked(base: Any, method: str, adds_weights: bool) -> FitMethod:
     original = getattr(base, method)
     positional = list(inspect.signature(original).parameters)[3:]
 
@@ -175,7 +175,7 @@ def _hooked(base: Any, method: str, adds_weights: bool) -> Fit:
     return weighted if adds_weights and method == "fit" else functools.wraps(original)(call)
 
 
-def _through(hook: Hook, estimator: Any, fit: Fit, X: Any, y: Any, /, **params: Any) -> Any:
+def _through(hook: Hook, estimator: Any, fit: FitMethod, X: Any, y: Any, /, **params: Any) -> Any:
     return hook(estimator, fit, X, y, params)
 
 

@@ -14,7 +14,7 @@ from .._predict.rows import take_rows
 from .._resampling.splits import rarest_rows
 from .fit_params import take_params
 from .inner_splits import split_units
-from .nested import Fit
+from .nested import FitMethod
 from .tracing import TracedRows
 
 
@@ -43,7 +43,7 @@ def cross_fit(encoder: Any, X: Any, y: Any, rows: TracedRows, groups: Any, seed:
 
 
 def validate_apart(
-    booster: Any, fit: Fit, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
+    booster: Any, fit: FitMethod, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
 ) -> Any:
     """Stop a histogram booster early on whole units that it does not train on."""
     if params.get("X_val") is not None:
@@ -110,7 +110,7 @@ def _settle_options(estimator: Any, X: Any, y: Any) -> None:
 
 
 def fit_distinct(
-    estimator: Any, fit: Fit, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
+    estimator: Any, fit: FitMethod, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
 ) -> Any:
     """Fit on one of each row, weighted by its copies."""
     _, first, kind = np.unique(rows.copy, return_index=True, return_inverse=True)

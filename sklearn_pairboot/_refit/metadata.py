@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from .._arguments.problem import Problem
 from .._cohort.columns import listing
 from .._cohort.pairing import check_pairing, count_rows
+from .._compat import own_fit_requests
 from .._leaks.fit_params import argument_of, follows_rows, length_of, per_row_parts
 from .._leaks.nested import is_pairwise, is_routed, walk
 from .weights import refuse_samplers, route_weights
@@ -45,13 +46,13 @@ def route(problem: Problem) -> list[dict[str, Any]]:
         for key in sorted(params, key=lambda key: key.startswith(f"{name}__")):
             inner = _addressed(key, name, estimators)
             if inner == key and routing is not None:
-                inner = _requested_as(routing, key)
+                inner = _requested_as(estimator, key)
             if inner is not None:
                 _check_follows_rows(name, estimator, key, params[key], X)
                 own[inner] = params[key]
                 unused.discard(key)
         is_router = isinstance(routing, MetadataRouter)
-        if is_router and groups is not None and _requested_as(routing, "groups"):
+        if is_router and groups is not None and _requested_as(estimator, "groups"):
             own.setdefault("groups", np.asarray(groups))
         if weight is not None:
             own |= dict.fromkeys(route_weights(name, estimator, routing), weight)
@@ -87,19 +88,21 @@ def _check_address(key: str, params: Mapping[str, Any], estimators: Mapping[str,
             )
 
 
-def _requested_as(routing: Any, key: str) -> str | None:
-    if isinstance(routing, MetadataRouter):
-        return key if routing.consumes("fit", [key]) else None
-    requests = routing.fit.requests.items()
-    return next((k for k, alias in requests if alias == key or (alias is True and k == key)), None)
+def _requested_as(estimator: Any, key: str) -> str | None:
+    """The argument of ``fit`` under which `estimator` has asked for the metadata `key`."""
+    routing = get_routing_for_object(estimator)
+    is_router = isinstance(routing, MetadataRouter)
+    for name, alias in (own_fit_requests(estimator) if is_router else routing.fit.requests).items():
+        if alias == key or (alias is True and name == key):
+            return name
+    return key if is_router and routing.consumes("fit", [key]) else None
 
 
 def _receivers(estimator: Any, key: str) -> Iterator[tuple[Any, str]]:
     """Each part of a model, with the name under which it would get `key`."""
     for found, _ in walk(estimator):
-        routing = get_routing_for_object(found) if is_routed() else None
-        is_consumer = routing is not None and not isinstance(routing, MetadataRouter)
-        yield found, (is_consumer and _requested_as(routing, argument_of(key))) or argument_of(key)
+        requested = is_routed() and _requested_as(found, argument_of(key))
+        yield found, requested or argument_of(key)
     yield estimator, argument_of(key)  # a model without get_params
 
 

@@ -15,7 +15,7 @@ from .._notice import Notice
 from .._parallel import Progress, Workers, run_tasks
 from .._resampling.splits import Split
 from .store import Store
-from .task import Job, Keep, Refit, run_resample
+from .task import Keep, Refit, RefitJob, run_resample
 
 _PATIENCE = 30  # failures without one success, after which the rest are not tried
 _MOST_WARNINGS = 10
@@ -50,7 +50,7 @@ def _key(number: int, split: Split, keep: Keep | None) -> str:
 class RefitRun:
     """Runs resamples in order, from `memory` where they are finished already."""
 
-    def __init__(self, job: Job, memory: Any, workers: Workers) -> None:
+    def __init__(self, job: RefitJob, memory: Any, workers: Workers) -> None:
         self.job, self.workers = job, workers
         self.store = None
         if memory is not None:

@@ -33,7 +33,7 @@ from .fitting import Fitter, Recipe, find_shared_steps
 from .metadata import route
 from .run import RefitRun
 from .schemes.base import RefitScheme
-from .task import Job
+from .task import RefitJob
 from .trial import check_validation_sets, examine_scorers
 
 
@@ -94,7 +94,7 @@ def run_refit(
     recipes = _recipes(problem)
     find_shared_steps(recipes, sample)
     assessor = Assessor(problem.metrics, sample, [segment.rows for segment in cohort.segments])
-    job = Job(problem.inputs["X"], recipes, problem.model_of_side, assessor, seed)
+    job = RefitJob(problem.inputs["X"], recipes, problem.model_of_side, assessor, seed)
     check_validation_sets(job, scheme.tested)
     inputs = problem.inputs | problem.params
     usage = Usage(sample.n_rows, inputs, is_frozen=False, shuffles=scheme.shuffles)

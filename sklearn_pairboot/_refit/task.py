@@ -22,7 +22,7 @@ from .assessor import Assessor
 from .fitting import Fitter, Recipe
 from .witness import Witness, arrays_in, observe
 
-Keep = Callable[["Job", Sequence[Fitted], Array, list[list[Any]]], Any]
+Keep = Callable[["RefitJob", Sequence[Fitted], Array, list[list[Any]]], Any]
 """Makes what a scheme keeps beside the scores, of the models, their test rows and predictions."""
 
 
@@ -60,7 +60,7 @@ class Refit:
 
 
 @dataclass(eq=False)
-class Job:
+class RefitJob:
     """What all resamples share. `model_of_side` is the recipe of each side of the comparison."""
 
     X: Any
@@ -79,12 +79,12 @@ class Job:
         return 2**20
 
 
-def keep_predictions(job: Job, models: Any, rows: Array, predictions: list[list[Any]]) -> Any:
+def keep_predictions(job: RefitJob, models: Any, rows: Array, predictions: list[list[Any]]) -> Any:
     return predictions
 
 
 def run_resample(
-    job: Job, number: int, split: Split, keep: Keep | None, is_witness: bool = False
+    job: RefitJob, number: int, split: Split, keep: Keep | None, is_witness: bool = False
 ) -> Refit:
     """Fit, predict and score. `number` decides the seeds; 0 is the fit on the original rows."""
     with seeded_globally(job.seed, number):
@@ -92,7 +92,7 @@ def run_resample(
 
 
 def _fit_and_score(
-    job: Job, number: int, split: Split, keep: Keep | None, is_witness: bool
+    job: RefitJob, number: int, split: Split, keep: Keep | None, is_witness: bool
 ) -> Refit:
     refit, assessor, test = Refit(), job.assessor, split.test
     if not test.size:

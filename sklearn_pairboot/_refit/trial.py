@@ -16,12 +16,12 @@ from .._predict.isolation import private_copy
 from .._resampling.splits import Split
 from .._warning_filters import gathered
 from .fitting import Fitter, Recipe
-from .task import Job, keep_predictions, run_resample
+from .task import RefitJob, keep_predictions, run_resample
 
 _MOST_TRIALS = 5
 
 
-def examine_scorers(job: Job, splits: Iterable[Split], usage: Usage) -> None:
+def examine_scorers(job: RefitJob, splits: Iterable[Split], usage: Usage) -> None:
     """Set up the job's metrics once, so that all workers and resamples treat them alike."""
     assessor = job.assessor
     if not any(m.traits.is_replayed or m.traits.requests for m in assessor.metrics):
@@ -39,14 +39,14 @@ def examine_scorers(job: Job, splits: Iterable[Split], usage: Usage) -> None:
         raise result.error
 
 
-def check_validation_sets(job: Job, tested: Array) -> None:
+def check_validation_sets(job: RefitJob, tested: Array) -> None:
     """Raise if a model would stop early, or tune itself, on the `tested` rows."""
     for recipe in job.recipes:
         for key, value in recipe.params.items():
             check_validation_set(recipe.name, key, value, tested, _forms_of_rows(job, recipe, key))
 
 
-def _forms_of_rows(job: Job, recipe: Recipe, key: str) -> Iterator[Any]:
+def _forms_of_rows(job: RefitJob, recipe: Recipe, key: str) -> Iterator[Any]:
     """X, y, and what the steps before the one that gets `key` make of X."""
     sample, model = job.assessor.sample, recipe.estimator
     yield job.X

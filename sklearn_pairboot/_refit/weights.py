@@ -11,11 +11,11 @@ from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+from sklearn.utils.metadata_routing import WARN, MetadataRouter, get_routing_for_object
 
-from .._compat import declines_weights
+from .._compat import own_fit_requests
 from .._counts import Array
-from .._leaks.nested import Fit, estimators_in, intercept, is_routed, walk
+from .._leaks.nested import FitMethod, estimators_in, intercept, is_routed, walk
 
 _WRAPPED = ("estimator", "regressor", "estimators", "final_estimator")
 
@@ -164,13 +164,28 @@ def _requests_weights(estimator: Any) -> bool:
     return bool(get_routing_for_object(estimator).consumes("fit", ["sample_weight"]))
 
 
+def _declines_weights(estimator: Any) -> bool:
+    """Whether it has asked for no weights, or for other metadata in their place."""
+    return own_fit_requests(estimator).get("sample_weight") not in (
+        None,
+        True,
+        "sample_weight",
+        WARN,
+    )
+
+
 def route_weights(name: str, estimator: Any, routing: Any) -> list[str]:
     """The arguments of ``fit`` that carry the weights. `routing` is None unless that is on."""
-    is_declined = routing is not None and any(declines_weights(part) for part, _ in walk(estimator))
+    is_declined = routing is not None and any(
+        _declines_weights(part) for part, _ in walk(estimator)
+    )
     if is_declined and not _requests_weights(estimator):
         return []
     refuse_samplers(name, estimator)
-    is_router = isinstance(routing, MetadataRouter)
+    # From scikit-learn 1.10, a plain model is a router too, for the sake of its callbacks.
+    is_router = isinstance(routing, MetadataRouter) and any(
+        found is not estimator or "cv" in params for found, params in walk(estimator)
+    )
     try:
         keys, *_ = (_weight_keys(model, is_final=True) for model in _predictors(estimator))
         for found, params in walk(estimator):
@@ -214,13 +229,13 @@ def accept_weights(estimator: Any) -> None:
             intercept(found, "fit", "weights", _by_routing)
 
 
-def _to_steps(pipeline: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
+def _to_steps(pipeline: Any, fit: FitMethod, X: Any, y: Any, params: dict[str, Any]) -> Any:
     if not is_routed() and (weight := params.pop("sample_weight", None)) is not None:
         params = dict.fromkeys(_weight_keys(pipeline, is_final=True), weight) | params
     return fit(X, y, **params)
 
 
-def _to_branches(union: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
+def _to_branches(union: Any, fit: FitMethod, X: Any, y: Any, params: dict[str, Any]) -> Any:
     if not is_routed() and (weight := params.pop("sample_weight", None)) is not None:
         for branch in filter(_weight_keys, _branches(union)):
             method = "fit_transform" if hasattr(branch, "fit_transform") else "fit"
@@ -228,11 +243,13 @@ def _to_branches(union: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -
     return fit(X, y, **params)
 
 
-def _given(weight: Array, branch: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
+def _given(
+    weight: Array, branch: Any, fit: FitMethod, X: Any, y: Any, params: dict[str, Any]
+) -> Any:
     return fit(X, y, **dict.fromkeys(_weight_keys(branch), weight) | params)
 
 
-def _by_routing(wrapper: Any, fit: Fit, X: Any, y: Any, params: dict[str, Any]) -> Any:
+def _by_routing(wrapper: Any, fit: FitMethod, X: Any, y: Any, params: dict[str, Any]) -> Any:
     if is_routed() or params.get("sample_weight") is None:
         return fit(X, y, **params)
     kind = type(wrapper).__name__

@@ -87,3 +87,9 @@ def test_frozen_scorers_with_other_weights_count_the_rows_that_have_no_sample_we
         for weight in (y, np.ones(200), OTHER)
     ]
     assert_allclose(found.scores_.score, expected)
+
+
+def test_a_plain_model_needs_no_request_for_the_comparisons_own_weights():
+    options = {"scoring": "neg_log_loss", "refit": "cv", "cv": CV, "sample_weight": WEIGHT}
+    found = compare(X, y, LogisticRegression(), **options)
+    assert found.scores_.score.item() == pytest.approx(by_hand(WEIGHT, WEIGHT))

@@ -19,7 +19,7 @@ from ..._resampling.splits import Split
 from ..._result.records import Design, Settings
 from ..assessor import Assessor
 from ..collector import Collector
-from ..task import Job
+from ..task import RefitJob
 from .out_of_bag import TEST_WEIGHT, Bagged, OutOfBag
 
 _MOST_PAIRS = 250_000
@@ -93,7 +93,7 @@ def _blend(out_of_bag: Array, apparent: Array, chance: Array, sign: Array) -> Ar
 
 
 def _keep_no_information(
-    job: Job, models: Sequence[Fitted], rows: Array, predictions: Any
+    job: RefitJob, models: Sequence[Fitted], rows: Array, predictions: Any
 ) -> Array:
     return no_information(job.assessor, models, rows, job.seed)
 

@@ -18,7 +18,7 @@ from ..._inference.tables import MOST_UNDEFINED
 from ..._metrics.base import Metric
 from ..._predict.model import PREDICT
 from ..collector import Collector
-from ..task import Job, Refit
+from ..task import Refit, RefitJob
 
 
 class FoldSummary(NamedTuple):
@@ -37,7 +37,9 @@ class FoldSummary(NamedTuple):
     """Where the replicates are pseudo-values."""
 
 
-def keep_for_pooling(job: Job, models: Any, rows: Array, predictions: list[list[Any]]) -> list[Any]:
+def keep_for_pooling(
+    job: RefitJob, models: Any, rows: Array, predictions: list[list[Any]]
+) -> list[Any]:
     return list(map(_poolable, job.assessor.metrics, predictions))
 
 
