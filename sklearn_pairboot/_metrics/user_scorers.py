@@ -1,6 +1,7 @@
 """The two forms of a user's scorer: a function of predictions, and a callable of an estimator."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from .._counts import Array
 from .._notice import Notice
 from .._predict.cells import holds_collections, holds_text, rows_beside
 from .._predict.fitted import Fitted
-from .._predict.model import PREDICT, Model
+from .._predict.mistaken import refuse_shifted_labels
+from .._predict.model import PREDICT, SCORE, Model
 from .._predict.precomputed import Precomputed
 from .._predict.rows import Place, Rows, private_rows
 from .._predict.stand_in import StoredCalls, as_fitted
@@ -128,6 +130,8 @@ class ReplayedFunction(Replayed):
                 advice = "Weighted kappa needs the place of each in the order of the classes."
                 refuse(~np.isin(found, order), found, model.subject, "unlisted labels", advice)
         predicted = model.predicted(outcome)
+        if self.traits.is_users and not model.is_coded_like_y:
+            refuse_shifted_labels(predicted, outcome.values, model.subject)
         is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
         if is_boxed or predicted.dtype.kind == "f":
             predicted = as_numbers(predicted, model.subject)
@@ -197,6 +201,11 @@ class ReplayedScorer(Replayed):
 
     def examined(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
         metric = super().examined(sample, predictions, usage)
+        for calls in predictions if sample.outcome.is_binary else ():
+            # Scores that the callable asked for are held against the outcome like any others.
+            if asked := [method for method in SCORE if method in calls.model.outputs]:
+                with suppress(ValueError):  # it may read an output of another form
+                    calls.model.scores(asked, sample.outcome, 1)
         # Copying and watching a large model in every resample would rival its fit.
         return metric.updated(is_harmless=all(calls.is_harmless for calls in predictions))
 

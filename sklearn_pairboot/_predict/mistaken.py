@@ -85,22 +85,28 @@ def refuse_other_coding(predicted: Array, outcome: Outcome, subject: str) -> Non
     # By chance, a small sample can lack a class that is predicted now and then.
     foreign = np.bincount(codes)[[label not in classes for label in distinct.tolist()]]
     is_common = foreign.sum() > 0.1 * codes.size and len(classes) <= _FEW_CLASSES
-    if is_common or foreign.max(initial=0) >= _OFTEN or _is_shifted(predicted, outcome, never):
-        raise ValueError(
-            f"{subject} predicts the labels {listing(sorted(distinct.tolist(), key=str))}, but y "
-            f"holds {listing(outcome.classes)}. Code the predictions as y is coded, such as with "
-            "the encoder's inverse_transform. If the codes do agree, list all classes in labels."
-        )
+    if is_common or foreign.max(initial=0) >= _OFTEN:
+        raise _other_coding(distinct, outcome.classes, subject)
+    refuse_shifted_labels(predicted, outcome.values, subject)
 
 
-def _is_shifted(predicted: Array, outcome: Outcome, never: set[Any]) -> bool:
-    """Whether counting the classes from one more or less would make most predictions right."""
-    y = outcome.values
-    if outcome.codes is None or not {predicted.dtype.kind, y.dtype.kind} <= set("iuf"):
-        return False
+def refuse_shifted_labels(predicted: Array, y: Array, subject: str) -> None:
+    """Raise where counting three or more classes from 1 more or less makes most labels right."""
+    are_numbers = {predicted.dtype.kind, y.dtype.kind} <= set("iuf")
+    if not (are_numbers and y.ndim == 1 and predicted.shape == y.shape):
+        return
     error = y.astype(np.float64) - predicted
-    as_given = max(2 * np.count_nonzero(error == 0), np.bincount(outcome.codes).max())
-    return any(
-        end in never and np.count_nonzero(error == shift) > as_given
-        for shift, end in ((1, y.max()), (-1, y.min()))
+    n_right = np.count_nonzero(error == 0)
+    for shift, end in ((1, y.max()), (-1, y.min())):
+        if (n_shifted := np.count_nonzero(error == shift)) > 2 * n_right and end not in predicted:
+            classes, sizes = np.unique(y, return_counts=True)
+            if 2 < classes.size <= _FEW_CLASSES and n_shifted > sizes.max():
+                raise _other_coding(pd.unique(predicted), classes, subject)
+
+
+def _other_coding(predicted: Array, classes: Array, subject: str) -> ValueError:
+    return ValueError(
+        f"{subject} predicts the labels {listing(sorted(predicted.tolist(), key=str))}, but y "
+        f"holds {listing(classes)}. Code the predictions as y is coded, such as with the "
+        "encoder's inverse_transform. If the codes do agree, list all classes in labels."
     )

@@ -227,7 +227,9 @@ def as_fitted(model: Model, outcome: Outcome) -> Fitted:
                 else (model.scores(SCORE, outcome, None))
             )
         estimator = _EchoClassifier(outcome, are_numbers and 0 <= X.min() <= X.max() <= 1)
-    return Fitted(model.name, estimator, X.reshape(len(X), -1))
+    echo = Fitted(model.name, estimator, X.reshape(len(X), -1))
+    echo.readings = model.readings
+    return echo
 
 
 def _are_other_columns(X: Array, outcome: Outcome) -> bool:

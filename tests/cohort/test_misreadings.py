@@ -129,10 +129,11 @@ def test_labels_in_another_coding_are_refused(recode):
     assert found.scores_.score.item() == approx(np.mean(X["m"] == y))
 
 
-def test_a_shift_is_seen_where_the_lowest_code_is_never_predicted():
+@pytest.mark.parametrize("scoring", ["accuracy", make_scorer(lambda y, p: np.mean(y == p))])
+def test_a_shift_is_seen_where_the_lowest_code_is_never_predicted(scoring):
     y = np.repeat([1, 2, 3], [3, 50, 50])
     with pytest.raises(ValueError, match="Code the predictions as y is coded"):
-        compare({"m": np.maximum(y - 1, 1)}, y, scoring="accuracy")
+        compare({"m": np.maximum(y - 1, 1)}, y, scoring=scoring)
 
 
 def test_rare_classes_on_either_side_are_no_other_coding():
@@ -147,6 +148,7 @@ def test_rare_classes_on_either_side_are_no_other_coding():
     [
         *("gini", "ks", "average_precision", "log_loss", "lorenz_gini"),
         make_scorer(lambda y, p: np.mean(y * p), response_method="predict_proba"),
+        lambda model, X, y: np.mean(y * model.predict_proba(X)[:, 1]),
         *(partial_auc(0.2), at_threshold("f1", 0.5), ScorerPair("roc_auc", "roc_auc")),
     ],
 )

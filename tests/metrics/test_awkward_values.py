@@ -1,13 +1,19 @@
 """Rows without weight, outliers, narrow floats and negative amounts."""
 
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.special import logit
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from tests.helpers import binary_cohort, codes, compare
 
@@ -104,6 +110,22 @@ def test_a_model_keeps_its_own_interval_where_another_is_undefined():
         beside = compare(X, y, baseline=baseline, **options).calibration_.query("model == 'new'")
         pd.testing.assert_frame_equal(beside.reset_index(drop=True), alone)
     assert alone.ci_low.notna().all()
+
+
+def test_a_constant_has_no_slope_though_its_fits_differ():
+    X, y = binary_cohort(1000)
+    is_unrated = np.arange(1000) < 400
+    X = logit(np.column_stack([np.where(is_unrated, 0.3, X["old"]), X["new"]]))
+    models = {
+        name: make_pipeline(
+            FunctionTransformer(itemgetter((slice(None), [j]))), LogisticRegression()
+        )
+        for j, name in enumerate(["old", "new"])
+    }
+    options = {"scoring": "calibration_slope", "by": is_unrated, "refit": "cv", "cv": KFold(5)}
+    old, new = compare(X, y, models, **options).scores_.query("segment == 'by=True'").itertuples()
+    assert np.isnan(old.score)
+    assert new.ci_low < 1 < new.ci_high
 
 
 def test_an_estimate_outside_its_interval_carries_no_verdict():
