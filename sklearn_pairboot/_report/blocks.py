@@ -34,7 +34,7 @@ class Facts(NamedTuple):
     items: list[tuple[str, str]]
 
 
-class Cell(NamedTuple):
+class TableCell(NamedTuple):
     """`detail` goes under the text. `tone` is "good" or "bad" for a finding that stands out."""
 
     text: str
@@ -46,7 +46,7 @@ class Table(NamedTuple):
     """The first of the `rows` is the header. `is_number` says which columns are set flush right."""
 
     caption: str
-    rows: list[list[Cell]]
+    rows: list[list[TableCell]]
     is_number: list[bool]
     notes: list[str]
 
@@ -59,7 +59,7 @@ class Picture(NamedTuple):
 
 
 Block = Prose | Bullets | Facts | Table | Picture
-Column = tuple[str | Cell, Sequence[str | Cell]]
+Column = tuple[str | TableCell, Sequence[str | TableCell]]
 
 
 class Section(NamedTuple):
@@ -78,7 +78,9 @@ class Document(NamedTuple):
 
 def table(caption: str, *columns: Column, numbers: slice, notes: Sequence[str] = ()) -> Table:
     """A table from its columns, of which `numbers` hold figures."""
-    cells = ([Cell(c) if isinstance(c, str) else c for c in (top, *rest)] for top, rest in columns)
+    cells = (
+        [TableCell(c) if isinstance(c, str) else c for c in (top, *rest)] for top, rest in columns
+    )
     places = range(len(columns))
     rows = [list(row) for row in zip(*cells, strict=True)]
     return Table(caption, rows, [i in places[numbers] for i in places], list(notes))

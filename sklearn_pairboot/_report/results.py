@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from .._result.table import Row, grouped
-from .blocks import Cell, Column, Table, shortened, table
+from .blocks import Column, Table, TableCell, shortened, table
 from .voice import OFF_TARGET, Voice, brief, places_of
 from .wording import MISSING, number, p_value, quoted
 
@@ -22,8 +22,8 @@ def urgency(row: Row) -> float:
     return _URGENCY.get(row.get("verdict", row.get("status", "")), 4) + (row.get("p_adjusted") or 0)
 
 
-def _judged(say: Voice, row: Row, detail: str = "", lead: str = "") -> Cell:
-    return Cell(lead + say.verdict(row), detail, _TONES.get(say.starred(row), ""))
+def _judged(say: Voice, row: Row, detail: str = "", lead: str = "") -> TableCell:
+    return TableCell(lead + say.verdict(row), detail, _TONES.get(say.starred(row), ""))
 
 
 def _is_tested(say: Voice, row: Row) -> bool:
@@ -50,12 +50,12 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
     scores = {(row["metric"], row["model"]): row for row in tables.scores.overall} | levels
     names = brief(list(result.models), 32)
     titles = brief([say.names[name] for name in result.metrics], 44)
-    heads = {name: Cell(titles[say.names[name]], say.reading(name)) for name in result.metrics}
+    heads = {name: TableCell(titles[say.names[name]], say.reading(name)) for name in result.metrics}
     notes = _key(say, [*rows.values(), *levels.values()])
 
-    def cell(metric: str, model: str) -> Cell:
+    def cell(metric: str, model: str) -> TableCell:
         if (key := (metric, model)) not in rows and key not in levels:
-            return Cell(say.score(scores[key]))
+            return TableCell(say.score(scores[key]))
         detail = f"{say.difference(rows[key])} ({say.interval(rows[key])})" if key in rows else ""
         if key in levels:
             return _judged(say, levels[key], detail, f"{say.score(levels[key])}: ")
@@ -73,8 +73,10 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
         for model in [old, *result.challengers]:
             if model != old and len(result.models) == 2:
                 own = [say.score(scores[name, model]) for name in metrics]
-                columns.append((Cell(names[model], "score"), own))
-            head = Cell(names[model], "baseline score" if model == old else "against the baseline")
+                columns.append((TableCell(names[model], "score"), own))
+            head = TableCell(
+                names[model], "baseline score" if model == old else "against the baseline"
+            )
             columns.append((head, [cell(name, model) for name in metrics]))
         yield table(caption, *columns, numbers=slice(0), notes=cut + notes)
         return

@@ -112,6 +112,12 @@ def test_a_model_keeps_its_own_interval_where_another_is_undefined():
     assert alone.ci_low.notna().all()
 
 
+def test_a_constant_has_no_slope_though_its_last_digit_differs():
+    risk = 0.3 + 1e-16 * (np.arange(90) % 2)
+    with pytest.raises(ValueError, match="constant"):
+        compare({"m": risk}, np.arange(90) % 3 == 0, scoring="calibration_slope")
+
+
 def test_a_constant_has_no_slope_though_its_fits_differ():
     X, y = binary_cohort(1000)
     is_unrated = np.arange(1000) < 400

@@ -25,7 +25,7 @@ class Recalibration:
         unit, mass = sample.unit, sample.mass
         self.with_slope = with_slope
         self.centre = float(x.mean())
-        x = x - self.centre
+        x = (x - self.centre) * (np.ptp(x) > 1e-12)  # a constant may vary in its last digit
         events = np.flatnonzero(is_event)
         self.of_events = CellSums(
             np.repeat([0, 1], events.size),

@@ -121,7 +121,7 @@ class FoldScores:
         share = n_defined(scores) / self.is_fitted.sum(axis=0)
         # Folds that serve another model are not too small. A model that none of them defines, as
         # with the slope of a constant, would get its pooled score from how its fits differ.
-        can_pool &= (share > 0) | ~_for_any(share > 0.5)
+        can_pool &= (share > 0) | ~_for_any(2 * n_defined(scores) > self.has_rows.sum(axis=0))
         is_sparse = _for_any((share < 1 - MOST_UNDEFINED) & (can_pool | (share > 0)))
         is_pooled = can_pool & (is_sparse | np.array([[t.needs_pooling] for t in traits]))
         is_pooled[1:] = can_pool[1:]
