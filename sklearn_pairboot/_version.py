@@ -8,7 +8,7 @@ import pandas
 import scipy
 import sklearn
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 
 def current_versions() -> dict[str, str]:

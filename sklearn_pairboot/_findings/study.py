@@ -116,11 +116,18 @@ class Study(ABC):
     @cached_property
     def can_judge(self) -> Array:
         """Whether a verdict can rest on each segment, measure and model."""
-        misread = {notice.misread for notice in (*self.notices, *self.below_chance)}
-        # Two scorers of one model are named after themselves, and share what it predicts.
-        is_shared = not misread <= {None, *self.layout.models}
-        is_trusted = [not is_shared and model not in misread for model in self.layout.models]
-        return self.is_supported[:, :, None] & is_trusted
+        models = self.layout.models
+        is_trusted = np.ones((len(models), len(self.metrics)), dtype=bool)
+        is_blind = np.array([metric.traits.ignores_reversal for metric in self.metrics])
+        for notice in (n for n in (*self.notices, *self.below_chance) if n.misread is not None):
+            # Two scorers of one model are named after themselves, and share what it predicts.
+            touched = models.index(notice.misread) if notice.misread in models else slice(None)
+            is_trusted[touched] &= is_blind & (notice.code == "reversed_scores")
+        can_judge = self.is_supported[:, :, None] & self.layout.least_of_parts(is_trusted).T
+        if any(metric.traits.is_users for metric in self.metrics):
+            # A scorer that resampling shifts for one model distorts that model's differences too.
+            can_judge &= ~self._levels("auto", 0.05).is_outside.reshape(can_judge.shape)
+        return can_judge
 
     @property
     def can_rank(self) -> Array:

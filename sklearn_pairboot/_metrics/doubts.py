@@ -1,6 +1,7 @@
 """Signs that a model's predictions are not what the metrics take them for."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from scipy.special import gammaln, ndtr, stdtrit
 
 from .._cohort.cohort import Sample
 from .._cohort.columns import listing
-from .._cohort.outcome import Outcome
+from .._cohort.outcome import Outcome, read_outcome
 from .._counts import Array
 from .._notice import Notice
 from .._predict.model import Model
@@ -18,6 +19,7 @@ from .base import Metric
 
 CLEARLY = 3.0
 """Standard errors beyond which a sign is not put down to chance."""
+_MOST_LABELS = 30
 _FEWEST_ROWS = 5  # of a class, for its mean scores to say anything
 
 
@@ -25,9 +27,9 @@ def reversed_notice(model: str, evidence: str, metric: str | None = None) -> Not
     """Say that a model seems to score the other class."""
     return Notice(
         "reversed_scores",
-        f"Model {model!r} {evidence}, so it gets no verdict. Scores are never flipped: higher must "
-        "mean more likely to be the event. Negate points or grades for which high is good, and "
-        "check that pos_label names the event.",
+        f"Model {model!r} {evidence}, so it gets no verdict where their direction matters. Scores "
+        "are never flipped: higher must mean more likely to be the event. Negate points or grades "
+        "for which high is good, and check that pos_label names the event.",
         metric=metric,
         misread=model,
     )
@@ -60,24 +62,48 @@ def misreadings(sample: Sample, models: Sequence[Model]) -> list[Notice]:
     if sample.exposure is not None:
         return list(_totals_for_rates(sample, models))
     outcome = sample.outcome
-    if type(outcome) is not Outcome or outcome.classes is None:
+    if type(outcome) is not Outcome:
         return []
+    if outcome.classes is None:
+        if outcome.values.ndim > 1 or not _are_binary(outcome.values):
+            return []
+        # The squared error of probabilities is a Brier score.
+        sample = replace(sample, outcome=read_outcome(outcome.values, has_classes=True))
+        models = [m for m in models if _are_probabilities(m.readings.values)]
     notices: list[Notice] = []
-    flipped: list[Notice] = []
     for model in models:
-        read = model.readings
-        scores, is_of_first = read.scores, read.scored_class == 0
-        if scores is None and outcome.is_binary and outcome.positive is not None:
-            scores, is_of_first = (
-                read.values,
-                outcome.positive == 0 and isinstance(model, Precomputed),
-            )
-        if scores is not None:
-            notices += _swapped_classes(sample, model.name, 1 - scores if is_of_first else scores)
-        elif outcome.is_binary and read.labels is not None:
-            flipped += _swapped_classes(sample, model.name, read.labels)
-    # One model may well fail every item; if all do, y is coded the other way.
-    return notices + flipped * (len(flipped) == len(models))
+        if (scores := _class_scores(model, sample.outcome)) is not None:
+            notices += _swapped_classes(sample, model.name, scores)
+    return notices
+
+
+def _are_binary(values: Array) -> bool:
+    are_numbers = values.dtype.kind in "biuf"
+    return are_numbers and all(np.isin(part, (0, 1)).all() for part in (values[:100], values))
+
+
+def _are_probabilities(values: Array | None) -> bool:
+    return values is not None and bool(0 <= values.min() <= values.max() <= 1)
+
+
+def _class_scores(model: Model, outcome: Outcome) -> Array | None:
+    """What the metrics read, as a column per class; for two classes, that of the second."""
+    read = model.readings
+    if read.scores is not None:
+        return 1 - read.scores if read.scored_class == 0 else read.scores
+    if read.values is not None and outcome.is_binary and outcome.positive is not None:
+        is_of_first = outcome.positive == 0 and isinstance(model, Precomputed)
+        return 1 - read.values if is_of_first else read.values
+    # Labels that are wrong on every row are those of a broken model: recoded ones err now and then.
+    if (
+        read.labels is None
+        or outcome.n_classes > _MOST_LABELS
+        or (read.labels != outcome.codes).all()
+    ):
+        return None
+    return (
+        read.labels if outcome.is_binary else read.labels[:, None] == np.arange(outcome.n_classes)
+    )
 
 
 def _threshold(sample: Sample, z: float) -> float:
@@ -112,14 +138,20 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
     rows = np.arange(codes.size)
     means = sparse.csr_array((share, (codes, rows)), (n_classes, codes.size)) @ scores
     judged = np.flatnonzero(np.bincount(codes, mass > 0, n_classes) >= _FEWEST_ROWS)
-    if not np.isfinite(means[judged]).all():
+    if judged.size < 2 or not np.isfinite(means[judged]).all():
         return
     best = judged[linear_sum_assignment(means[np.ix_(judged, judged)], maximize=True)[1]]
-    moved = judged[best != judged]
+    moved, columns = judged[best != judged], best[best != judged]
+    # A model of grades that has drifted also fits their neighbours, but then the last column
+    # has nowhere better to go, and none is as poor for its own class as for the average one.
+    of_own = means[columns, columns]
+    is_poor = of_own < means[np.ix_(judged, columns)].mean(axis=0)
+    if not (is_poor.any() or (means[moved, columns] > of_own).all()):
+        return
     gain = by_chance = 0.0
     influence, overall = np.zeros(codes.size), mass / mass.sum()
-    for own, other in zip(moved, best[best != judged], strict=True):
-        gap = scores[:, other] - scores[:, own].astype(np.float64)
+    for own, other in zip(moved, columns, strict=True):
+        gap = np.subtract(scores[:, other], scores[:, own], dtype=np.float64)
         gap -= overall @ gap
         of_class = np.where(codes == own, share, 0)
         gain += of_class @ gap
@@ -135,7 +167,7 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
         yield reversed_notice(name, "gives events clearly lower scores than other rows")
         return
     message = (
-        f"Model {name!r} has columns that fit other classes clearly better than those they are "
+        f"Model {name!r} has predictions that fit other classes clearly better than those they are "
         f"read as ({listing(outcome.classes[moved])}), so it gets no verdict. Name each column "
         "after its class, or give their order in labels; check that y is coded as in training."
     )
@@ -160,7 +192,7 @@ def _totals_for_rates(sample: Sample, models: Sequence[Model]) -> Iterator[Notic
             message = (
                 f"Model {model.name!r} has predictions that grow in step with the exposure, like "
                 "expected totals, so it gets no verdict. With exposure they must be rates: divide "
-                "them by it."
+                "them by it. If they are, pass y / exposure, with exposure as sample_weight."
             )
             yield Notice("totals_for_rates", message, misread=model.name)
 

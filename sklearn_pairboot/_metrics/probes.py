@@ -196,7 +196,7 @@ class Probe:
 
         This shows a median too, and a mean that is rounded or that breaks ties at random.
         """
-        n_units, n_confirmed = int(unit.max()) + 1, 0
+        n_units, n_confirmed, n_missed = int(unit.max()) + 1, 0, 0
         for _ in range(8 * _N_PAIRS if 2 < n_units < unit.size else 0):
             pair = self.generator.choice(n_units, 2, replace=False)
             rows = np.flatnonzero(np.isin(unit, pair))
@@ -213,6 +213,8 @@ class Probe:
                 is_same(np.array(list(map(self.score, samples))), scores) for _ in range(40)
             ):
                 return False
+            elif (n_missed := n_missed + 1) > 4 * (n_confirmed + 1):
+                return False  # random ties excuse some misses, but not all
             if n_confirmed == _N_PAIRS:
                 break
         return n_confirmed >= _N_PAIRS // 4  # where most units score alike, few pairs can tell

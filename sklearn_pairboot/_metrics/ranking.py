@@ -220,7 +220,7 @@ class AlongRoc(Ranking):
 
 class KolmogorovSmirnov(AlongRoc):
     statistic = steps.LARGEST_GAP
-    traits = AlongRoc.traits._replace(is_symmetric=True)
+    traits = AlongRoc.traits._replace(is_symmetric=True, ignores_reversal=True)
 
 
 class PartialAuc(AlongRoc):

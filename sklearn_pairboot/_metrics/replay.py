@@ -118,6 +118,10 @@ class Replayed(Metric):
                     "but resamples would take those groups apart. Pass that column to fit as "
                     "groups."
                 )
+            if not usage.is_frozen and all(_are_floats(each) for each in predictions):
+                scaled = _Replay(metric, sample, [0.9 * each for each in predictions])
+                is_moved = not is_same(scaled.tried(probe.rows), probe.observed)
+                metric = metric.with_traits(reads_levels=is_moved and probe.merging is None)
         if probe.merging and usage.shuffles:
             raise ValueError(
                 f"refit='.632+' pairs every outcome with every prediction, which {self.name!r} "
@@ -168,6 +172,10 @@ class Replayed(Metric):
         if named:
             usage.check_pairing(named)
         return metric.updated(per_row=per_row)
+
+
+def _are_floats(predictions: Any) -> bool:
+    return isinstance(predictions, np.ndarray) and predictions.dtype.kind == "f"
 
 
 def _is_data(value: Any) -> bool:

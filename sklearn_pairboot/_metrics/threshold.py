@@ -61,7 +61,8 @@ class _Thresholded(Wrapper):
                 continue
             if 0 < self.threshold <= 1 and np.isin(own, (0, 1)).all():
                 continue  # labels stay as they are
-            is_apart = high < other_low or np.abs(other).mean() > _TIMES_LARGER * np.abs(own).mean()
+            is_larger = np.abs(other).mean() > _TIMES_LARGER * np.abs(own).mean()
+            is_apart = high < other_low or (is_larger and self.threshold != 0)
             if is_apart or (first in in_unit and np.mean(np.abs(other - 0.5) > 1) > _MOST_OUTSIDE):
                 raise ValueError(
                     f"{self.name!r} cuts every model at {self.threshold:g}, but model {first!r} "

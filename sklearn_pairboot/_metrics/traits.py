@@ -49,6 +49,10 @@ class Traits(NamedTuple):
     """Whether calling the other class the event changes nothing."""
     is_ranked: bool = False
     """Whether only the order of the rows' predictions matters."""
+    ignores_reversal: bool = False
+    """Whether that order may as well be reversed."""
+    reads_levels: bool = False
+    """Whether a user's function has been seen to change with the scale of the predictions."""
     is_clipped: bool = False
     """Whether it holds probabilities off 0, by an amount that all models must share."""
     is_replayed: bool = False
@@ -113,7 +117,7 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(["base_name", "horizon", "identity", "pos_label", "analytic_method"], _if_same),
     **dict.fromkeys(["direction", "target", "chance", "sign"], _if_same),
     **dict.fromkeys(["is_loss", "has_winner", "takes_weights", "is_symmetric"], operator.and_),
-    **dict.fromkeys(["is_clipped", "is_users"], operator.and_),
+    **dict.fromkeys(["is_clipped", "is_users", "ignores_reversal", "reads_levels"], operator.and_),
     **dict.fromkeys(["is_ranked", "is_replayed", "depends_on_prevalence"], operator.or_),
     **dict.fromkeys(["averages_classes", "scores_counts", "needs_pooling"], operator.or_),
 }

@@ -135,6 +135,8 @@ class ReplayedFunction(Replayed):
         is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
         if is_boxed or predicted.dtype.kind == "f":
             predicted = as_numbers(predicted, model.subject)
+            if outcome.classes is None and predicted.shape == outcome.values.shape:
+                model.readings.values = predicted
             if "labels_pred" in self.parameters:  # a clustering score
                 advice = "This metric needs labels. For probabilities or scores use at_threshold."
                 refuse(predicted % 1 != 0, predicted, model.subject, "fractional values", advice)
@@ -201,11 +203,15 @@ class ReplayedScorer(Replayed):
 
     def examined(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
         metric = super().examined(sample, predictions, usage)
-        for calls in predictions if sample.outcome.is_binary else ():
-            # Scores that the callable asked for are held against the outcome like any others.
-            if asked := [method for method in SCORE if method in calls.model.outputs]:
-                with suppress(ValueError):  # it may read an output of another form
-                    calls.model.scores(asked, sample.outcome, 1)
+        # What the callable asked for is held against the outcome like any other prediction.
+        for model in (calls.model for calls in predictions):
+            with suppress(TypeError, ValueError):  # it may read an output of another form
+                if sample.exposure is not None and "predict" in model.outputs:
+                    model.values(sample.outcome)
+                elif sample.outcome.is_binary and (
+                    asked := [m for m in SCORE if m in model.outputs]
+                ):
+                    model.scores(asked, sample.outcome, 1)
         # Copying and watching a large model in every resample would rival its fit.
         return metric.updated(is_harmless=all(calls.is_harmless for calls in predictions))
 

@@ -146,7 +146,7 @@ def test_rare_classes_on_either_side_are_no_other_coding():
 @pytest.mark.parametrize(
     "scoring",
     [
-        *("gini", "ks", "average_precision", "log_loss", "lorenz_gini"),
+        *("gini", "average_precision", "log_loss", "lorenz_gini", "mean_squared_error"),
         make_scorer(lambda y, p: np.mean(y * p), response_method="predict_proba"),
         lambda model, X, y: np.mean(y * model.predict_proba(X)[:, 1]),
         *(partial_auc(0.2), at_threshold("f1", 0.5), ScorerPair("roc_auc", "roc_auc")),
@@ -172,6 +172,33 @@ def test_the_level_gives_reversal_away_where_events_are_few():
     )
     assert verdicts(found) == {"none"}
     assert "1 less the rate" in found.diagnostics_.query("code == 'reversed_scores'").message.item()
+
+
+def test_ks_is_the_same_either_way_and_keeps_its_verdict():
+    X, y = binary_cohort()
+    found = compare({k: -p for k, p in X.items()}, y, scoring=["ks", "gini"]).results_
+    assert found.verdict.tolist() == ["better", "none"]
+    assert found.difference[0] == approx(compare(X, y, scoring="ks").results_.difference[0])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_recoded_labels_get_no_verdict_but_a_model_that_fails_every_row_does(n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=300)
+    good = np.where(rng.random(300) < 0.8, y, rng.integers(n_classes, size=300))
+    X = {"good": good, "recoded": (good + 1) % n_classes, "broken": (y + 1) % n_classes}
+    assert compare(X, y, scoring="accuracy").results_.verdict.tolist() == ["none", "worse"]
+
+
+def test_a_model_of_grades_that_has_drifted_is_not_swapped():
+    rng = np.random.default_rng(0)
+    z, cuts = rng.normal(size=3000), np.linspace(-1.2, 1.2, 4)
+    y = np.digitize(z + 0.4 * rng.logistic(size=3000), cuts)
+    X = {
+        name: np.diff(expit((cuts + drift - z[:, None]) / 0.4), prepend=0, append=1)
+        for name, drift in {"stale": 0.8, "fresh": 0}.items()
+    }
+    assert verdicts(compare(X, y, scoring="log_loss")) == {"better"}
 
 
 def test_only_the_reversed_model_loses_its_verdict():
@@ -237,6 +264,24 @@ def policies(n=4000, seed=0):
     rng = np.random.default_rng(seed)
     rate, exposure = rng.gamma(3, 0.1, n), rng.uniform(0.05, 1, n)
     return rate, exposure, rng.poisson(rate * exposure)
+
+
+def own_error(y, predicted, sample_weight):
+    return -np.average((y - predicted) ** 2, weights=sample_weight)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        make_scorer(own_error),
+        lambda m, X, y, sample_weight: own_error(y, m.predict(X), sample_weight),
+    ],
+)
+def test_totals_are_noticed_under_a_scorer_of_the_users(scoring):
+    rate, exposure, claims = policies()
+    X = {"flat": np.full(rate.size, 0.3), "rate": rate, "count": rate * exposure}
+    found = compare(X, claims, scoring=scoring, exposure=exposure, n_resamples=200)
+    assert found.results_.verdict.tolist() == ["better", "none"]
 
 
 @pytest.mark.parametrize("scoring", ["mean_poisson_deviance", "lorenz_gini", "r2"])

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.signal import lfilter
 from scipy.special import logit
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from sklearn_pairboot import Blocks
 from tests.helpers import binary_cohort, codes, compare
 
 
@@ -147,3 +149,36 @@ def test_an_estimate_outside_its_interval_carries_no_verdict():
     assert 0 < row.ci_low < row.ci_high < row.difference
     assert (row.verdict, row.non_inferior) == ("none", False)
     assert "estimate_outside_interval" in codes(found)
+
+
+def test_a_difference_of_scores_that_resampling_shifts_carries_no_verdict():
+    rng = np.random.default_rng(1)
+    y = lfilter([1], [1, -0.8], rng.normal(size=600))
+    X = {"old": y + rng.normal(size=600), "new": y + 0.8 * rng.normal(size=600)}
+    scaled = make_scorer(lambda y, p: -np.mean(abs(y - p)) / np.mean(abs(np.diff(y))))
+    found = compare(X, y, scoring=scaled, resampling=Blocks(20), n_resamples=200)
+    assert found.results_.verdict.item() == "none"
+    assert "estimate_outside_interval" in codes(found)
+
+
+def test_a_users_loss_is_pooled_in_segments_as_the_known_one_is():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 1))
+    y = X[:, 0] + 6 * (rng.random(300) < 0.1)
+    own = make_scorer(lambda y, p: np.sqrt(np.mean((y - p) ** 2)))
+    scoring = {"own": own, "known": "root_mean_squared_error"}
+    found = compare(X, y, Ridge(), scoring=scoring, refit="cv", cv=KFold(10), by=np.arange(300) % 7)
+    assert found.scores_.score[::2].tolist() == approx(found.scores_.score[1::2].tolist())
+
+
+def test_a_scorer_that_draws_at_random_is_not_tried_for_long():
+    rng, calls = np.random.default_rng(0), []
+    X = rng.integers(40, size=(150, 12)) / 40
+    y = X[:, 0] + rng.normal(size=150)
+
+    def jittered(model, X, y):
+        calls.append(None)
+        return -np.mean(abs(y - model.predict(X + 0.01 * rng.normal(size=X.shape))))
+
+    compare(X, y, Ridge().fit(X, y), scoring=jittered, n_resamples=100)
+    assert len(calls) < 1500

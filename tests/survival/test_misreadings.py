@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_pairboot.survival import AUC, Brier, Concordance
+from sklearn_pairboot.survival import AUC, Brier, Concordance, Cox
 from tests.helpers import compare
 
 RNG = np.random.default_rng(0)
@@ -76,3 +76,18 @@ def test_narrow_times_reach_their_cap():
     assert scores({"m": risk(95)}, narrow, Brier(94.7)) == scores(
         {"m": risk(95)}, capped, Brier(94.7)
     )
+
+
+def test_a_name_may_round_its_horizon():
+    table = pd.DataFrame({"risk_183": risk(182.625), "risk_91": risk(91.3125)})
+    metric = Brier([91.3125, 182.625])
+    assert scores({"m": table}, Y, metric) == scores({"m": table.to_numpy()[:, ::-1]}, Y, metric)
+
+
+def test_the_age_at_entry_may_be_a_covariate_of_censoring():
+    y = Y.assign(time=Y.time + 100)
+    found, expected = (
+        scores({"m": RATE}, y.assign(**{name: 20 + 1000 * RATE}), AUC(190, censoring=Cox(name)))
+        for name in ("age_at_entry", "years")
+    )
+    assert found == expected

@@ -107,9 +107,12 @@ class FoldScores:
         traits = [metric.traits for metric in assessor.metrics]
         has_classes = assessor.sample.outcome.classes is not None
         is_ranked = np.array([[t.is_ranked] for t in traits])
-        # A user's function of scores or amounts may rank them, for all that is known.
+        # A user's function that ignores the scale of scores or amounts may well rank them.
         is_plain = np.array(
-            [[not t.is_users or (has_classes and t.methods == PREDICT)] for t in traits]
+            [
+                [not t.is_users or t.reads_levels or (has_classes and t.methods == PREDICT)]
+                for t in traits
+            ]
         )
         is_mean = self._adds_up(as_mean=True)
         is_total = self._adds_up(as_mean=False) & ~is_mean

@@ -9,7 +9,7 @@ import pandas as pd
 from ..._counts import Array
 from .events import NO_DELAYED_ENTRY, EventTimes
 from .histories import Histories, value_codes
-from .names import CENSORED, FLAGS, key, mentions_entry, names_end, names_entry
+from .names import CENSORED, FLAGS, key, mentions_entry, names_end, names_entry, words
 
 _WEIGHTS = {"weights", "sampleweight", "sampleweights", "caseweight", "samplingweight"}
 _WEIGHTS |= {"surveyweight", "ipw", "iptw"}  # "weight" alone is as often a patient's
@@ -63,7 +63,7 @@ def _is_entry(name: Any, column: Any, end: Array, is_used: bool) -> bool:
     if not ((entry > 0) & (entry <= end)).any():
         return False
     # Nobody enters after the end, whereas an age or a calendar time at entry may well exceed it.
-    fits = np.mean(entry > end) <= _FEW
+    fits = np.mean(entry > end) <= _FEW and not (is_used and "age" in words(name))
     return bool((fits or not is_used) if names_entry(name) else (fits and not is_used))
 
 

@@ -158,7 +158,7 @@ def _of_horizons(texts: list[str], horizons: Sequence[float]) -> list[int] | Non
     for column, text in enumerate(texts):
         if number := max(_times(text), key=claim, default=None):
             families[_family(number)][time_text(float(number[0]))].append(column)
-    matches = [[by_time[time_text(h)] for h in horizons] for by_time in families.values()]
+    matches = [[_named_after(h, by_time) for h in horizons] for by_time in families.values()]
     covering = [columns for columns in matches if all(columns)]
     units = {
         unit[1][0] for text in texts for n in _times(text) if (unit := _UNIT.match(text, n.end()))
@@ -168,6 +168,12 @@ def _of_horizons(texts: list[str], horizons: Sequence[float]) -> list[int] | Non
     if len(covering) != 1 or any(len(columns) > 1 for columns in covering[0]):
         return None
     return [column for [column] in covering[0]]
+
+
+def _named_after(horizon: float, by_time: dict[str, list[int]]) -> list[int]:
+    """A name may round a long horizon to whole units, as risk_183 does half of 365.25 days."""
+    rounded = {math.floor(horizon), math.ceil(horizon)} if horizon > 30 else ()
+    return by_time[time_text(horizon)] or [c for t in rounded for c in by_time[time_text(t)]]
 
 
 def _family(number: re.Match[str]) -> tuple[str, str]:
