@@ -57,12 +57,23 @@ class Conclusion:
         tables = Tables(*map(self.table, Tables._fields))
         tables = tables._replace(undefined=study.undefined(with_detail=False))
         tables, notices, replicates = without_lone_rows(tables, self.notices, self.replicates)
+        # Two scorers can agree on the few rows of a segment, and still be a change.
+        is_paired = any(metric.traits.side_names for metric in study.metrics)
+        unchanged = [
+            tuple(
+                layout.models[j]
+                for j in layout.challengers
+                if (0 if is_paired else s, j) in study.unchanged
+            )
+            for s in range(len(layout.segments))
+        ]
         return ComparisonResult(
             models=layout.models,
             baseline=layout.models[layout.baseline],
             metrics=_metrics(study, self._own_names),
             segments={
-                s.label: SegmentInfo(s.column, s.level, s.is_window) for s in cohort.segments
+                s.label: SegmentInfo(s.column, s.level, s.is_window, names)
+                for s, names in zip(cohort.segments, unchanged[1:], strict=True)
             },
             tables=tables,
             design=replace(
@@ -74,7 +85,7 @@ class Conclusion:
             ),
             settings=self.settings,
             outcome=_outcome(cohort.sample),
-            unchanged=[layout.models[model] for model in study.unchanged],
+            unchanged=unchanged[0],
             notices=notices,
             provenance=replace(
                 self._provenance,
@@ -108,6 +119,8 @@ def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
             metric = study.metrics[m]
             facts = {"base_name": metric.traits.base_name, "horizon": metric.traits.horizon}
             facts["curve_kinds"] = metric.traits.curve_kinds
+            if measure.has_status and isinstance(metric.traits.identity, str):
+                facts["calibration_measure"] = metric.traits.identity
         if margins is not None and not np.isnan(margins.size[m]):
             reference = scores[m] if measure.direction != "target" else measure.target
             facts["margin"] = float(margins.at(m, reference))

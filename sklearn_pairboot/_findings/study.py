@@ -43,8 +43,8 @@ class Study(ABC):
     ----------
     reasons : mapping
         By cell and resample, why a replicate is undefined, where it is not the metric's usual one.
-    unchanged : list of int
-        The challengers whose predictions are the baseline's on every row.
+    unchanged : set of (int, int)
+        Each segment and challenger whose predictions are the baseline's on every row there.
     traced : dict
         The curves that have been asked for so far.
     """
@@ -57,7 +57,7 @@ class Study(ABC):
     reasons: Mapping[Cell, Mapping[int, Reason]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     design: Design
-    unchanged: list[int] = field(default_factory=list)
+    unchanged: set[tuple[int, int]] = field(default_factory=set)
     traced: dict[Any, Curve] = field(default_factory=dict)
 
     @abstractmethod

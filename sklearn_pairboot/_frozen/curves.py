@@ -125,7 +125,7 @@ class _Bands:
         study, lines = self.study, self.sketch.lines
         owners, differences = [model.name for model in study.models], {}
         if is_paired and (baseline := lines[owners[study.layout.baseline]]).rows is None:
-            unchanged = [owners[model] for model in study.unchanged]
+            unchanged = [owners[model] for s, model in study.unchanged if not s]
             differences = {
                 name: self._difference(baseline, line, name in unchanged)
                 for name, line in lines.items()

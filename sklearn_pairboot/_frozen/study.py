@@ -199,7 +199,7 @@ def run_frozen(
         layout.least_of_parts(freedom),
         series,
     )
-    twin = twins(models, run.estimates[0])
+    twin = twins(models, run.estimates, [s.rows for s in cohort.segments], sample.n_rows)
     return FrozenStudy(
         cohort=cohort,
         metrics=metrics,
@@ -209,7 +209,7 @@ def run_frozen(
         reasons=drawn.reasons,
         notices=notices,
         design=design,
-        unchanged=[j for j in layout.challengers if twin[j] == twin[layout.baseline]],
+        unchanged=layout.like_baseline(twin),
         models=[model.snapshot() for model in models],
         predictions=predictions,
         scheme=scheme,

@@ -95,7 +95,7 @@ def undefined_notices(
 
 
 def spread_notices(
-    layout: Layout, found: Estimates, is_reliable: Array, unchanged: Collection[int]
+    layout: Layout, found: Estimates, is_reliable: Array, unchanged: Collection[tuple[int, int]]
 ) -> Iterator[Notice]:
     """Replicates that do not vary, drift, and interval ends that vary with the seed."""
     is_difference = found.columns.reference is not None
@@ -107,10 +107,11 @@ def spread_notices(
             ", so there is no verdict, and no evidence of equivalence. Check that the predictions "
             "are the intended ones; if so, these data cannot measure the uncertainty."
         )
-        if found.columns.model[j] in unchanged:
+        if (found.columns.segment[j], found.columns.model[j]) in unchanged:
+            where = "" if (0, found.columns.model[j]) in unchanged else " in this segment"
             message = (
-                f"{models[j]!r} is unchanged: its predictions are the baseline's on every row, so "
-                "there is no difference to judge. Check that they are the intended ones."
+                f"{models[j]!r} is unchanged{where}: its predictions are the baseline's on every "
+                "row, so there is no difference to judge. Check that they are the intended ones."
             )
         yield _at(layout, found, j, "zero_spread", message)
     for j in np.flatnonzero(found.is_persistent & ~found.is_flat):

@@ -27,6 +27,15 @@ class Measure:
     parts: Mapping[int, float] = field(default_factory=dict)
     """For an aggregate, the weight of the metric at each position."""
 
+    @property
+    def has_status(self) -> bool:
+        return can_be_on_target(self.target, self.has_winner, len(self.parts))
+
+
+def can_be_on_target(target: float | None, is_one_measure: bool, n_parts: int) -> bool:
+    """Not where the sides have different measures, nor in a sum, whose errors may cancel."""
+    return target is not None and is_one_measure and n_parts < 2
+
 
 class Columns(NamedTuple):
     """Quantities that get an interval. The arrays hold one position per column."""
@@ -65,6 +74,11 @@ class Layout:
     def n_positions(self) -> int:
         """The length of the scores' last axis."""
         return len(self.models) ** (2 if self.by_pair else 1)
+
+    def like_baseline(self, twins: list[list[int]]) -> set[tuple[int, int]]:
+        """Each segment and challenger that has the same entry of `twins` as the baseline."""
+        old, others = self.baseline, self.challengers
+        return {(s, j) for s, twin in enumerate(twins) for j in others if twin[j] == twin[old]}
 
     def position(self, model: Array | int, partner: Array | int) -> Array | int:
         """Where the scores of `model` stand, as compared with `partner`."""

@@ -145,9 +145,10 @@ def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) ->
     targets = [np.nan if m.target is None else m.target for m in layout.measures]
     target = np.array(targets, dtype=np.float64)[levels.columns.measure]
     side = (levels.low > target) + 2 * (levels.high < target)
+    has_status = np.array([m.has_status for m in layout.measures])[levels.columns.measure]
     labels = ["consistent with target", "above target", "below target", "none"]
     table = scores_table(layout, levels) | {
         "target": target,
-        "status": _names(labels, np.where(is_reliable(levels, is_supported), side, 3)),
+        "status": _names(labels, np.where(is_reliable(levels, is_supported) & has_status, side, 3)),
     }
     return {name: column[~np.isnan(target)] for name, column in table.items()}

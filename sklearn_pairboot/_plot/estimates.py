@@ -33,7 +33,7 @@ def estimates(
         usual = "difference" if tables.results and metric.target is None else "score"
         is_difference = (options.quantity or usual) == "difference"
         rows = (results if is_difference else levels if name in levels else scores).get(name, [])
-        shown = [_common(result, row) | {"panel": panel} for row in rows]
+        shown = [_common(say, row) | {"panel": panel} for row in rows]
         shown = [row for row in shown if row["model"] in options.models]
         if not shown:
             continue
@@ -72,7 +72,7 @@ def of_one_segment(
     return rows, [panel._replace(title=panel.title + options.key.place) for panel in panels]
 
 
-def _common(result: ComparisonResult, row: Row) -> dict[str, Any]:
+def _common(say: Voice, row: Row) -> dict[str, Any]:
     is_difference = "difference" in row
     return {
         "segment": row["segment"],
@@ -82,6 +82,6 @@ def _common(result: ComparisonResult, row: Row) -> dict[str, Any]:
         "estimate": row["difference" if is_difference else "score"],
         "ci_low": row["ci_low"],
         "ci_high": row["ci_high"],
-        "verdict": row.get("verdict", row.get("status", "")),
-        "is_overturned": is_difference and result.settings.overturns(row),
+        "verdict": say.starred(row) if "status" in row else row.get("verdict", ""),
+        "is_overturned": is_difference and say.result.settings.overturns(row),
     }

@@ -21,8 +21,8 @@ from .options import PlotOptions
 _BLUE, _RED, _DARK, _GREY = COLOURS[0], COLOURS[1], "#333333", "#999999"
 _LOOKS = {"better": (_BLUE, "D"), "worse": (_RED, "s")}
 _LOOKS |= {"above target": (_RED, ">"), "below target": (_RED, "<")}
-_LOOKS |= dict.fromkeys(["unresolved", "consistent with target", ""], (_DARK, "o"))
-_LOOKS |= {"none": (_GREY, "x")}
+_LOOKS |= dict.fromkeys(["unresolved", ""], (_DARK, "o"))
+_LOOKS |= {"consistent with target": (_DARK, "P"), "none": (_GREY, "x")}
 _MOST_TICKS = 12
 
 

@@ -16,7 +16,8 @@ from .curves import curves
 from .display import Display, Panel
 from .options import PlotOptions
 
-_FOREST = "Estimates and intervals. A dotted one has no verdict, and may run off the edge."
+_FOREST = "Estimates and intervals."
+_DOTTED = " A dotted one has no verdict, and may run off the edge."
 _KINDS: dict[str, tuple[Callable[[ComparisonResult, PlotOptions], Display], str]] = {
     "intervals": (intervals.intervals, _FOREST),
     "windows": (intervals.windows, "Estimates and intervals in each period of time."),
@@ -70,17 +71,28 @@ def pictures(result: ComparisonResult, plots: Any) -> tuple[list[Picture], list[
         overall = PlotOptions(result, "intervals", segment=WHOLE_COHORT, max_rows=_MOST_LINES)
         forest = intervals.intervals(result, overall)
         overview = intervals.Overview(forest.table, forest.panels[:_MOST_PANELS], forest.models)
-        first = [Picture(overview.to_svg(), _FOREST + _left_out(forest.panels))]
+        first = [Picture(overview.to_svg(), _FOREST + _dotted(overview) + _left_out(forest.panels))]
         if all(segment.is_window and "windows" in kinds for segment in result.segments.values()):
             kinds.remove("intervals")
     for kind in kinds:
         with suppress(*[NotApplicableError] * is_automatic(plots)):
             display = display_of(result, PlotOptions(result, kind))
-            caption = _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS) + _left_out(display.panels)
+            caption, cut = (
+                _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS),
+                _left_out(display.panels),
+            )
             for panel in display.panels[:_MOST_PANELS]:  # apart, so that pages can break between
                 display.panels = [panel]
-                others.append(Picture(display.to_svg(), caption))
+                others.append(Picture(display.to_svg(), caption + _dotted(display) + cut))
     return first, others
+
+
+def _dotted(display: Display) -> str:
+    if not isinstance(display, intervals.IntervalDisplay):
+        return ""
+    rows = display.table[display.table["panel"].isin([panel.name for panel in display.panels])]
+    rows = rows[rows["verdict"] == "none"].dropna(subset=["estimate", "ci_low", "ci_high"])
+    return _DOTTED * bool((rows["ci_low"] < rows["ci_high"]).any())
 
 
 def _left_out(panels: list[Panel]) -> str:

@@ -171,20 +171,36 @@ class Model(Memo, ABC):
         return predicted
 
 
-def twins(models: Sequence[Model], scores: Array) -> list[int]:
-    """For each model, the position of the first whose predictions are the same on every row.
+def twins(
+    models: Sequence[Model], scores: Array, segments: Sequence[Array], n_rows: int
+) -> list[list[int]]:
+    """For all rows and then each segment: by model, the first that predicts the same on each row.
 
-    Their `scores`, by metric and model, must agree too: equal columns may be named for different
-    classes. One model on two sides is no twin of itself, since two scorers read it differently.
+    Their `scores`, by segment, metric and model, must agree too: equal columns may be named for
+    different classes. One model on two sides is no twin of itself, since two scorers read it
+    differently.
     """
-    gaps = np.abs(scores[:, :, None] - scores[:, None, :])
-    agree = ~(gaps > 1e-12 * np.abs(scores[:, None, :])).any(axis=0)
-    found = list(range(len(models)))
-    for i, j in np.argwhere(agree).tolist():
-        if i < j == found[j] and models[i] is not models[j]:
-            contents = models[i].contents()
-            found[j] = found[i] if contents and _are_equal(contents, models[j].contents()) else j
+    gaps = np.abs(scores[..., None] - scores[:, :, None, :])
+    agree = ~(gaps > 1e-12 * np.abs(scores[:, :, None, :])).any(axis=1)
+    found = [list(range(len(models))) for _ in scores]
+    for s, i, j in np.argwhere(np.triu(agree, 1)).tolist():
+        if j == found[s][j] and models[i] is not models[j]:
+            first, second = (
+                [_take(part, segments[s - 1], n_rows) if s else part for part in model.contents()]
+                for model in (models[i], models[j])
+            )
+            found[s][j] = found[s][i] if first and _are_equal(first, second) else j
     return found
+
+
+def _take(output: Any, rows: Array, n_rows: int) -> Any:
+    """Some `rows` of an output; all of one that does not go by row."""
+    if isinstance(output, list):
+        if all(getattr(part, "shape", ())[:-1] == (n_rows,) for part in output):  # one per label
+            return [_take(part, rows, n_rows) for part in output]
+        return [output[row] for row in rows] if len(output) == n_rows else output
+    output = output.tocsr() if sparse.issparse(output) else np.asarray(output)
+    return output[rows] if output.shape[:1] == (n_rows,) else output
 
 
 def _are_equal(first: Any, second: Any) -> bool:

@@ -25,8 +25,8 @@ class Collector:
     reasons: dict[Cell, dict[int, Reason]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     doubts: dict[tuple[int, int], Notice] = field(default_factory=dict)
-    changed: set[int] = field(default_factory=set)
-    """The sides whose predictions have differed from the baseline's."""
+    changed: set[tuple[int, int]] = field(default_factory=set)
+    """Each segment and side whose predictions have differed from the baseline's."""
 
     @property
     def assessor(self) -> Assessor:
@@ -82,7 +82,6 @@ class Collector:
 
     def _note_changes(self, refit: Refit) -> None:
         """A fit that failed shows no sameness: it may have been the challenger's alone."""
-        twins = refit.twins or range(len(self.layout.models))
         if refit.twins is not None or refit.error is not None:
-            baseline = twins[self.layout.baseline]
-            self.changed |= {side for side, twin in enumerate(twins) if twin != baseline}
+            every = set(np.ndindex(self.shape[0], len(self.layout.models)))
+            self.changed |= every - self.layout.like_baseline(refit.twins or [])

@@ -118,7 +118,10 @@ def run_refit(
         reasons=collector.reasons,
         notices=[*notices, *_scheme_notices(scheme, evidence, layout)],
         design=replace(scheme.describe(settings.method), refitted=refitted, frozen=frozen),
-        unchanged=[j for j in layout.challengers if j not in collector.changed],
+        unchanged={
+            (s, j) for s in np.flatnonzero(scheme.tested_units).tolist() for j in layout.challengers
+        }
+        - collector.changed,
         scheme=scheme,
         features=features,
     )

@@ -38,8 +38,8 @@ class Refit:
     warnings: list[tuple[str, str, str]] = field(default_factory=list)
     """Stage, category and text."""
     witness: Witness | None = None
-    twins: list[int] | None = None
-    """For each side, the first that made the same predictions."""
+    twins: list[list[int]] | None = None
+    """By segment, for each side the first that made the same predictions."""
     has_failed: list[bool] = field(default_factory=list)
     """For each side, where the others still have `values`."""
     doubts: dict[tuple[int, int], Notice] = field(default_factory=dict)
@@ -117,7 +117,7 @@ def _fit_and_score(
         values, refit.reasons = assessor.score(test, predictions, [split.counts])
         refit.kept = keep and keep(job, sides, test, predictions)
         if refit.failure is None:
-            refit.twins = twins(sides, values[0, 0])
+            refit.twins = twins(sides, values[0], assessor.within_segments(test), test.size)
             refit.doubts = assessor.certain_errors(sides, test)
         refit.values = np.where(refit.has_failed, np.nan, values)
     if is_witness and refit.failure is None:

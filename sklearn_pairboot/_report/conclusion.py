@@ -2,32 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate, product
+from itertools import accumulate
 
 from .._notice import WHOLE_COHORT
+from .._result.gate import unmet_margins
 from .._result.reasons import in_words
 from .._result.table import Row, grouped
 from .blocks import printable
-from .voice import OFF_TARGET, Voice
+from .voice import OFF_TARGET, Voice, brief
 from .wording import capitalised, counted, listing, quoted
 
 _MOST_WORDS = 120
 _WORD_LENGTH = 7  # so that a long name without spaces takes its share too
-_DRAFTS = [*product((False, True), (40, 14, 7, 3)), (False, 0), (True, 0)]
+# Whether it is a tally, and its room for metrics and for models. Metrics give way first.
+_DRAFTS = [(False, *rooms) for rooms in [(40, 40), (14, 40), (7, 14), (3, 14), (3, 7), (3, 3)]]
+_DRAFTS += [(True, *rooms) for rooms in [(40, 40), (7, 40), (3, 40), (3, 14), (3, 7), (3, 3)]]
+_DRAFTS += [(True, 0, 3), (True, 0, 2), (False, 0, 0), (True, 0, 0)]
+_MOST_WATCHED = {40: 6, 14: 4, 7: 3, 3: 2, 0: 0}
 _ADJUSTMENT = "adjustment for multiple comparisons"
 _CLAUSES = {
     "beats margin": "{subject}better{than} by more than the margin on {metrics}",
     "better": "{subject}better{than} on {metrics}",
     "loss exceeds margin": "{subject}worse{than} by more than the margin on {metrics}",
     "worse": "{subject}worse{than} on {metrics}",
-    "better*": "{subject}better{than} on {metrics} only before " + _ADJUSTMENT,
-    "worse*": "{subject}worse{than} on {metrics} only before " + _ADJUSTMENT,
+    "better*": "{subject}better{than} on {metrics} only before {adjustment}",
+    "worse*": "{subject}worse{than} on {metrics} only before {adjustment}",
     "unresolved": "the difference{between} is unresolved on {metrics}",
     "none": "there is no verdict{on} for {metrics}{why}",
     "loss may exceed margin": "a loss beyond the margin is not ruled out on {metrics}",
     "equivalent": "equivalence within the margin is shown on {metrics}",
     "non-inferior": "non-inferiority is shown on {metrics}",
 }
+_WEAKER = {"beats margin": "non-inferior", "loss exceeds margin": "loss may exceed margin"}
 _STANDINGS = {
     "mixed": "wins and losses",
     "better": "wins and no clear loss",
@@ -44,8 +50,9 @@ def _length(text: str) -> float:
 
 def conclusion(say: Voice) -> tuple[list[str], list[str]]:
     """The findings and the worries, in the fullest draft that fits. The last always does."""
-    for is_tally, room in _DRAFTS:
-        draft = _Draft(say, room)
+    unmet = unmet_margins(say.result)
+    for is_tally, metric_room, room in _DRAFTS:
+        draft = _Draft(say, unmet, metric_room, room)
         findings, worries = list(map(capitalised, draft.findings(is_tally))), draft.worries()
         if (spare := _MOST_WORDS - 1 - _length(" ".join(findings + worries))) >= 0:
             break
@@ -53,20 +60,41 @@ def conclusion(say: Voice) -> tuple[list[str], list[str]]:
     return findings + [asides] * (0 < _length(asides) < spare - 1), worries
 
 
-class _Draft:
-    """Sentences in which a list of names takes at most `room` words, and the rest are counted."""
+def _alike(rows: list[Row], key: str, other: str) -> list[list[Row]]:
+    """Groups of rows, in each of which every `key` occurs with every `other`."""
+    groups: dict[frozenset[str], list[Row]] = defaultdict(list)
+    for own in grouped(rows, key).values():
+        groups[frozenset(row[other] for row in own)] += own
+    return list(groups.values())
 
-    def __init__(self, say: Voice, room: int) -> None:
-        self.say, self.room, self.result = say, room, say.result
+
+def _with_rest(parts: list[str], n: int, one: str, many: str) -> str:
+    rest = f"segments show {n:,}{' more' * bool(parts)} {many if n > 1 else one}"
+    return "; ".join(parts + [rest] * bool(n)) + "."
+
+
+class _Draft:
+    """Sentences in which a list of names takes at most its room in words, and the rest are counted.
+
+    Two lists share a clause only if it holds for every pair of their members.
+    """
+
+    def __init__(
+        self, say: Voice, unmet: set[tuple[str, str]], metric_room: int, room: int
+    ) -> None:
+        self.say, self.result, self.unmet = say, say.result, unmet
+        self.metric_room, self.room = metric_room, room
         rows = [r for r in say.result.tables.results.overall if say.metric(r).can_be_won]
         self.rows = [row for row in rows if row["challenger"] not in say.result.unchanged]
 
-    def named(self, names: list[str], noun: str = "", least: int = 0) -> str:
-        n_fitting = sum(n <= max(self.room, least) for n in accumulate(map(_length, names)))
+    def named(self, names: list[str], noun: str = "", room: int | None = None) -> str:
+        room = self.room if room is None else room
+        n_fitting = sum(n <= room for n in accumulate(map(_length, names)))
         return listing(names, n_fitting) if n_fitting else noun and counted(len(names), noun)
 
     def models(self, *names: str) -> str:
-        if shown := self.named([quoted(name) for name in names], least=2 * (len(names) == 1)):
+        room = max(self.room, 2 * (len(names) == 1))
+        if shown := self.named([quoted(name) for name in names], room=room):
             return shown
         roles: dict[tuple[str, ...], str] = {(self.result.baseline,): "the baseline"}
         roles |= {tuple(self.result.challengers): "the challenger" + "s" * (len(names) > 1)}
@@ -78,7 +106,18 @@ class _Draft:
             run = self.result.run_of(key)
             is_whole = run != key and set(self.result.horizons[run]) <= set(keys)
             names.append(self.say.names[run if is_whole else key] + " at every horizon" * is_whole)
-        return self.named(list(dict.fromkeys(names))) or counted(len(keys), "metric")
+        shown = self.named(list(dict.fromkeys(names)), room=self.metric_room)
+        return shown or counted(len(keys), "metric")
+
+    def on_and_for(self, said: str, levels: list[Row]) -> list[str]:
+        """A clause for each set of models that share their metrics among these rows."""
+        alike = _alike(levels, "model", "metric")
+        if alike[1:] and self.metric_room <= 3:
+            return [f"{said} on some metric for {self.models(*grouped(levels, 'model'))}"]
+        return [
+            f"{said} on {self.metrics(own)} for {self.models(*grouped(own, 'model'))}"
+            for own in alike
+        ]
 
     def findings(self, is_tally: bool) -> Iterator[str]:
         result, say = self.result, self.say
@@ -92,13 +131,16 @@ class _Draft:
             ]
             who = self.named([quoted(result.baseline)]) or "the model"
             yield f"{who} scores {self.named(scores) or 'as shown below'}."
-        yield from self.tally() if is_tally and self.rows else self.each_challenger()
+        is_tally &= bool(self.rows)
+        yield from self.tally() if is_tally else self.each_challenger()
         if names := result.unchanged:
             yield f"{self.models(*names)} {'are' if names[1:] else 'is'} unchanged."
         rows = result.tables.results.overall
         if neutral := [row for row in rows if say.ideal(row["metric"]) == "no winner"]:
-            yield f"No winner can be named on {self.metrics(neutral)}."
-        yield from self.calibration()
+            is_asked = not is_tally and any(say.metric(row).margin is not None for row in neutral)
+            rest = ", and no margin can be met there" * is_asked
+            yield f"No winner can be named on {self.metrics(neutral)}{rest}."
+        yield from self.calibration(with_margins=not is_tally or self.room > 3)
 
     def each_challenger(self) -> Iterator[str]:
         """A sentence for each set of challengers of which the same can be said."""
@@ -109,85 +151,135 @@ class _Draft:
             by_clause, old = defaultdict(list), self.models(self.result.baseline)
             for row in members[0][1]:
                 clauses = {verdict := say.starred(row), say.margin_claim(row)}
-                if beyond := clauses & {"beats margin", "loss exceeds margin"}:
-                    clauses = {verdict} if verdict.endswith("*") else set(beyond)
+                for claim in [claim for claim in _WEAKER if claim in clauses]:
+                    clauses = {verdict, _WEAKER[claim]} if verdict.endswith("*") else {claim}
                 for clause in clauses:
                     by_clause[clause].append(row)
             new = listing([quoted(name) for name, _ in members], len(members))
             new = self.models(members[0][0]) if len(self.result.models) == 2 else new
-            why = self.named(list(dict.fromkeys(map(say.why, by_clause.get("none", [])))))
             words = {"subject": f"{new} {'are' if members[1:] else 'is'} ", "than": f" than {old}"}
             words |= {"between": f" of {new} from {old}", "on": f" on {new}"}
-            said = []
+            said, adjustment = [], _ADJUSTMENT if self.metric_room > 7 else "adjustment"
+            if self.metric_room <= 3 and any(name == members[0][0] for _, name in self.unmet):
+                by_clause["equivalent"] = by_clause["non-inferior"] = []  # it fails regardless
             for key in filter(by_clause.get, _CLAUSES):
-                metrics = self.metrics(by_clause[key])
-                said.append(_CLAUSES[key].format(metrics=metrics, why=why and f" ({why})", **words))
-                words = dict.fromkeys(words, "")
+                by_reason = defaultdict(list)
+                for row in by_clause[key]:
+                    by_reason[self.named([say.why(row)]) if key == "none" else ""].append(row)
+                for why, rows in by_reason.items():
+                    facts = {"metrics": self.metrics(rows), "why": why and f" ({why})"}
+                    said.append(_CLAUSES[key].format(adjustment=adjustment, **facts, **words))
+                    words = dict.fromkeys(words, "")
             yield "; ".join(said) + "."
 
     def tally(self) -> Iterator[str]:
         by_name, standings = grouped(self.rows, "challenger"), defaultdict(list)
         verdicts = {name: list(map(self.say.starred, rows)) for name, rows in by_name.items()}
         gains = {name: rows[0]["improvement"] or 0 for name, rows in by_name.items()}
-        for name in sorted(by_name, key=lambda k: (-verdicts[k].count("better"), -gains[k])):
+        leads = {name: own.count("better") - own.count("worse") for name, own in verdicts.items()}
+        shown = {name: quoted(cut) for name, cut in brief(list(self.result.models), 36).items()}
+        for name in sorted(by_name, key=lambda k: (-leads[k], -gains[k])):
             found = {"unresolved" if "*" in verdict else verdict for verdict in verdicts[name]}
             found |= {"mixed"} if {"better", "worse"} <= found else set()
-            standings[next(filter(found.__contains__, _STANDINGS))].append(quoted(name))
+            standings[next(filter(found.__contains__, _STANDINGS))].append(shown[name])
         parts, is_single = [], len(self.rows) == len(by_name)
         for standing, names in standings.items():
             said = f"{'have' if names[1:] else 'has'} {_STANDINGS[standing]}"
             if is_single and standing != "none":
                 said = f"{'are' if names[1:] else 'is'} {standing}"
-            who = self.named(names, least=3) if standing == "better" else ""
+            who = self.named(names[::-1] if standing == "worse" else names)
+            who *= standing in ("better", "mixed", "worse")
             parts.append(f"{len(names)} {said}{who and f' ({who})'}")
         yield (
             f"Of {counted(len(by_name), 'challenger')} to {self.models(self.result.baseline)} "
             f"on {self.metrics(self.rows)}, after {_ADJUSTMENT}, {'; '.join(parts)}."
         )
-        if tested := [row for row in self.rows if self.say.metric(row).margin is not None]:
-            failing = {row["challenger"] for row in tested if not row["non_inferior"]}
-            yield f"Non-inferior at every margin: {len(by_name) - len(failing)} of them."
+        if any(metric.margin is not None for metric in self.result.metrics.values()):
+            failing = by_name.keys() & {name for _, name in self.unmet}
+            who = self.named([shown[name] for name in by_name if name in failing])
+            rest = f" (not {who})" * (0 < len(failing) < len(by_name) and bool(who))
+            yield f"Non-inferior at every margin: {len(by_name) - len(failing)} of them{rest}."
 
-    def off_target(self, levels: list[Row]) -> dict[str, list[Row]]:
-        meanings = defaultdict(list)
-        for row in (row for row in levels if row["status"] in OFF_TARGET):
-            meaning = self.say.miscalibration(row) or f"the level of {self.metrics([row])} is off"
-            meanings[meaning if self.room > 3 else "calibration is off"].append(row)
-        return meanings
+    def meaning(self, level: Row) -> str:
+        if self.room <= 3:
+            return "calibration is off"
+        return self.say.miscalibration(level) or f"the level of {self.metrics([level])} is off"
 
-    def calibration(self) -> Iterator[str]:
-        levels = self.result.tables.calibration.overall
-        found = self.off_target(levels)
-        if unjudged := grouped(levels, "status").get("none"):
-            found["calibration has no verdict"] = unjudged
-        parts = [f"{said} for {self.models(*grouped(own, 'model'))}" for said, own in found.items()]
-        yield from [("; ".join(parts) or "no overall miscalibration is shown") + "."] * bool(levels)
+    def calibration(self, *, with_margins: bool) -> Iterator[str]:
+        result, say = self.result, self.say
+        levels = [row for row in result.tables.calibration.overall if say.metric(row).has_status]
+        off = [{**row, "said": self.meaning(row)} for row in levels if row["status"] in OFF_TARGET]
+        parts = [
+            f"{said} for {self.models(*grouped(own, 'model'))}"
+            for said, own in grouped(off, "said").items()
+        ]
+        parts += self.on_and_for("there is no verdict", grouped(levels, "status").get("none", []))
+        judged = set(result.challengers) - set(result.unchanged)
+        tested = [r for r in levels if say.metric(r).margin is not None and r["model"] in judged]
+        unmet = [row for row in tested if (row["metric"], row["model"]) in self.unmet]
+        if unmet and (with_margins or not parts):
+            parts += self.on_and_for("calibration within the margin is not shown", unmet)
+        parts = parts or ["no overall miscalibration is shown"]
+        if with_margins and not unmet:
+            parts += self.on_and_for("calibration within the margin is shown", tested)
+        yield from ["; ".join(parts) + "."] * bool(levels)
+
+    def worst_first(self, rows: list[Row]) -> list[Row]:
+        """By the loss, or the distance from the target, in the metric's overall standard errors."""
+        scores, old = self.result.tables.scores.overall, self.result.baseline
+        unit = {row["metric"]: row["std_error"] or 1 for row in scores if row["model"] == old}
+
+        def size(row: Row) -> float:
+            gap = row["difference"] if "difference" in row else row["score"] - row["target"]
+            return abs(gap) / unit[row["metric"]]
+
+        return sorted(rows, key=size, reverse=True)
+
+    def segments(self, rows: list[Row]) -> str:
+        return self.named(list(grouped(rows, "segment")), "segment")
+
+    def losses(self) -> str:
+        """The largest loss in a segment, then the largest of those that survive adjustment."""
+        say, most = self.say, _MOST_WATCHED[self.metric_room]
+        known = {(r["challenger"], r["metric"]) for r in self.rows if say.starred(r) == "worse"}
+        rows = [row for row in self.result.tables.results.in_segments if row["verdict"] == "worse"]
+        if all((row["challenger"], row["metric"]) in known for row in rows):
+            return ""
+        rows = self.worst_first(rows)
+        firm = [row for row in rows[1:] if say.starred(row) == "worse"]
+        kept = (rows[:1] + firm if firm or say.starred(rows[0]) == "worse" else rows)[:most]
+        marked: list[Row] = [{**row, "kind": (row["challenger"], say.starred(row))} for row in kept]
+        parts = []
+        for (name, verdict), alike in grouped(marked, "kind").items():
+            groups = _alike(alike, "metric", "segment")
+            where = ", and ".join(f"in {self.segments(g)} on {self.metrics(g)}" for g in groups)
+            only = "only before adjustment, " * (verdict != "worse")
+            parts.append(f"{only}{self.models(name)} is worse {where}")
+        return _with_rest(parts, len(rows) - len(kept), "loss", "losses")
+
+    def drifts(self) -> str:
+        """The levels furthest from their target in a segment; the baseline's if no other's is."""
+        table, old = self.result.tables.calibration, self.result.baseline
+        known = {(row["model"], row["metric"], row["status"]) for row in table.overall}
+        rows = [row for row in table.in_segments if self.say.starred(row) in OFF_TARGET]
+        if all((row["model"], row["metric"], row["status"]) in known for row in rows):
+            return ""
+        ranked = self.worst_first([row for row in rows if row["model"] != old] or rows)
+        kept = ranked[: _MOST_WATCHED[self.metric_room]]
+        marked: list[Row] = [{**row, "kind": (self.meaning(row), row["model"])} for row in kept]
+        parts = [
+            f"{said} for {self.models(name)} in {self.segments(own)}"
+            for (said, name), own in grouped(marked, "kind").items()
+        ]
+        rest = _with_rest(parts, len(rows) - len(kept), "level off target", "levels off target")
+        return f"before adjustment, {rest}"
 
     def worries(self) -> list[str]:
         """At most two: what the segments show, and what the diagnostics doubt."""
-        result, say, found = self.result, self.say, []
-        known = {(r["challenger"], r["metric"], say.starred(r)) for r in self.rows}
-        known |= {(r["model"], r["metric"], r["status"]) for r in result.tables.calibration.overall}
-        rows = result.tables.results.in_segments
-        rows = [row for row in rows if (row["challenger"], row["metric"], "worse") not in known]
-        losses = [row for row in rows if row["verdict"] == "worse"]
-        firm = [row for row in losses if say.starred(row) == "worse"]
-        if by_name := grouped(firm or losses, "challenger"):
-            name, own = max(by_name.items(), key=lambda item: len(item[1]))
-            where = self.named(list(grouped(own, "segment")), "segment")
-            rest = ", before adjustment only" * (not firm)
-            rest += f" ({len(by_name)} models lose somewhere)" * (
-                len(by_name) > 1 and self.room > 3
-            )
-            found.append(f"{self.models(name)} is worse in {where} on {self.metrics(own)}{rest}.")
-        rows = result.tables.calibration.in_segments
-        rows = [row for row in rows if (row["model"], row["metric"], row["status"]) not in known]
-        rows.sort(key=lambda row: row["model"] == result.baseline)
-        for said, off in list(self.off_target(rows).items())[:1]:
-            name, own = next(iter(grouped(off, "model").items()))
-            where = self.named(list(grouped(own, "segment")), "segment")
-            found.append(f"{said} for {self.models(name)} in {where}, judged alone.")
-        told = TOLD_ELSEWHERE + ("zero_spread",) * bool(result.unchanged)
+        result, found = self.result, list(filter(None, [self.losses(), self.drifts()]))
+        flat = [row for row in result.tables.results if row["std_error"] == 0]
+        changed = [r for r in flat if not result.is_unchanged(r["challenger"], r["segment"])]
+        told = TOLD_ELSEWHERE + ("zero_spread",) * bool(flat and not changed)
         doubts = [notice for notice in result.notices if notice.code not in told]
         overall = [notice for notice in doubts if notice.segment == WHOLE_COHORT]
         if kinds := list(dict.fromkeys(in_words(notice.code) for notice in overall or doubts)):

@@ -108,14 +108,15 @@ def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
     def heading(rows: list[Row]) -> str:
         segments = ["all rows" if s == WHOLE_COHORT else short(s) for s in grouped(rows, "segment")]
         metrics = [short(say.names.get(name, name)) for name in grouped(rows, "metric") if name]
+        if len({(row["segment"], row["metric"]) for row in rows}) < len(segments) * len(metrics):
+            metrics = []  # two lists would imply pairs that were never found
         places = filter(None, [listing(segments) * bool(say.result.segments), listing(metrics)])
         return f"{capitalised(in_words(rows[0]['code']))} ({'; '.join(places)})".removesuffix(" ()")
 
     found, lines = list(diagnostics_table(say.result.notices)), []
     found.sort(key=lambda row: (row["code"] in TOLD_ELSEWHERE, row["segment"] != WHOLE_COHORT))
     for rows in grouped(found, "code").values():
-        # A message is merged across metrics, or across segments, but not both: the lists of
-        # each would imply pairs that were never found.
+        # A message is merged across metrics, or across segments, but not both.
         entries = [
             alike
             for same in grouped(rows, "message").values()

@@ -10,7 +10,7 @@ from .wording import MISSING, number, p_value, quoted
 
 _MOST_COLUMNS = 3
 _STAR = "* Only before adjustment for multiple comparisons."
-_LEVELS = "Calibration is judged on each model's own level, without adjustment."
+_LEVELS = "Calibration shows each model's own level and its interval, without adjustment."
 _RELATIVE = "A margin in % is of the baseline's score, or of the calibration target."
 _OWN = "Own intervals can overlap although the paired difference, which p tests, is clear."
 _TONES = {"better": "good", "worse": "bad"} | dict.fromkeys(OFF_TARGET, "bad")
@@ -54,18 +54,20 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
     notes = _key(say, [*rows.values(), *levels.values()])
 
     def cell(metric: str, model: str) -> TableCell:
-        if (key := (metric, model)) not in rows and key not in levels:
-            return TableCell(say.score(scores[key]))
-        detail = f"{say.difference(rows[key])} ({say.interval(rows[key])})" if key in rows else ""
-        if key in levels:
-            return _judged(say, levels[key], detail, f"{say.score(levels[key])}: ")
-        return _judged(say, rows[key], detail)
+        if level := levels.get(key := (metric, model)):
+            return _judged(say, level, f"({say.interval(level)})", f"{say.score(level)}: ")
+        if row := rows.get(key):
+            return _judged(say, row, f"{say.difference(row)} ({say.interval(row)})")
+        return TableCell(say.score(scores[key]))
 
     if not rows:
         yield own_scores(say, "", list(scores.values()), "metric", limit)
         return
     interval = result.settings.interval_name(of_difference=True)
     caption = f"Verdict, and difference from {quoted(names[old])} with its {interval}"
+    if is_of_levels := rows.keys() <= levels.keys():
+        caption = f"Level with its {result.settings.interval_name()}"
+    against = "against the target" if is_of_levels else "against the baseline"
     if len(result.challengers) <= _MOST_COLUMNS:
         shown, cut = shortened([{"metric": name} for name in result.metrics], limit)
         metrics = [row["metric"] for row in shown]
@@ -74,9 +76,7 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
             if model != old and len(result.models) == 2:
                 own = [say.score(scores[name, model]) for name in metrics]
                 columns.append((TableCell(names[model], "score"), own))
-            head = TableCell(
-                names[model], "baseline score" if model == old else "against the baseline"
-            )
+            head = TableCell(names[model], "baseline score" if model == old else against)
             columns.append((head, [cell(name, model) for name in metrics]))
         yield table(caption, *columns, numbers=slice(0), notes=cut + notes)
         return
@@ -97,11 +97,14 @@ def _labels(say: Voice, rows: list[Row], keys: list[str]) -> list[Column]:
     return [(k.title(), [say.names[r[k]] if k == "metric" else r[k] for r in rows]) for k in keys]
 
 
-def _percentage(row: Row) -> str:
-    if row["percent_difference"] is None or not row["std_error"]:
+def _change(row: Row) -> str | TableCell:
+    """Of a loss in percent; of a calibration measure, to the digits of its own interval."""
+    key, unit = ("difference", "") if "difference" in row else ("percent_difference", "%")
+    if row[key] is None or not row["std_error"]:
         return MISSING
-    keys = ("percent_difference", "ci_low", "ci_high")
-    return "{}% ({}% to {}%)".format(*(number(row[k], places_of([row]), "+", [0]) for k in keys))
+    figures = (number(row[k], places_of([row]), "+", [0]) for k in (key, "ci_low", "ci_high"))
+    value, low, high = (figure + unit for figure in figures)
+    return f"{value} ({low} to {high})" if unit else TableCell(value, f"({low} to {high})")
 
 
 def own_scores(say: Voice, caption: str, rows: list[Row], first: str, limit: int | None) -> Table:
@@ -114,13 +117,14 @@ def own_scores(say: Voice, caption: str, rows: list[Row], first: str, limit: int
         columns.append(("Verdict", [_judged(say, r) if "status" in r else "" for r in rows]))
         return table(caption, *columns, numbers=slice(2, 4), notes=notes + _key(say, rows))
 
-    def add(head: str, source: list[Row], show: Callable[[Row], str]) -> None:
+    def add(head: str, source: list[Row], show: Callable[[Row], str | TableCell]) -> None:
         shown = {(r["segment"], r["metric"], r["challenger"]): show(r) for r in source}
         cells = [shown.get((row["segment"], row["metric"], row["model"]), "") for row in rows]
         columns.extend([(head, cells)] * any(cells))
 
     tests = [row for row in tables.results.overall if _is_tested(say, row)]
-    add("Difference in %", tables.percentages.overall, _percentage)
+    of_levels = [row for row in tables.results.overall if say.metric(row).target is not None]
+    add("Difference", tables.percentages.overall + of_levels, _change)
     add("p", tests, lambda row: p_value(row["p_value"], alpha))
     add("Adj. p", tests * (len(tables.results) > 1), lambda row: p_value(row["p_adjusted"], alpha))
     return table(caption, *columns, numbers=slice(2, None), notes=notes + [_OWN] * bool(tests))

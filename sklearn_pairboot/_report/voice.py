@@ -29,6 +29,7 @@ _OWN = re.compile(
 _KEY = re.compile(r"(.+:)?(\w+)(?:\[(.*)\])?(?:@(.+))?", re.DOTALL)
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 _LEVEL = ("{} underpredicted", "{} overpredicted")
+_MISCALIBRATIONS: dict[str | None, tuple[str, str]]
 _MISCALIBRATIONS = dict.fromkeys(["observed_expected", "calibration_intercept"], _LEVEL)
 _MISCALIBRATIONS["calibration_slope"] = ("predictions vary too little", "predictions vary too much")
 
@@ -82,6 +83,8 @@ class Voice:
     def _places_of(self, name: str) -> int | None:
         run = self.result.horizons.get(self.result.run_of(name), [name])
         own, paired = (places_of([row for row in t if row["metric"] in run]) for t in self._overall)
+        if self.result.metrics[name].target is not None:  # it is judged by its level
+            return own
         # Models that are all but equal would else stretch their scores to many digits.
         return own if own is None or paired is None else min(paired, own + 2)
 
@@ -90,7 +93,9 @@ class Voice:
 
     def starred(self, row: Row) -> str:
         """A row's verdict or status, with a star if adjustment takes it away."""
-        return row.get("status") or row["verdict"] + "*" * self.result.settings.overturns(row)
+        if "status" in row:  # release 0.1.0 gave one to mixed measures too
+            return row["status"] if self.metric(row).has_status else "none"
+        return row["verdict"] + "*" * self.result.settings.overturns(row)
 
     def score(self, row: Row, key: str = "score") -> str:
         marks = [0] * (self.metric(row).target is None)
@@ -116,7 +121,7 @@ class Voice:
         metric = self.result.metrics[name]
         if metric.direction != "target":
             return f"{metric.direction} is better" if metric.has_winner else "no winner"
-        return "no winner" if metric.target is None else f"{figure(metric.target)} is ideal"
+        return f"{figure(metric.target or 0)} is ideal" if metric.has_status else "no winner"
 
     def reading(self, name: str) -> str:
         """`ideal`, and the margin as it was given."""
@@ -139,8 +144,8 @@ class Voice:
 
     def miscalibration(self, level: Row) -> str | None:
         """What it means that a level is off its target, for the measures that we know."""
-        name, is_risk = level["metric"], self.result.outcome.kind in ("binary", "censored")
-        if name not in _MISCALIBRATIONS or self.result.metrics[name].is_user_named:
+        is_risk = self.result.outcome.kind in ("binary", "censored")
+        if (name := self.metric(level).calibration_measure) not in _MISCALIBRATIONS:
             return None
         meaning = _MISCALIBRATIONS[name][OFF_TARGET.index(level["status"])]
         return meaning.format("risk is" if is_risk else "the outcome is")

@@ -22,8 +22,9 @@ def check_consistency(result: ComparisonResult) -> None:
     tables, metrics, labels = result.tables, result.metrics, result.segment_labels
     if len(set(result.models)) < len(result.models) or not metrics:
         raise damaged("it must name each model once, and at least one metric")
-    changed = {row["challenger"] for row in tables.results.overall if row["difference"]}
-    if not set(result.unchanged) <= set(result.challengers) - changed:
+    named = set(result.unchanged).union(*(s.unchanged for s in result.segments.values()))
+    same = [r for r in tables.results if result.is_unchanged(r["challenger"], r["segment"])]
+    if not named <= set(result.challengers) or any(row["difference"] for row in same):
         raise damaged("unchanged names a model that is no challenger, or whose scores differ")
     targeted = [name for name, metric in metrics.items() if metric.target is not None]
     for name, key, of_metrics, of_models in (

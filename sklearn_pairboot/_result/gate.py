@@ -1,6 +1,5 @@
 """Whether a result shows a claim. Whatever it does not show is a failure."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -73,26 +72,29 @@ def check(result: "ComparisonResult", claim: Any, metric: Any, segments: Any) ->
     excuses = {name: why for name in names if (why := _excuse(result.metrics[name], claim))}
     skipped = [f"{name} {why}" for name, why in excuses.items()]
     applying = [name for name in names if name not in excuses]
-    passing = [name for name in result.unchanged if claim in _OF_NO_HARM]
-    judged = [name for name in result.challengers if name not in passing]
 
-    findings = [_Finding(True, _unchanged(result, name)) for name in passing]
     obstacles = []
     if not result.challengers:
         obstacles.append("there is only one model, so there is no challenger to judge")
-    if judged and (metric is not None or not applying):  # a metric that is named must count
+    if metric is not None or not applying:  # a metric that is named must count
         obstacles, skipped = obstacles + skipped, []
-    if judged and segments and not result.segments:
+    if segments and not result.segments:
         obstacles.append("segments=True, but there are no segments: fit with by")
-    findings += [_Finding(False, obstacle) for obstacle in obstacles]
     places = result.segment_labels if segments else [WHOLE_COHORT]
-    findings += _findings(result, claim, product(places, applying, judged))
+    findings = dict.fromkeys(_findings(result, claim, places, applying).values())
     return Check(
         claim,
-        tuple(reason for is_shown, reason in findings if not is_shown),
+        (*obstacles, *(reason for is_shown, reason in findings if not is_shown)),
         tuple(reason for is_shown, reason in findings if is_shown),
-        tuple(skipped) if judged else (),
+        tuple(skipped),
     )
+
+
+def unmet_margins(result: "ComparisonResult") -> set[tuple[str, str]]:
+    """Each metric and challenger on which ``check()`` fails."""
+    names = [name for name, metric in result.metrics.items() if metric.margin is not None]
+    findings = _findings(result, "non_inferior", [WHOLE_COHORT], names)
+    return {cell[1:] for cell, finding in findings.items() if not finding.is_shown}
 
 
 def _excuse(metric: MetricInfo, claim: str) -> str | None:
@@ -104,23 +106,25 @@ def _excuse(metric: MetricInfo, claim: str) -> str | None:
     return "has no margin; set one with margin=" if metric.margin is None else None
 
 
-def _unchanged(result: "ComparisonResult", name: str) -> str:
-    return f"{name!r} is unchanged: its predictions are those of {result.baseline!r} on every row"
-
-
 def _findings(
-    result: "ComparisonResult", claim: str, cells: Iterator[tuple[str, str, str]]
-) -> Iterator[_Finding]:
+    result: "ComparisonResult", claim: str, places: list[str], names: list[str]
+) -> dict[tuple[str, str, str], _Finding]:
+    """By segment, metric and challenger."""
     rows = {(r["segment"], r["metric"], r["challenger"]): r for r in result.tables.results}
     levels = {(r["segment"], r["metric"], r["model"]): r for r in result.tables.calibration}
-    why = Reasons(result)
-    for cell in cells:
+    why, findings = Reasons(result), {}
+    for cell in product(places, names, result.challengers):
         segment, name, challenger = cell
-        metric = result.metrics[name]
+        metric, place = result.metrics[name], "" if segment == WHOLE_COHORT else f" in {segment}"
         row = (levels if metric.direction == "target" else rows).get(cell)
-        if challenger in result.unchanged:
-            found = _Finding(False, _unchanged(result, challenger))
-        elif row is None or "none" in (row.get("verdict"), row.get("status")):
+        if result.is_unchanged(challenger, segment) and (metric.can_be_won or metric.has_status):
+            findings[cell] = _Finding(
+                claim in _OF_NO_HARM,
+                f"{challenger!r} is unchanged{place * (challenger not in result.unchanged)}: its "
+                f"predictions are those of {result.baseline!r} on every row",
+            )
+            continue
+        if row is None or "none" in (row.get("verdict"), row.get("status")):
             found = _Finding(False, f"no verdict ({why(row) if row else 'no target'})")
         elif metric.direction == "target":
             found = _Finding(
@@ -130,8 +134,8 @@ def _findings(
             )
         else:
             found = _of_difference(row, metric, claim)
-        place = "" if segment == WHOLE_COHORT else f" in {segment}"
-        yield found._replace(reason=f"{challenger!r} on {name}{place}: {found.reason}")
+        findings[cell] = found._replace(reason=f"{challenger!r} on {name}{place}: {found.reason}")
+    return findings
 
 
 def _of_difference(row: Row, metric: MetricInfo, claim: str) -> _Finding:

@@ -129,7 +129,10 @@ def _result(report: Fields) -> ComparisonResult:
         "unchanged": report.texts("unchanged", ()),
         "segments": {
             s.take("label", str): SegmentInfo(
-                s.take("column", str), s.take("level", str), s.take("is_window", bool)
+                s.take("column", str),
+                s.take("level", str),
+                s.take("is_window", bool),
+                tuple(s.texts("unchanged", ())),
             )
             for s in report.objects("segments", ())
         },
@@ -144,7 +147,10 @@ def _result(report: Fields) -> ComparisonResult:
             outcome.take("is_weighted", bool),
         ),
         "notices": [
-            Notice(**{key: row.cell(key, kind) for key, kind in COLUMNS["diagnostics"].items()})
+            Notice(
+                **{key: row.cell(key, kind) for key, kind in COLUMNS["diagnostics"].items()},
+                misread=row.take("misread", str, default=None),
+            )
             for row in report.objects("diagnostics")
         ],
         "provenance": _provenance(method),
@@ -172,6 +178,7 @@ def _metric(metric: Fields) -> MetricInfo:
         horizon=math.inf if base_name and horizon is None else horizon,
         curve_kinds=metric.texts("curve_kinds", ()),
         is_user_named=metric.take("is_user_named", bool, default=False),
+        calibration_measure=metric.take("calibration_measure", str, None, default=None),
     )
     if min(found.margin or 0, found.relative_margin or 0) < 0:
         raise damaged(f"{metric.where} has a negative margin")

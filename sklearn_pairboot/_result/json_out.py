@@ -72,7 +72,10 @@ def to_json(result: "ComparisonResult", sentences: Sentences) -> str:
         "segments": [{"label": label, **s._asdict()} for label, s in result.segments.items()],
         **result.tables._asdict(),
         "results": _results(result),
-        "diagnostics": diagnostics_table(result.notices),
+        "diagnostics": [
+            row if notice.misread is None else {**row, "misread": notice.misread}
+            for row, notice in zip(diagnostics_table(result.notices), result.notices, strict=True)
+        ],
         "curves": [
             curve.key._asdict()
             | {"owners": curve.owners, "chance": curve.chance}

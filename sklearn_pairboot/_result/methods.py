@@ -94,8 +94,8 @@ class ResultMethods:
         """Is the claim shown for every challenger? For ``assert comparison.check()``.
 
         It fails closed: where there is no verdict, or nothing to which the claim applies, it is
-        false. A challenger whose predictions are the baseline's on every row is unchanged, and
-        passes "non_inferior" and "equivalent".
+        false. A challenger whose predictions are the baseline's on every row, or on every row of a
+        segment, is unchanged there, and meets any margin for "non_inferior" and "equivalent".
 
         Parameters
         ----------
@@ -206,7 +206,8 @@ class ResultMethods:
             A file to write it to as well, in UTF-8.
         replicates : bool, default=None
             Whether to store the replicates, and with them the plots "distribution" and
-            "stability". By default, only if they were read from a report.
+            "stability". By default, only if they were read from a report or `plots` names
+            "distribution".
         plots : "auto", False, str or list of str, default="auto"
             As in `to_html`: the curves that these plots need are stored. They go through the
             resamples again, so False is quicker on a large cohort.
@@ -221,11 +222,19 @@ class ResultMethods:
 
         if replicates not in (None, True, False):
             raise TypeError(f"replicates must be True, False or None, got {replicates!r}.")
+        kinds = report_kinds(self._as_result(), plots)
+        if "distribution" in kinds:
+            if replicates is not None and not replicates:
+                raise ValueError(
+                    "plots names 'distribution', which draws the replicates, but replicates=False. "
+                    "Leave out one of the two."
+                )
+            replicates = True
         result = self._illustrated(plots, with_stability=bool(replicates))
         if replicates:
             stored(result.replicates)
         elif replicates is not None or result.archive is None:
-            is_named = STABILITY in report_kinds(result, plots)
+            is_named = STABILITY in kinds
             curves = [curve for curve in result.curves if curve.key.kind != STABILITY or is_named]
             result = replace(result, replicates=None, curves=curves)
         return written(to_json(result, sentences(result)), path)

@@ -15,7 +15,10 @@ def completed(result: ComparisonResult) -> ComparisonResult:
         has_dates = any(each["first_date"] for each in result.tables.support.overall)
         is_window = has_dates and re.fullmatch(r"window(_\d+)?", column) is not None
         segments[row["segment"]] = SegmentInfo(column, level, is_window)
-    metrics = dict(result.metrics)
+    metrics = {
+        name: replace(metric, calibration_measure=name if metric.has_status else None)
+        for name, metric in result.metrics.items()
+    }
     for row in result.tables.metric_support.overall:
         if (curve := row.get("curve")) and (name := row["metric"]) in metrics:
             # Two entries of a `scoring` dict can share a curve, and differ only by their prefix.

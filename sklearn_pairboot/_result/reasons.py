@@ -25,6 +25,7 @@ _WORDS = {
     "worse_calibrated": "a winner that is worse calibrated",
     "zero_spread": "no spread over resamples",
 }
+_SIDES = ("baseline", "challenger", "model")
 _OF_A_MODEL = ("reversed_scores", "swapped_classes", "totals_for_rates")
 _OF_A_PLACE = ("strong_dependence", "few_blocks", "few_test_units", "few_resamples")
 
@@ -41,16 +42,18 @@ class Reasons:
         self._units = {row["segment"]: row["units"] for row in result.tables.support}
         self._cases = {(r["segment"], r["metric"]): r for r in result.tables.metric_support}
         self._codes = {(notice.code, notice.segment, notice.metric) for notice in result.notices}
-        self._misread = [code for code in _OF_A_MODEL if any(n[0] == code for n in self._codes)]
+        self._misread = {(n.code, n.misread) for n in result.notices if n.code in _OF_A_MODEL}
 
     def __call__(self, row: Row) -> str:
         result, segment, name = self.result, row["segment"], row["metric"]
         value, low, high = row.get("difference", row.get("score")), row["ci_low"], row["ci_high"]
         cases = self._cases.get((segment, name), {})
         n_cases, n_controls = cases.get("case_units"), cases.get("control_units")
+        metric, models = result.metrics[name], {row.get(k) for k in _SIDES} - {None}
         certain = {
-            "unchanged": row.get("challenger") in result.unchanged,
-            "the scorers differ": "verdict" in row and not result.metrics[name].has_winner,
+            "the scorers differ": not metric.has_winner,
+            "its parts may cancel": metric.direction == "target" and len(metric.parts) > 1,
+            "unchanged": result.is_unchanged(row.get("challenger"), segment),
             "no better direction": row.get("direction") == "target",
             f"too few {result.design.unit}s": self._units.get(segment, FEWEST_UNITS) < FEWEST_UNITS,
             "too few events": n_cases is not None and n_cases < FEWEST_CASES,
@@ -59,10 +62,14 @@ class Reasons:
             "often undefined": row["n_undefined"] > MOST_UNDEFINED * result.design.n_resamples,
             "no spread": row["std_error"] == 0,
         }
-        # The diagnostics name no model in a field of their own, so each of these may be another's.
-        places = [(where, what) for where in (segment, WHOLE_COHORT) for what in (name, None)]
-        codes = [c for c in _OF_A_PLACE if any((c, *place) in self._codes for place in places)]
+        if reason := next(filter(certain.get, certain), None):
+            return reason
+        if own := sorted({code for code, model in self._misread if model in models}):
+            return " and ".join(map(in_words, own))
         if None not in (value, low, high) and not low <= value <= high:
-            codes = ["estimate_outside_interval"]
-        possible = " or ".join(map(in_words, self._misread + codes)) or "see the diagnostics"
-        return next((reason for reason, applies in certain.items() if applies), possible)
+            return in_words("estimate_outside_interval")
+        # Two scorers share one model, and reports of release 0.1.0 do not say whose a doubt is.
+        codes = sorted({code for code, model in self._misread if model not in result.models})
+        places = [(where, what) for where in (segment, WHOLE_COHORT) for what in (name, None)]
+        codes += [c for c in _OF_A_PLACE if any((c, *place) in self._codes for place in places)]
+        return " or ".join(map(in_words, codes)) or "see the diagnostics"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._counts import Array
+from .._inference.layout import can_be_on_target
 from .table import Row
 from .values import FrozenMap, Record
 
@@ -85,6 +86,8 @@ class MetricInfo(Record):
         The curves that illustrate it in a report.
     is_user_named : bool
         Whether the user chose its name, which reports then leave as it is.
+    calibration_measure : str or None
+        Which one it is, such as "observed_expected", whatever its name.
     """
 
     direction: str
@@ -97,6 +100,11 @@ class MetricInfo(Record):
     horizon: float | None = None
     curve_kinds: tuple[str, ...] = ()
     is_user_named: bool = False
+    calibration_measure: str | None = None
+
+    @property
+    def has_status(self) -> bool:
+        return can_be_on_target(self.target, self.has_winner, len(self.parts))
 
     @property
     def can_be_won(self) -> bool:
@@ -112,17 +120,21 @@ class MetricInfo(Record):
 
     def tolerates(self, level: Row) -> bool:
         """Whether a row of the calibration table is shown to be within the margin of its target."""
-        if self.margin is None or self.target is None or level["status"] == "none":
+        if self.margin is None or not self.has_status or level["status"] == "none":
             return False
-        return all(abs(level[end] - self.target) < self.margin for end in ("ci_low", "ci_high"))
+        return all(abs(level[end] - level["target"]) < self.margin for end in ("ci_low", "ci_high"))
 
 
 class SegmentInfo(NamedTuple):
-    """The rows in which a column of ``by`` has one level, or that lie in one window."""
+    """The rows in which a column of ``by`` has one level, or that lie in one window.
+
+    `unchanged` are the challengers whose predictions are the baseline's on all of them.
+    """
 
     column: str
     level: str
     is_window: bool = False
+    unchanged: tuple[str, ...] = ()
 
 
 class OutcomeInfo(NamedTuple):

@@ -41,8 +41,8 @@ class ComparisonResult(Record, ResultMethods):
         By name, each metric's ``direction``, ``target``, ``margin``, ``relative_margin``, and for
         a censored one its ``base_name`` and ``horizon``.
     segments : mapping
-        By label, each segment's ``column``, ``level`` and ``is_window``. The whole cohort is not
-        among them.
+        By label, each segment's ``column``, ``level``, ``is_window`` and the challengers that are
+        ``unchanged`` there. The whole cohort is not among them.
     unchanged : tuple of str
         The challengers whose predictions are the baseline's on every row.
     provenance : record
@@ -78,7 +78,7 @@ class ComparisonResult(Record, ResultMethods):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        notices = tuple(Notice(n.code, n.message, n.segment, n.metric) for n in self.notices)
+        notices = tuple(notice._replace(detail="") for notice in self.notices)
         vars(self).update(notes=frozen(jsonable(self.notes)), notices=notices)
 
     def __repr__(self) -> str:
@@ -99,6 +99,11 @@ class ComparisonResult(Record, ResultMethods):
     def segment_labels(self) -> list[str]:
         """The whole cohort's, then each segment's."""
         return [WHOLE_COHORT, *self.segments]
+
+    def is_unchanged(self, model: str | None, segment: str) -> bool:
+        """Whether a challenger's predictions are the baseline's on every row of a segment."""
+        own = self.segments[segment].unchanged if segment in self.segments else ()
+        return model in self.unchanged or model in own
 
     @cached_property
     def horizons(self) -> Mapping[str, Mapping[str, float]]:

@@ -117,14 +117,84 @@ def test_a_calibration_measure_must_be_shown_to_be_near_its_target(factor, margi
     assert shown(comparison) == expected
 
 
-@pytest.mark.parametrize("margin", [None, 0.01])
-def test_an_unchanged_challenger_does_no_harm_and_no_good(margin):
+def unchanged(**options):
     risks, y = binary_cohort()
     same = {"old": risks["old"], "new": list(risks["old"])}
-    comparison = compare(same, y, scoring="roc_auc", margin=margin, by=y, n_resamples=100)
+    return compare(same, y, scoring=["roc_auc", "observed_expected"], n_resamples=100, **options)
+
+
+@pytest.mark.parametrize("margin", [{"roc_auc": 0.01}, {"observed_expected": 0.001}])
+def test_an_unchanged_challenger_does_no_harm_and_no_good(margin):
+    comparison = unchanged(margin=margin, by=binary_cohort()[1])
     assert shown(comparison) == shown(comparison, segments=True) == NO_HARM
+    assert len(comparison.check(segments=True).successes) == 1
     assert "'new' is unchanged" in repr(comparison.check())
     assert "'new' is unchanged" in comparison.summary()
+
+
+def test_an_unchanged_challenger_does_not_pass_a_gate_that_is_set_up_wrongly():
+    assert shown(unchanged()) == []
+    assert "has no margin" in unchanged().check().failures[0]
+    comparison = unchanged(margin={"roc_auc": 0.01})
+    assert shown(comparison, metric=["roc_auc", "observed_expected"]) == []
+    assert shown(comparison, segments=True) == []
+
+
+def test_a_release_that_changes_one_segment_is_unchanged_in_the_others():
+    risks, y = binary_cohort(3000)
+    by, old = np.arange(3000) % 2, risks["old"]
+    options = {"scoring": "roc_auc", "margin": 0.01, "by": by, "n_resamples": 200}
+    comparison = compare({"old": old, "new": np.where(by, risks["new"], old)}, y, **options)
+    assert shown(comparison, segments=True) == ["non_inferior"]
+    assert "'new' is unchanged in by=0" in repr(comparison.check(segments=True))
+    assert [s.unchanged for s in comparison.result_.segments.values()] == [("new",), ()]
+    assert "no verdict (unchanged)" in comparison.to_markdown()
+    assert "no spread" not in comparison.summary().split("Results")[0]
+    rescaled = compare({"old": old, "new": np.where(by, risks["new"], 0.999 * old)}, y, **options)
+    assert shown(rescaled, segments=True) == []
+
+
+def test_two_thresholds_that_agree_in_a_segment_are_still_a_change():
+    risks, y = binary_cohort()
+    pair = ScorerPair(at_threshold("recall", 0.3), at_threshold("recall", 0.2))
+    same, by = {"a": risks["new"], "b": risks["new"]}, risks["new"] > 0.3
+    comparison = compare(same, y, scoring=pair, margin=0.1, by=by, n_resamples=100)
+    assert shown(comparison, segments=True) == []
+
+
+@pytest.mark.parametrize("refit", [False, "cv", ".632+"])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_an_estimator_can_be_unchanged_in_a_segment(refit, n_outputs):
+    X, noise = np.random.default_rng(0).normal(size=(2, 80, 1))
+    y = np.tile(X + noise, n_outputs).squeeze()
+
+    class Patched(Ridge):
+        def predict(self, X):
+            return (super().predict(X).T + (X[:, 0] > 0) * 0.01).T
+
+    models = {"a": Ridge().fit(X, y), "b": Patched().fit(X, y)}
+    options = {"scoring": "mean_squared_error", "n_resamples": 40 if refit else 100}
+    comparison = compare(X, y, models, by=X[:, 0] > 0, refit=refit, **options)
+    result = read_json(comparison.to_json(plots=False))
+    assert [s.unchanged for s in result.segments.values()] == [("b",), ()]
+    assert not result.unchanged
+
+
+@pytest.mark.parametrize("is_changed", [True, False])
+def test_a_mixture_of_calibration_measures_has_no_status_and_fails(is_changed):
+    risks, y = binary_cohort(2000)
+    risks["new"] = risks["new" if is_changed else "old"]
+    both = ["observed_expected", "calibration_slope"]
+    mix = {"aggregate": {"mix": dict.fromkeys(both, 0.5)}, "margin": {"mix": 0.9}}
+    for options, reason in (
+        ({"scoring": ScorerPair(*both), "margin": 0.9}, "the scorers differ"),
+        ({"scoring": both, **mix}, "its parts may cancel"),
+    ):
+        comparison = compare(risks, y, n_resamples=100, **options)
+        assert list(comparison.calibration_.status[-2:]) == ["none"] * 2
+        assert shown(comparison) == []
+        assert f"no verdict ({reason})" in repr(comparison.check())
+        assert "no margin can be met" in " ".join(comparison.summary().split())
 
 
 @pytest.mark.parametrize("container", [list, pd.Series])

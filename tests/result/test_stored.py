@@ -114,6 +114,16 @@ def test_stored_plots_have_the_comparisons_numbers(kind, pyplot):
     )
 
 
+def test_naming_the_distribution_stores_what_it_needs(pyplot):
+    comparison = CASES["windows"]()
+    result = read_json(comparison.to_json(plots=["distribution"]))
+    assert_array_equal(*(each.plot("distribution").replicates for each in (result, comparison)))
+    with pytest.raises(ValueError, match="but replicates=False"):
+        comparison.to_json(plots="distribution", replicates=False)
+    with pytest.raises(ValueError, match="were not stored"):
+        read_json(comparison.to_json()).to_json(plots="distribution")
+
+
 def test_what_was_not_stored_says_so(pyplot):
     comparison = CASES["windows"]()
     result = read_json(comparison.to_json())
