@@ -16,7 +16,6 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_pairboot import Blocks
 from tests.helpers import binary_cohort, codes, compare
 
 
@@ -156,7 +155,7 @@ def test_a_difference_of_scores_that_resampling_shifts_carries_no_verdict():
     y = lfilter([1], [1, -0.8], rng.normal(size=600))
     X = {"old": y + rng.normal(size=600), "new": y + 0.8 * rng.normal(size=600)}
     scaled = make_scorer(lambda y, p: -np.mean(abs(y - p)) / np.mean(abs(np.diff(y))))
-    found = compare(X, y, scoring=scaled, resampling=Blocks(20), n_resamples=200)
+    found = compare(X, y, scoring=scaled, n_resamples=200)
     assert found.results_.verdict.item() == "none"
     assert "estimate_outside_interval" in codes(found)
 
