@@ -21,8 +21,8 @@ def _is_arrow(data: Any, kind: str) -> bool:
 
 def is_frame(data: Any) -> bool:
     """Whether `data` is a table in memory."""
-    if isinstance(data, np.ndarray):
-        return False
+    if isinstance(data, np.ndarray | pd.Series | pd.DataFrame | dict | list):
+        return isinstance(data, pd.DataFrame)  # asking every library costs a small fit dearly
     return dependencies.is_into_dataframe(data) or _is_arrow(data, "RecordBatch")
 
 
@@ -71,7 +71,7 @@ def declared_order(data: Any, *, must_be_ordered: bool = False) -> list[str] | N
 
     In polars and Arrow, that of an unordered column is an accident of its encoding.
     """
-    series = _series(data)
+    series = None if isinstance(getattr(data, "dtype", None), np.dtype) else _series(data)
     if series is None or series.dtype not in (nw.Categorical, nw.Enum):
         return None
     if isinstance(series.dtype, nw.Enum):
@@ -142,6 +142,8 @@ def as_array(data: Any, name: str) -> Array:
         if len({column.dtype.kind in "Mm" for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
         values = np.column_stack(columns) if columns else np.empty(data.shape)
+    elif isinstance(data, pd.Series) and isinstance(data.dtype, np.dtype):
+        values = data.to_numpy()  # which it holds already
     elif (series := _series(data)) is not None:
         values = _series_values(series)
     elif isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):

@@ -125,11 +125,10 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
     codes, n_classes = outcome.codes, outcome.n_classes
     assert codes is not None
     assert outcome.classes is not None
+    if scores.ndim == 1 and not sample.shared("contrast", lambda: _contrast(sample)) @ scores < 0:
+        return
     weight = np.bincount(codes, mass, n_classes)
     if scores.ndim == 1:
-        of_first, of_second = np.bincount(codes, mass * scores, 2) / weight
-        if not of_first > of_second:
-            return
         if _mirrors_the_rate(scores, mass, weight[1] / weight.sum()):
             yield reversed_notice(name, "has risks that average about 1 less the rate of events")
             return
@@ -172,6 +171,12 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
         "after its class, or give their order in labels; check that y is coded as in training."
     )
     yield Notice("swapped_classes", message, misread=name)
+
+
+def _contrast(sample: Sample) -> Array:
+    """Weights under which scores add up to more than 0 if they are higher for the second class."""
+    of_second = sample.mass * sample.outcome.is_class(1)
+    return of_second - sample.mass * (of_second.sum() / sample.mass.sum())
 
 
 def _mirrors_the_rate(scores: Array, mass: Array, rate: float) -> bool:

@@ -118,7 +118,9 @@ def _spread(sample: Sample, columns: Array, deviance: Deviance) -> Callable[[Bat
         columns = np.where(sample.mass > 0, columns, columns[:, [sample.mass.argmax()]])
         usable = (sample.mass > 0) & ((columns > 0) | (deviance.power == 0))
         parts = (column[rows] for column, rows in zip(columns, usable, strict=True))
-        centre = np.array([[np.median(part) if part.size else 1.0] for part in parts])
+        centre = np.array(
+            [[np.median(part[:: 1 + part.size // 1000]) if part.size else 1.0] for part in parts]
+        )
         means = Means(sample, [*deviance.of(columns, centre), *(columns - centre)])
 
     def evaluate(batch: Batch) -> Array:
