@@ -17,7 +17,7 @@ from .names import Choice, choose_columns, choose_lone
 ROUNDING = 1e-12
 _MOSTLY = 0.75  # of the subjects: models fitted horizon by horizon may fall for some
 _CLEAR_FALL = 0.1  # of the mean risk: such models may also dip between close horizons
-_ENOUGH = 10_000  # subjects, to see which way risks move
+_ENOUGH = 2_000  # subjects, to see which way risks move
 _CLEARLY = 2.0  # standard errors
 _KEYS = (
     "Key its dict by target, or by (target, landmark). For risks by horizon, pass "
