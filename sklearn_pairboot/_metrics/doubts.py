@@ -133,7 +133,7 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
             yield reversed_notice(name, "has risks that average about 1 less the rate of events")
             return
         scores = np.column_stack([np.zeros(scores.size), scores])
-    share = mass / weight[codes]
+    share = np.divide(mass, weight[codes], out=np.zeros(mass.size), where=mass > 0)
     rows = np.arange(codes.size)
     means = sparse.csr_array((share, (codes, rows)), (n_classes, codes.size)) @ scores
     judged = np.flatnonzero(np.bincount(codes, mass > 0, n_classes) >= _FEWEST_ROWS)
@@ -147,20 +147,11 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
     is_poor = of_own < means[np.ix_(judged, columns)].mean(axis=0)
     if not (is_poor.any() or (means[moved, columns] > of_own).all()):
         return
-    gain = by_chance = 0.0
-    influence, overall = np.zeros(codes.size), mass / mass.sum()
-    for own, other in zip(moved, columns, strict=True):
-        gap = np.subtract(scores[:, other], scores[:, own], dtype=np.float64)
-        gap -= overall @ gap
-        of_class = np.where(codes == own, share, 0)
-        gain += of_class @ gap
-        influence += (of_class - overall) * gap
-        # Skewed scores can leave a small class with too little spread of its own.
-        by_chance += (overall @ gap**2) * np.square(of_class - overall).sum()
-    error = max(np.sqrt(by_chance), _clustered_error(sample, influence))
     # The best of all orders gains something by chance.
     z = max(CLEARLY, np.sqrt(2 * gammaln(judged.size + 1)) + CLEARLY / 2)
-    if not gain > _threshold(sample, z) * error:
+    place = np.arange(n_classes)
+    place[moved] = columns
+    if not _gains_clearly(sample, scores, share, place, _threshold(sample, z)):
         return
     if outcome.is_binary:
         yield reversed_notice(name, "gives events clearly lower scores than other rows")
@@ -171,6 +162,28 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
         "after its class, or give their order in labels; check that y is coded as in training."
     )
     yield Notice("swapped_classes", message, misread=name)
+
+
+def _gains_clearly(sample: Sample, scores: Array, share: Array, place: Array, z: float) -> bool:
+    """Whether the classes' mean scores rise by `z` errors when each is read from its `place`."""
+    codes, overall = sample.outcome.codes, sample.mass / sample.mass.sum()
+    assert codes is not None
+    rows, level = np.arange(codes.size), overall @ scores
+    of_rows = (scores[rows, place[codes]] - level[place[codes]]) - (
+        scores[rows, codes] - level[codes]
+    )
+    gain = share @ of_rows
+    # These rows' own terms are most of the error, and take one pass where all take one per class.
+    if gain < z / 2 * np.linalg.norm(share * of_rows):
+        return False
+    by_chance, influence = 0.0, np.zeros(codes.size)
+    for own in np.flatnonzero(place != np.arange(place.size)):
+        gap = (scores[:, place[own]] - level[place[own]]) - (scores[:, own] - level[own])
+        contrast = np.where(codes == own, share, 0) - overall
+        influence += contrast * gap
+        # Skewed scores can leave a small class with too little spread of its own.
+        by_chance += (overall @ gap**2) * (contrast @ contrast)
+    return bool(gain > z * max(np.sqrt(by_chance), _clustered_error(sample, influence)))
 
 
 def _contrast(sample: Sample) -> Array:

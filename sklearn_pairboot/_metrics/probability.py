@@ -77,6 +77,10 @@ class LogLoss(ProbabilityLoss):
 
     def _of_outcome(self, model: Model, outcome: Outcome) -> Array:
         """The probability that the model gave to what happened; 1 for a label that did not."""
+        key = ("of outcome", self.traits.methods, self.traits.pos_label)
+        return model.shared(key, lambda: self._pick_outcome(model, outcome))
+
+    def _pick_outcome(self, model: Model, outcome: Outcome) -> Array:
         probabilities, happened = self.probabilities(model, outcome)
         if probabilities.ndim == 1:
             return np.where(happened, probabilities, 1 - probabilities)

@@ -175,7 +175,7 @@ class Precomputed(Model):
             raise unmatched(names, classes, self.subject, "give the columns' classes in labels")
         if outcome.is_binary:
             refuse_unopposed(scores, self.subject)
-        return scores[:, order]
+        return scores if order == sorted(order) else scores[:, order]
 
     def _by_output(self, values: Array, outcome: Outcome) -> Array:
         if values.shape != outcome.values.shape:
