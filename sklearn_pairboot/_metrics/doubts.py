@@ -135,7 +135,8 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
         scores = np.column_stack([np.zeros(scores.size), scores])
     share = np.divide(mass, weight[codes], out=np.zeros(mass.size), where=mass > 0)
     rows = np.arange(codes.size)
-    means = sparse.csr_array((share, (codes, rows)), (n_classes, codes.size)) @ scores
+    kind = np.result_type(scores, np.float32)  # a wider one would copy the whole table
+    means = sparse.csc_array((share, (codes, rows)), (n_classes, codes.size), kind) @ scores
     judged = np.flatnonzero(np.bincount(codes, mass > 0, n_classes) >= _FEWEST_ROWS)
     if judged.size < 2 or not np.isfinite(means[judged]).all():
         return
@@ -151,7 +152,8 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
     z = max(CLEARLY, np.sqrt(2 * gammaln(judged.size + 1)) + CLEARLY / 2)
     place = np.arange(n_classes)
     place[moved] = columns
-    if not _gains_clearly(sample, scores, share, place, _threshold(sample, z)):
+    level = weight @ means / weight.sum()
+    if not _gains_clearly(sample, scores, level, share, place, _threshold(sample, z)):
         return
     if outcome.is_binary:
         yield reversed_notice(name, "gives events clearly lower scores than other rows")
@@ -164,11 +166,16 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
     yield Notice("swapped_classes", message, misread=name)
 
 
-def _gains_clearly(sample: Sample, scores: Array, share: Array, place: Array, z: float) -> bool:
-    """Whether the classes' mean scores rise by `z` errors when each is read from its `place`."""
+def _gains_clearly(
+    sample: Sample, scores: Array, level: Array, share: Array, place: Array, z: float
+) -> bool:
+    """Whether the classes' mean scores rise by `z` errors when each is read from its `place`.
+
+    `level` is each column's overall mean, and `share` each row's weight within its class.
+    """
     codes, overall = sample.outcome.codes, sample.mass / sample.mass.sum()
     assert codes is not None
-    rows, level = np.arange(codes.size), overall @ scores
+    rows = np.arange(codes.size)
     of_rows = (scores[rows, place[codes]] - level[place[codes]]) - (
         scores[rows, codes] - level[codes]
     )
