@@ -153,7 +153,7 @@ if __name__ == "__main__":
     models = boosters(0.05)
     harness.print_header("Case", "Time", "Beside", "Its time", "Ratio")
     overhead(models, "cv")
-    overhead(models, True)
+    overhead(models, "out-of-bag")
     point_632(models)
     two_cores(models)
     shared_steps()

@@ -65,13 +65,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     labels : array-like, default=None
         Every class, in the order of precomputed columns that are not named after classes.
     cv : int, splitter or list of splits, default=None
-        With ``refit="cv"``: a number of folds (10 by default), repeated until there are
-        `n_resamples`, or any splitter. With ``refit=True``: one split, as ``[(train, test)]``.
-    refit : bool, "cv" or ".632+", default=False
-        "cv" fits and scores on each fold, and gives the narrowest intervals. True fits on a
-        bootstrap sample and scores the units left out or, given one split, bootstraps both sides
-        of it. ".632+" blends the out-of-bag score with the apparent one. The estimators
-        themselves are never changed, and a ``FrozenEstimator`` is not refitted.
+        With ``refit=True``: a number of folds (10 by default), repeated until there are
+        `n_resamples`; any splitter; or one split, as ``[(train, test)]``.
+    refit : bool, "cv", "out-of-bag" or ".632+", default=False
+        True is repeated cross-validation, as is "cv"; given one split, it bootstraps both sides
+        of it. "out-of-bag" fits on the units of a bootstrap sample and scores those left out.
+        ".632+" blends that score with the apparent one. No model gets copies of a row. The
+        estimators themselves are never changed, and a ``FrozenEstimator`` is not refitted.
     resampling : Blocks or list of arrays, default=None
         By default, units are drawn with replacement. A list gives each resample's 0-based units,
         groups being numbered in order of first appearance.
@@ -209,16 +209,15 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         top : int, default=5
             How many candidates to keep. Each is named after its parameters.
         **options : dict
-            Any other arguments of the constructor. The defaults are ``refit="cv"``, the search's
-            metric, and its `cv` if that is grouped, ordered in time or your own. If that holds
-            one split, the default is ``refit=True``.
+            Any other arguments of the constructor. The defaults are ``refit=True``, the search's
+            metric, and its `cv` if that is grouped, ordered in time or your own.
 
         Returns
         -------
         comparison : PairedBootstrapComparison
             Not yet fitted.
         """
-        refit = options.get("refit", "cv" if "cv" in options else None)
+        refit = read_refit(options.get("refit", True))
         return cls(**search_options(search, top, refit) | options)
 
     def fit(
@@ -309,6 +308,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             memory = read_memory(self.memory)
             scheme = choose_scheme(refit, self.cv, self.resampling, problem, size, seed)
             study = run_refit(problem, scheme, settings, memory, seed, workers)
+            refit = scheme.refit
             forgets_seed = memory is not None and self.random_state is None
             study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
@@ -444,6 +444,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         -------
         resamples : iterator
             Each resample's row indices, in ascending order; with `refit`, ``(train, test)``.
+            A training row that is listed k times was given once, with k as its weight.
         """
         return self._study.iter_resamples()
 

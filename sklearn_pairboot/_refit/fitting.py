@@ -24,7 +24,7 @@ from .._predict.isolation import private_copy
 from .._predict.rows import take_rows
 from .._resampling.schemes import Purpose, stream
 from .sharing import Identities, can_share, leading_keys, params_of_step
-from .weights import accept_weights
+from .weights import accept_weights, with_counts
 
 _LEADING_STEP, _FINAL_STEP = 0, 1  # keys of the streams that seed them
 
@@ -90,7 +90,10 @@ class _Refitted(Fitted):
 
 
 class Fitter:
-    """Fits recipes on the rows `train`, to predict the rows `test`. `copy` copies rows of X."""
+    """Fits recipes on the rows `train`, to predict the rows `test`.
+
+    `copy` copies rows of X, and `counts` multiply the weights of the training rows.
+    """
 
     def __init__(
         self,
@@ -101,7 +104,9 @@ class Fitter:
         seed: int,
         number: int,
         copy: Callable[[Any], Any] = private_copy,
+        counts: Array | None = None,
     ) -> None:
+        self.counts = counts
         self.X, self.sample, self.train, self.seed, self.number = X, sample, train, seed, number
         self.start = _Stage(None, take_rows(X, train), take_rows(X, test), copy=copy)
         self.stages: dict[bytes, _Stage] = {}
@@ -130,6 +135,8 @@ class Fitter:
         stage = stage._replace(y=self._y())
         model = tail = clone(recipe.estimator, safe=False)
         params = private_copy(take_params(recipe.params, self.train, self.sample.n_rows))
+        if self.counts is not None:
+            params = with_counts(model, params, self.counts)
         if self.sample.weight is not None and not is_routed():
             accept_weights(model)
         if not recipe.is_plain:

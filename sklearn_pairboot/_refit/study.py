@@ -117,7 +117,13 @@ def run_refit(
         evidence=evidence,
         reasons=collector.reasons,
         notices=[*notices, *_scheme_notices(scheme, evidence, layout)],
-        design=replace(scheme.describe(settings.method), refitted=refitted, frozen=frozen),
+        design=replace(
+            scheme.describe(settings.method),
+            refitted=refitted,
+            frozen=frozen,
+            training_share=scheme.training_share(),
+            counts_as_weights=scheme.counts_as_weights,
+        ),
         unchanged={
             (s, j) for s in np.flatnonzero(scheme.tested_units).tolist() for j in layout.challengers
         }
@@ -205,7 +211,7 @@ def _scheme_notices(scheme: RefitScheme, evidence: Refitted, layout: Layout) -> 
         if any(s.test.size and when[s.train].max() > when[s.test].min() for s in scheme):
             message = (
                 "Models are trained on rows dated after rows that they are scored on, which "
-                "flatters any that can learn a trend. Sort by date and pass refit='cv' with "
-                "cv=TimeSeriesSplit(), or refit=True with one split in time."
+                "flatters any that can learn a trend. Sort by date and pass "
+                "cv=TimeSeriesSplit(), or one split in time, with refit=True."
             )
             yield Notice("trains_on_future", message)

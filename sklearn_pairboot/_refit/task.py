@@ -97,7 +97,9 @@ def _fit_and_score(
     refit, assessor, test = Refit(), job.assessor, split.test
     if not test.size:
         return Refit(failure=Reason("the resample leaves nothing out"))
-    fitter = Fitter(job.X, assessor.sample, split.train, test, job.seed, number, job.copy)
+    fitter = Fitter(
+        job.X, assessor.sample, split.train, test, job.seed, number, job.copy, split.train_counts
+    )
     models: dict[int, Fitted] = {}
     for position, recipe in enumerate(job.recipes):
         with refit.attempting(f"Fitting {recipe.name!r}"):

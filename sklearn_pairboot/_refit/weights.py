@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import sklearn  # loads submodules on first use, which frozen comparisons never make
 from sklearn.base import is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -96,6 +97,41 @@ def _weight_keys(estimator: Any, *, is_final: bool = False) -> list[str]:
             "that takes weights"
         )
     return ["sample_weight"]
+
+
+def takes_counts(model: Any) -> bool:
+    """Whether all that `model` learns takes weights, so that they can stand for copies of rows.
+
+    A ``fit`` that only hands on its keywords, or a scorer, may drop or reject them; and classes
+    may be "balanced" without regard to them.
+    """
+    if _is_fixed(model):
+        return True
+    if isinstance(model, Pipeline) and not is_routed():
+        return all(takes_counts(step) for _, step in model.steps)
+    parts = [(part, params) for part, params in walk(model) if hasattr(part, "fit")]
+    if is_routed() and (len(parts) > 1 or (parts and _is_particular(model))):
+        return False
+    return _names_weights(model) and all(
+        _names_weights(part)
+        and params.get("scoring") in (None, "loss")
+        and not isinstance(params.get("class_weight"), str)
+        for part, params in parts
+    )
+
+
+def _is_particular(model: Any) -> bool:
+    """Whether, under metadata routing, a plain model cannot simply be given weights."""
+    return hasattr(model, "cv") or _declines_weights(model)
+
+
+def with_counts(model: Any, params: dict[str, Any], counts: Array) -> dict[str, Any]:
+    """The arguments of ``fit``, with every step's weights multiplied by `counts`."""
+    weights = {key: params.get(key) for key in _weight_keys(model)}
+    return params | {
+        key: counts * (1.0 if weight is None else np.asarray(weight, dtype=np.float64))
+        for key, weight in weights.items()
+    }
 
 
 def _predictors(model: Any) -> Iterator[Any]:

@@ -21,17 +21,18 @@ class Split(NamedTuple):
 
     Attributes
     ----------
-    train : ndarray
-        Rows, with their copies.
-    test : ndarray
+    train, test : ndarray
         Distinct rows.
     counts : ndarray of shape (n_views, n_test_units)
         Ways to count the test units, in ascending order of unit. Each gets a score.
+    train_counts : ndarray like `train`, or None
+        How often each training row was drawn, where the models get that as a weight.
     """
 
     train: Array
     test: Array
     counts: Array
+    train_counts: Array | None = None
 
 
 def deal(keys: list[Array], n_parts: int, generator: np.random.Generator) -> Array:

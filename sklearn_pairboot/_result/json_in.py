@@ -194,6 +194,8 @@ def _design(design: Fields, has_percentile_ends: bool) -> Design:
     facts |= {key: design.texts(key, None) for key in ("refitted", "frozen")}
     facts |= {key: design.take(key, str) for key in ("unit", "resampling")}
     facts |= {key: design.cell(key, Kind.COUNT) for key in ("n_strata", "n_resamples")}
+    facts["training_share"] = design.take("training_share", float, default=None)
+    facts["counts_as_weights"] = design.take("counts_as_weights", bool, default=None)
     refit = design.take("refit", bool, str)
     return Design(refit=refit, has_percentile_ends=has_percentile_ends, **facts)
 

@@ -43,6 +43,10 @@ class Design(Record):
         With `refit`, sentences for people: what is answered, and how the interval was made.
     refitted, frozen : tuple of str or None
         With `refit`, the models that were trained again, and those held fixed.
+    training_share : float or None
+        With `refit`, the mean share of the units seen by each fit that the estimate comes of.
+    counts_as_weights : bool or None
+        With a `refit` that bootstraps, whether the models got each drawn row's count as a weight.
     has_percentile_ends : bool
         With `refit`, whether the intervals' ends are percentiles of the replicates.
     """
@@ -58,6 +62,8 @@ class Design(Record):
     interval: str | None = None
     training_rows: int | None = None
     test_rows: int | None = None
+    training_share: float | None = None
+    counts_as_weights: bool | None = None
     refitted: tuple[str, ...] | None = None
     frozen: tuple[str, ...] | None = None
     has_percentile_ends: bool = False

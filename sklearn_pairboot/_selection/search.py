@@ -108,10 +108,10 @@ def _name(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={text}" for key, text in zip(keys, texts, strict=True)) or "defaults"
 
 
-def search_options(search: Any, top: Any, refit: Any) -> dict[str, Any]:
+def search_options(search: Any, top: Any, refit: bool | str) -> dict[str, Any]:
     """The arguments that compare the `top` candidates, the search's choice first.
 
-    `refit` is the user's choice of scheme, or None.
+    `refit` is the user's choice of scheme, which may have no use for the search's `cv`.
     """
     _check_search(search)
     if isinstance(top, bool) or not isinstance(top, Integral) or int(top) < 1:
@@ -138,9 +138,8 @@ def search_options(search: Any, top: Any, refit: Any) -> dict[str, Any]:
     candidates.score = np.nan
     if not rounds.any():
         candidates.score = cross_selected(other_folds(folds[:, opening]), folds[:, opening], 1)
-    options = {"estimators": candidates, "scoring": scoring, "refit": "cv", "simultaneous": True}
-    if not (isinstance(search.cv, Integral | None) or type(search.cv) in _PLAIN_SPLITTERS):
-        fitting = True if search.n_splits_ == 1 else "cv"
-        if refit in (None, fitting):
-            options |= {"refit": fitting, "cv": search.cv}
+    options = {"estimators": candidates, "scoring": scoring, "refit": True, "simultaneous": True}
+    is_plain = isinstance(search.cv, Integral | None) or type(search.cv) in _PLAIN_SPLITTERS
+    if not is_plain and (refit is True or (refit == "cv" and search.n_splits_ > 1)):
+        options["cv"] = search.cv
     return options

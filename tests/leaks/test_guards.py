@@ -13,17 +13,14 @@ from sklearn.linear_model import (
     RidgeClassifier,
     RidgeClassifierCV,
     RidgeCV,
-    SGDClassifier,
 )
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
-from sklearn.svm import SVC
-from sklearn.utils import compute_class_weight, compute_sample_weight
+from sklearn.utils import compute_sample_weight
 
 from sklearn_pairboot import PairbootWarning, PairedBootstrapSelector
-from tests.helpers import codes, compare
-from tests.refit.spies import Spy, logged, with_ids
+from tests.helpers import compare
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 8))
@@ -63,33 +60,6 @@ def test_a_boosters_validation_rows_keep_their_class_weights(class_weight, weigh
     model.fit(X[~held], y[~held], total[~held], **validation)
     np.testing.assert_allclose(found.validation_score_, model.validation_score_)
     assert found.get_params() == weighted.get_params()
-
-
-@pytest.mark.parametrize("labels", [y, y.astype(str), np.array(["no", "yes"])[y]])
-@pytest.mark.parametrize(
-    "model",
-    [
-        RidgeClassifierCV(class_weight="balanced"),
-        SGDClassifier(class_weight="balanced", early_stopping=True, random_state=0),
-    ],
-)
-def test_classes_are_balanced_over_the_copies_too(model, labels):
-    slope = {"slope": lambda fitted, X, y: np.ravel(fitted.coef_)[0]}
-    found = compare(X, labels, model, scoring=slope, refit=True, n_resamples=2)
-    for (train, _), replicate in zip(found.iter_resamples(), found.replicates_, strict=True):
-        rows, counts = np.unique(train, return_counts=True)
-        weights = compute_class_weight("balanced", classes=np.arange(2), y=y[train])
-        expected = clone(model).set_params(class_weight=dict(enumerate(weights)))
-        expected.fit(X[rows], y[rows], sample_weight=counts)
-        assert replicate.item() == pytest.approx(np.ravel(expected.coef_)[0])
-
-
-def test_a_kernel_is_scaled_to_the_copies_too():
-    first = {"first": lambda fitted, *_: fitted.decision_function(X[:1])[0]}
-    options = {"scoring": first, "refit": True, "n_resamples": 2}
-    plain = SVC(class_weight="balanced", tol=1e-9)
-    found = compare(X, y, [plain, clone(plain).set_params(probability=True)], **options)
-    np.testing.assert_allclose(*found.replicates_.T, atol=1e-5)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -160,19 +130,3 @@ def test_a_cv_that_means_no_split_stays_as_it_is():
         X, y, Optional(), refit="cv", cv=list(KFold(2).split(X)), groups=np.arange(300) // 2
     )
     np.testing.assert_allclose(found.replicates_[:, 0], cross_val_score(Ridge(), X, y, cv=2))
-
-
-def test_copies_are_kept_where_they_cannot_become_weights():
-    class Stopping(Spy):
-        validation_fraction = 0.1
-
-        def __init__(self, early_stopping=True):
-            super().__init__()
-            self.early_stopping = early_stopping
-
-        def fit(self, X, y):
-            return super().fit(X, y)
-
-    found = compare(*with_ids(), Stopping(), refit=True, n_resamples=2)
-    np.testing.assert_array_equal(logged("fit")[0][0], next(found.iter_resamples())[0])
-    assert "unguarded_split" in codes(found)

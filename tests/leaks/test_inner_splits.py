@@ -42,7 +42,7 @@ def search(estimator, grid=None, cv=SHUFFLED):
 
 def halving(estimator, grid):
     return HalvingGridSearchCV(
-        estimator, grid, cv=SHUFFLED, min_resources=70, return_train_score=False
+        estimator, grid, cv=SHUFFLED, min_resources=50, return_train_score=False
     )
 
 
@@ -90,13 +90,13 @@ def assert_apart(unit):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize(("refit", "grouped"), [(True, False), (True, True), ("cv", True)])
-def test_inner_splits_keep_units_whole(name, refit, grouped):
+@pytest.mark.parametrize("refit", ["out-of-bag", "cv"])
+def test_inner_splits_keep_units_whole(name, refit):
     X, y = with_ids(is_sorted=True)
-    unit = np.arange(len(y)) % (30 if grouped else len(y))
+    unit = np.arange(len(y)) % 30
     found = compare(
         X, y, MODELS[name], scoring="accuracy", refit=refit, n_resamples=2,
-        groups=unit if grouped else None,
+        groups=unit,
     )  # fmt: skip
     assert not np.isnan(found.replicates_).any()
     assert "unguarded_split" not in codes(found)
@@ -128,7 +128,7 @@ def test_routed_groups_reach_a_group_splitter():
     groups = np.arange(len(y)) % 30
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(SpyStep(), search(Spy(), cv=GroupKFold(3)))
-        found = compare(X, y, model, refit=True, n_resamples=2, groups=groups)
+        found = compare(X, y, model, refit="out-of-bag", n_resamples=2, groups=groups)
     assert not np.isnan(found.replicates_).any()
     assert_apart(groups)
 
@@ -159,10 +159,11 @@ def test_time_order_holds_inside_a_search_whose_folds_look_alike():
 
 def test_a_search_over_neighbours_scores_noise_as_noise():
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(300, 5)), np.arange(300) % 2
+    groups = np.arange(300) // 3
+    X, y = rng.normal(size=(100, 5))[groups], groups % 2
     model = search(KNeighborsClassifier(), {"n_neighbors": [1]})
     inner = {"inner": lambda fitted, X, y: fitted.best_score_}
-    found = compare(X, y, model, scoring=inner, refit=True, n_resamples=6)
+    found = compare(X, y, model, scoring=inner, refit=True, n_resamples=6, groups=groups)
     assert found.scores_.score.item() == pytest.approx(0.5, abs=0.06)
     train, _ = next(found.iter_resamples())
     plain = clone(model).set_params(cv=KFold(3, shuffle=True, random_state=0))
@@ -172,17 +173,18 @@ def test_a_search_over_neighbours_scores_noise_as_noise():
 def test_forward_selection_is_guarded():
     X, y = with_ids()
     selector = SequentialFeatureSelector(Spy(), n_features_to_select=1, cv=SHUFFLED)
-    compare(X[:, [0, 0]], y, make_pipeline(selector, Spy()), refit=True, n_resamples=2)
+    compare(X[:, [0, 0]], y, make_pipeline(selector, Spy()), refit="out-of-bag", n_resamples=2)
     assert_apart(np.arange(len(y)))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_target_encoding_of_noise_learns_nothing(n_classes):
     rng = np.random.default_rng(0)
-    X, y = np.arange(400)[:, None], rng.integers(n_classes, size=400)
+    groups = np.arange(400) // 2
+    X, y = groups[:, None], rng.integers(n_classes, size=200)[groups]
     model = make_pipeline(TargetEncoder(), LogisticRegression())
     slope = {"slope": lambda fitted, X, y: np.abs(fitted[-1].coef_).max()}
-    found = compare(X, y, model, scoring=slope, refit=True, n_resamples=3)
+    found = compare(X, y, model, scoring=slope, refit=True, n_resamples=3, groups=groups)
     train, _ = next(found.iter_resamples())
     assert np.abs(clone(model).fit(X[train], y[train])[-1].coef_).max() > 2.5
     assert found.scores_.score.item() < 0.7
@@ -207,7 +209,7 @@ def test_guarded_target_encoding_equals_scikit_learns_on_the_same_folds():
 def test_hidden_splits_get_distinct_rows_with_counts_as_weights(model):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(80, 20)), rng.normal(size=80)
-    found = compare(X, y, model, scoring="r2", refit=True, n_resamples=3)
+    found = compare(X, y, model, scoring="r2", refit="out-of-bag", n_resamples=3)
     for (train, test), replicate in zip(found.iter_resamples(), found.replicates_, strict=True):
         rows, counts = np.unique(train, return_counts=True)
         fitted = clone(model).fit(X[rows], y[rows], sample_weight=counts)
@@ -256,13 +258,6 @@ class DropsRows(ClassifierMixin, BaseEstimator):
         return self.fitted_.predict(X)
 
 
-def test_behind_a_step_that_drops_rows_copies_are_still_found():
-    X, y = with_ids()
-    found = compare(X, y, DropsRows(search(Spy())), refit=True, n_resamples=2)
-    assert "unguarded_split" in codes(found)
-    assert_apart(np.arange(len(y)))
-
-
 def test_inner_splits_of_fixed_rows_are_refused():
     X, y = with_ids()
     with pytest.raises(ValueError, match="cv lists fixed rows"):
@@ -284,7 +279,7 @@ def test_the_users_own_splitter_gets_its_groups():
     X, y = with_ids()
     sites = np.arange(90) // 9
     model = search(Spy(), cv=ByParity())
-    compare(X, y, model, refit=True, n_resamples=2, params={"groups": sites})
+    compare(X, y, model, refit="out-of-bag", n_resamples=2, params={"groups": sites})
     for train, test in logged("predict")[:2]:
         assert set(sites[train] % 2).isdisjoint(sites[test] % 2)
 
@@ -295,7 +290,7 @@ def test_the_default_final_ridge_of_a_stack_is_guarded():
     default, explicit = (
         compare(
             X, y, StackingRegressor([("a", SpyRegressor(20))], final, cv=2),
-            scoring=read, refit=True, n_resamples=8,
+            scoring=read, refit="out-of-bag", n_resamples=8,
         ).replicates_
         for final in (None, RidgeCV())
     )  # fmt: skip
@@ -312,8 +307,8 @@ def test_a_selector_inside_keeps_its_repeated_folds(cv, n_test):
         ),
     }
     model = PairedBootstrapSelector([Spy()], cv=cv, n_resamples=12)
-    found = compare(X, y, model, scoring=read, refit=True, n_resamples=2)
-    assert found.replicates_.tolist() == [[12, 90]] * 2
+    found = compare(X, y, model, scoring=read, refit=True, n_resamples=2, groups=np.arange(90) // 3)
+    assert found.replicates_.tolist() == [[12, 81]] * 2
 
 
 def test_target_encoding_inside_a_selector_learns_nothing_of_noise():
@@ -321,7 +316,10 @@ def test_target_encoding_inside_a_selector_learns_nothing_of_noise():
     encoded = make_pipeline(TargetEncoder(), LogisticRegression())
     model = PairedBootstrapSelector([encoded], cv=2, n_resamples=2)
     slope = {"slope": lambda fitted, X, y: np.abs(fitted.best_estimator_[-1].coef_).max()}
-    assert compare(X, y, model, scoring=slope, refit=True, n_resamples=2).scores_.score.item() < 0.7
+    assert (
+        compare(X, y, model, scoring=slope, refit="out-of-bag", n_resamples=2).scores_.score.item()
+        < 0.7
+    )
 
 
 def test_an_estimator_that_needs_a_number_of_folds_is_told_why_it_got_a_list():
@@ -330,4 +328,4 @@ def test_an_estimator_that_needs_a_number_of_folds_is_told_why_it_got_a_list():
             KFold(self.cv)
 
     with pytest.raises(ValueError, match="NeedsNumber was given its cv as a list of splits"):
-        compare(*with_ids(), NeedsNumber(3), refit=True, n_resamples=2)
+        compare(*with_ids(), NeedsNumber(3), refit=True, n_resamples=2, groups=np.arange(90) // 3)

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sklearn_pairboot import PairedBootstrapComparison, PairedBootstrapSelector
-from tests.helpers import codes, compare
+from tests.helpers import compare
 from tests.refit.checks import with_estimator_checks
 from tests.refit.spies import Spy, SpyRegressor, SpyStep, logged, with_ids
 
@@ -123,7 +123,7 @@ def test_the_container_does_not_matter(container):
     assert found.n_features_in_ == 2
 
 
-@pytest.mark.parametrize("refit", [True, "cv", ".632+"])
+@pytest.mark.parametrize("refit", ["out-of-bag", "cv", ".632+"])
 @pytest.mark.parametrize("wrap", [make_pipeline, lambda m: GridSearchCV(m, {"C": [0.01, 1]}, cv=2)])
 def test_a_precomputed_kernel_scores_as_the_features_behind_it(refit, wrap):
     features, options = X[:, 1:], QUICK | {"refit": refit, "scoring": "roc_auc"}
@@ -132,12 +132,9 @@ def test_a_precomputed_kernel_scores_as_the_features_behind_it(refit, wrap):
     np.testing.assert_allclose(found.replicates_, expected.replicates_)
 
 
-def test_a_precomputed_kernel_must_be_square_and_names_what_it_cannot_guard():
+def test_a_precomputed_kernel_must_be_square():
     with pytest.raises(ValueError, match=r"square array.*got \(90, 3\)"):
         compare(X, y, SVC(kernel="precomputed"), **QUICK)
-    kernel = X[:, 1:] @ X[:, 1:].T
-    found = compare(kernel, y, SVC(kernel="precomputed", probability=True), **QUICK)
-    assert "unguarded_split" in codes(found)
 
 
 def test_a_step_that_draws_from_the_global_state_is_repeatable_and_leaves_it_alone():

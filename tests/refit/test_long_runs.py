@@ -20,14 +20,14 @@ UNSEEDED = {
     "bayes": GaussianNB(),
     "forest": GridSearchCV(RandomForestClassifier(2), {}, cv=KFold(2, shuffle=True)),
 }
-OPTIONS = {"scoring": "brier_score", "refit": True, "n_resamples": 6}
+OPTIONS = {"scoring": "brier_score", "refit": "out-of-bag", "n_resamples": 6}
 
 
 class Moody(Spy):
-    """Fails where its training rows hold row 0 at least `c` times."""
+    """Fails where its training rows hold row 0 with a weight of at least `c`."""
 
-    def fit(self, X, y):
-        if np.count_nonzero(X[:, 0] == 0) >= self.c:
+    def fit(self, X, y, sample_weight=None):
+        if np.sum((X[:, 0] == 0) * (1 if sample_weight is None else sample_weight)) >= self.c:
             raise ZeroDivisionError("too much of row 0")
         return super().fit(X, y)
 
@@ -74,7 +74,7 @@ def test_a_failed_fit_is_undefined_for_both_models():
     ]
 
 
-@pytest.mark.parametrize("refit", [True, "cv", ".632+"])
+@pytest.mark.parametrize("refit", ["out-of-bag", "cv", ".632+"])
 def test_if_all_fits_fail_the_error_itself_is_raised(refit):
     with pytest.raises(ZeroDivisionError, match="too much of row 0"):
         compare(X, y, {"a": Spy(), "b": Moody(0)}, refit=refit)

@@ -20,8 +20,12 @@ from tests.helpers import codes, compare
 from tests.refit.spies import LOG, Spy, logged, with_ids
 
 X, y = with_ids()
-OPTIONS = {"scoring": "brier_score", "refit": True, "n_resamples": 6}
-SCHEMES = [{"refit": "cv"}, {"refit": ".632+"}, {"cv": [(np.arange(50), np.arange(50, 90))]}]
+OPTIONS = {"scoring": "brier_score", "refit": "out-of-bag", "n_resamples": 6}
+SCHEMES = [
+    {"refit": "cv"},
+    {"refit": ".632+"},
+    {"refit": True, "cv": [(np.arange(50), np.arange(50, 90))]},
+]
 CONFIG = {}
 """Stands for all that code reads and no digest sees: helpers, class attributes and files."""
 

@@ -38,7 +38,7 @@ MODELS = {"bayes": GaussianNB(), "tree": DecisionTreeClassifier(max_depth=2, ran
 SPLIT = [(np.arange(72), np.arange(72, 120))]
 SCHEMES = {
     "cv": {"refit": "cv"},
-    "out of bag": {"refit": True},
+    "out of bag": {"refit": "out-of-bag"},
     "given split": {"refit": True, "cv": SPLIT},
 }
 GROUPS = np.arange(120) // 3
@@ -101,7 +101,7 @@ def test_few_groups_are_left_out_once_each():
 
 def test_strata_are_kept():
     stratum = np.arange(120) < 30
-    for options, in_train in [({"refit": True}, 30), ({"refit": "cv"}, 27)]:
+    for options, in_train in [({"refit": "out-of-bag"}, 30), ({"refit": "cv"}, 27)]:
         found = compare(X, y, GaussianNB(), n_resamples=4, stratify=stratum, **options)
         assert {stratum[train].sum() for train, _ in found.iter_resamples()} == {in_train}
 
@@ -154,13 +154,13 @@ def test_a_segment_without_test_rows_has_no_score():
 
 
 def test_out_of_bag_percentiles():
-    found = compare(X, y, MODELS, refit=True, n_resamples=40, method="percentile")
+    found = compare(X, y, MODELS, refit="out-of-bag", n_resamples=40, method="percentile")
     row, gains = found.results_.iloc[0], found.differences_[:, 0]
     np.testing.assert_allclose([row.ci_low, row.ci_high], np.quantile(gains, [0.025, 0.975]))
     assert row.difference == pytest.approx(gains.mean())
 
 
-@pytest.mark.parametrize("refit", [True, ".632+"])
+@pytest.mark.parametrize("refit", ["out-of-bag", ".632+"])
 def test_the_out_of_bag_interval_of_fixed_models_is_that_of_a_paired_t_test(refit):
     frozen = {
         name: FrozenEstimator(clone(model).fit(X[:30], y[:30])) for name, model in MODELS.items()
@@ -177,7 +177,7 @@ def test_the_out_of_bag_interval_leans_to_the_less_stable_model_and_agrees_with_
     rng = np.random.default_rng(0)
     features, target = rng.normal(size=(80, 20)), rng.normal(size=80)
     models = {"stable": Ridge(1e3), "unstable": Ridge(1e-3)}
-    options = {"scoring": "mean_squared_error", "refit": True, "n_resamples": 40}
+    options = {"scoring": "mean_squared_error", "refit": "out-of-bag", "n_resamples": 40}
     found = compare(features, target, models, **options)
     row = found.results_.iloc[0]
     assert row.ci_low + row.ci_high < 2 * row.difference < 2 * row.ci_high + 1e-12
@@ -223,7 +223,7 @@ def test_no_information_scores(metric, outcome, predicted, expected):
 
 def test_draws_that_leave_nothing_out_are_undefined():
     groups = np.arange(120) % 4
-    found = compare(X, y, DummyClassifier(), scoring="accuracy", refit=True, groups=groups)
+    found = compare(X, y, DummyClassifier(), scoring="accuracy", refit="out-of-bag", groups=groups)
     n_empty = sum(not test.size for _, test in found.iter_resamples())
     assert n_empty == pytest.approx(200 * 24 / 256, abs=12)
     assert found.undefined_[["reason", "count"]].values.tolist() == [
@@ -262,8 +262,9 @@ def test_a_group_splitter_is_given_the_groups():
     [
         ({"refit": 0}, "refit must be False, True"),
         ({"refit": "CV"}, "refit must be False, True"),
-        ({"refit": True, "cv": 5}, "which is refit='cv'"),
-        ({"refit": True, "cv": KFold()}, "pass refit='cv'"),
+        ({"refit": "out-of-bag", "cv": KFold()}, "takes no cv"),
+        ({"refit": True, "resampling": [[0, 1]]}, "only refit='out-of-bag'"),
+        ({"refit": True, "method": "percentile"}, "or refit='out-of-bag'"),
         ({"refit": "cv", "cv": SPLIT}, "Pass refit=True"),
         ({"refit": "cv", "cv": 1}, "at least 2 folds"),
         ({"refit": "cv", "cv": 121}, "cannot be made of 120 rows"),
@@ -273,14 +274,14 @@ def test_a_group_splitter_is_given_the_groups():
         ({"refit": True, "cv": SPLIT[0]}, r"cv=\[\(train, test\)\]"),
         ({"refit": True, "cv": [([0, 1, 2], [2, 3])]}, "on both sides"),
         ({"refit": True, "cv": [([0, 1], [2, 120])]}, "outside 0 to 119"),
-        ({"refit": True, "resampling": Blocks()}, "TimeSeriesSplit"),
+        ({"refit": "out-of-bag", "resampling": Blocks()}, "TimeSeriesSplit"),
         ({"refit": "cv", "resampling": [[0, 1]]}, "Pass your own splits as cv"),
         ({"refit": "cv", "method": "percentile"}, "does not fit this refit scheme"),
-        ({"refit": True, "method": "delong"}, "does not fit this refit scheme"),
-        ({"refit": True, "n_resamples": 1}, "too few"),
+        ({"refit": "out-of-bag", "method": "delong"}, "does not fit this refit scheme"),
+        ({"refit": "out-of-bag", "n_resamples": 1}, "too few"),
         ({"refit": ".632+", "n_resamples": 50, "confidence_level": 0.99}, "most extreme of 50"),
         ({"memory": "cache"}, "memory is for refitting"),
-        ({"refit": True, "estimators": "precomputed"}, "cannot be refitted"),
+        ({"refit": "out-of-bag", "estimators": "precomputed"}, "cannot be refitted"),
     ],
 )
 def test_bad_options_are_refused_before_any_fit(options, message):

@@ -16,7 +16,7 @@ X = rng.normal(size=(120, 2))
 y = X[:, 0] + rng.normal(size=120)
 SCHEMES = {
     "cv": {"refit": "cv"},
-    "out of bag": {"refit": True},
+    "out of bag": {"refit": "out-of-bag"},
     ".632+": {"refit": ".632+"},
     "given split": {"refit": True, "cv": [(np.arange(70), np.arange(70, 120))]},
 }
@@ -29,8 +29,8 @@ class Moody(RegressorMixin, BaseEstimator):
     def __init__(self, fails=False):
         self.fails = fails
 
-    def fit(self, X_train, y_train):
-        self.mean_, self.is_lost_ = y_train.mean(), y[0] not in y_train
+    def fit(self, X_train, y_train, sample_weight=None):
+        self.mean_, self.is_lost_ = np.average(y_train, weights=sample_weight), y[0] not in y_train
         if self.fails and self.is_lost_:
             raise ArithmeticError("lost")
         return self

@@ -29,7 +29,7 @@ def splits(cv, rows):
 SCHEMES = {
     "cv": lambda rows: {"refit": "cv", "n_resamples": 20},
     "own folds": lambda rows: {"refit": "cv", "cv": splits(KFold(4), rows)},
-    "out of bag": lambda rows: {"refit": True, "n_resamples": 20},
+    "out of bag": lambda rows: {"refit": "out-of-bag", "n_resamples": 20},
     ".632+": lambda rows: {"refit": ".632+", "n_resamples": 20},
     "given split": lambda rows: {
         "refit": True,
@@ -68,7 +68,9 @@ def test_a_fold_without_weight_is_no_fold():
 
 def test_given_resamples_count_all_rows():
     resamples = list(rng.integers(N, size=(3, N)))
-    found = compare(X, cost, GammaRegressor(), exposure=claims, refit=True, resampling=resamples)
+    found = compare(
+        X, cost, GammaRegressor(), exposure=claims, refit="out-of-bag", resampling=resamples
+    )
     for drawn, (train, test) in zip(resamples, found.iter_resamples(), strict=True):
         assert_array_equal(train, np.sort(drawn[has_claim[drawn]]))
         assert_array_equal(test, np.setdiff1d(np.flatnonzero(has_claim), drawn))

@@ -19,7 +19,7 @@ SCHEMES = {
         "refit": True,
         "cv": [(np.arange(60), np.arange(60, 100))],
     },
-    "scored on those left out": {"refit": True},
+    "scored on those left out": {"refit": "out-of-bag"},
 }
 
 

@@ -130,7 +130,7 @@ def given_split():
 
 
 def out_of_bag():
-    return refitted(refit=True, n_resamples=25)
+    return refitted(refit="out-of-bag", n_resamples=25)
 
 
 def blended():

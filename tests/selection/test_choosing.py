@@ -99,7 +99,7 @@ def test_the_cross_validated_winner_is_chosen_on_the_other_folds():
     "scheme",
     [
         {"refit": "cv"},
-        {"refit": True},
+        {"refit": "out-of-bag"},
         {"refit": True, "cv": [(np.arange(10), np.arange(10, 100))]},
     ],
 )

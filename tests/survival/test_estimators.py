@@ -37,7 +37,7 @@ SINGLE = np.asarray(COMPETING.assign(event=COMPETING.event == 1).to_records(inde
 HORIZONS = np.array([0.3, 0.8])
 SPLIT = [(np.arange(120), np.arange(120, 200))]
 SCHEMES = [
-    {"refit": True},
+    {"refit": "out-of-bag"},
     {"refit": True, "cv": SPLIT},
     {"refit": ".632+"},
     {"refit": "cv", "cv": 4},
@@ -178,7 +178,7 @@ def test_every_refit_scheme_runs_and_prefers_the_model_that_learns(library, sche
     assert (found.results_.challenger_score[1:] > 0.55).all()
 
 
-@pytest.mark.parametrize("refit", [True, "cv"])
+@pytest.mark.parametrize("refit", ["out-of-bag", "cv"])
 def test_a_refitted_replicate_is_the_score_of_its_test_rows(refit):
     weight = 1.0 + np.arange(200) % 3
     scoring = [Brier(0.5), AUC(0.5), IPA(0.5)]
@@ -194,7 +194,7 @@ def test_a_refitted_replicate_is_the_score_of_its_test_rows(refit):
         assert_allclose(replicate, expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("refit", [True, "cv"])
+@pytest.mark.parametrize("refit", ["out-of-bag", "cv"])
 def test_a_search_on_paths_can_be_refitted(refit):
     paths = Paths(relapsing_stays())
     scoring = Brier(6, target=State("dead"))
@@ -259,7 +259,7 @@ def test_a_survival_estimator_needs_a_censored_metric():
 
 def test_both_libraries_are_refitted_from_one_frame():
     frame = pd.DataFrame({"time": SINGLE["duration"], "event": SINGLE["event"] * 1})
-    options = {"scoring": Brier(0.5), "refit": True, "n_resamples": 2}
+    options = {"scoring": Brier(0.5), "refit": "out-of-bag", "n_resamples": 2}
     found = compare(X, frame, {"cox": cox(), "boost": boost()}, **options)
     alone = compare(X, SINGLE, {"cox": cox()}, **options)
     assert_allclose(found.replicates_[:, 0], alone.replicates_[:, 0], equal_nan=False)
@@ -275,5 +275,7 @@ def test_small_folds_do_not_lower_the_ipa():
 def test_doubts_about_censoring_weights_are_raised_under_refit_too():
     late = np.sort(COMPETING["duration"])[-8]
     fixed = FrozenEstimator(Logistic().fit(X, COMPETING))
-    found = compare(X, COMPETING, {"m": fixed}, scoring=Brier(late), refit=True, n_resamples=2)
+    found = compare(
+        X, COMPETING, {"m": fixed}, scoring=Brier(late), refit="out-of-bag", n_resamples=2
+    )
     assert "unstable_weights" in set(found.diagnostics_.code)

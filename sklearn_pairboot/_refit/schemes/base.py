@@ -15,6 +15,8 @@ from ..._result.records import Design, Settings
 from ..collector import Collector
 
 QUESTION = "Which procedure is better when trained again on {}, and scored on new rows?"
+SUBSAMPLE_FACTOR = np.e - 1
+"""A bootstrap's variance over that of its distinct units: q / (1 - q), where q = 1 - 1/e."""
 
 
 class RefitScheme(ABC):
@@ -31,9 +33,15 @@ class RefitScheme(ABC):
         The cohort's units that have weight, and their strata.
     unit : ndarray of shape (n_rows,)
         For a row with weight, its position in `units`.
+    counts_as_weights : bool or None
+        In a bootstrap, whether every model gets each drawn row's count as a weight. If not, all
+        train on the plain subsample of the rows drawn.
     """
 
     size: int
+    refit: bool | str = "cv"
+    """The argument that names this scheme."""
+    counts_as_weights: bool | None = None
     methods: tuple[str, ...] = ("auto",)
     shuffles = False
     """Whether outcomes are also paired with other rows' predictions."""
@@ -68,12 +76,34 @@ class RefitScheme(ABC):
             raise ValueError(
                 f"method={settings.method!r} does not fit this refit scheme, whose replicates are "
                 "not centred on one fit and share their training rows. Use "
-                f"{' or '.join(map(repr, self.methods))}."
+                f"{' or '.join(map(repr, self.methods))}"
+                + (", or refit='out-of-bag'." if settings.method == "percentile" else ".")
             )
 
     def indices(self) -> Iterator[tuple[Array, Array]]:
-        """The (train, test) rows of each replicate."""
-        return ((split.train, split.test) for split in self)
+        """The (train, test) rows of each replicate. A row is listed as often as it counts."""
+        for train, test, _, counts in self:
+            yield train if counts is None else np.repeat(train, counts), test
+
+    def drawn(self, rows: Array, counts: Array, test: Array, views: Array) -> Split:
+        """The split that trains on the `rows` that were drawn, `counts` times each.
+
+        No model gets copies: they would be each other's neighbours, and cross its inner splits.
+        """
+        is_drawn = counts > 0
+        weights = counts[is_drawn].astype(np.intp) if self.counts_as_weights else None
+        return Split(rows[is_drawn], test, views, weights)
+
+    def describe_draws(self) -> str:
+        """A sentence on what the models get of a bootstrap sample."""
+        if self.counts_as_weights:
+            return "Each model gets each drawn row once, with its count as a weight."
+        return "Each model gets each drawn row once, without its count: not every step takes that."
+
+    def training_share(self) -> float:
+        """The mean share of the units that the fits behind the estimate see."""
+        seen = [np.count_nonzero(np.bincount(self.unit[split.train])) for split in self]
+        return sum(seen) / (len(seen) * self.units.size)
 
     def as_mask(self, rows: Array) -> Array:
         return np.bincount(rows, minlength=self.cohort.sample.n_rows) > 0

@@ -16,7 +16,7 @@ from ..._resampling.splits import Split
 from ..._result.records import Design
 from ..collector import Collector
 from ..task import keep_predictions
-from .base import QUESTION, RefitScheme
+from .base import QUESTION, SUBSAMPLE_FACTOR, RefitScheme
 
 
 @dataclass
@@ -31,11 +31,14 @@ class TwoSided(Refitted):
         The refits on all test rows.
     left_out : ndarray like `replicates`
         The original fits on the test rows that were not drawn.
+    training_factor : float
+        Turns the variance of the refits into that of a bootstrap.
     """
 
     of_test: Array
     of_training: Array
     left_out: Array
+    training_factor: float
 
     @np.errstate(all="ignore")
     def variances(self, columns: Columns) -> tuple[Array, Array]:
@@ -44,7 +47,7 @@ class TwoSided(Refitted):
         # The contrast holds that chance twice: once for the refit, and once for the original.
         chance = standard_deviation(both - training - test) ** 2 / 2
         of_training = np.maximum(standard_deviation(training) ** 2 - chance, 0)
-        return of_training, standard_deviation(test) ** 2
+        return self.training_factor * of_training, standard_deviation(test) ** 2
 
     def first(self, n: int) -> Self:
         return replace(super().first(n), of_test=self.of_test[:n], of_training=self.of_training[:n])
@@ -61,8 +64,19 @@ class TwoSided(Refitted):
 class GivenSplit(RefitScheme):
     """The test rows are scored as drawn, then as they are."""
 
-    def __init__(self, cohort: Cohort, train: Array, test: Array, size: int, seed: int) -> None:
+    refit = True
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        train: Array,
+        test: Array,
+        size: int,
+        seed: int,
+        counts_as_weights: bool,
+    ) -> None:
         super().__init__(cohort)
+        self.counts_as_weights = counts_as_weights
         self.train, self.test, self.size, self.tested = train, test, size, self.as_mask(test)
         self.train_units, self.test_units = (np.unique(self.unit[rows]) for rows in (train, test))
         for name, units in {"training": self.train_units, "test": self.test_units}.items():
@@ -79,12 +93,16 @@ class GivenSplit(RefitScheme):
     def __iter__(self) -> Iterator[Split]:
         for counts in self.draws:
             drawn = counts[self.test_units]
-            train = np.repeat(self.train, counts[self.unit[self.train]])
-            yield Split(train, self.test, np.array([drawn, np.ones_like(drawn)]))
+            views = np.array([drawn, np.ones_like(drawn)])
+            yield self.drawn(self.train, counts[self.unit[self.train]], self.test, views)
 
     def indices(self) -> Iterator[tuple[Array, Array]]:
         position = np.searchsorted(self.test_units, self.unit[self.test])
-        return ((s.train, np.repeat(self.test, s.counts[0, position])) for s in self)
+        for (train, test), split in zip(super().indices(), self, strict=True):
+            yield train, np.repeat(test, split.counts[0, position])
+
+    def training_share(self) -> float:
+        return self.train_units.size / self.units.size
 
     def _test_counts(self) -> Iterator[Array]:
         """The test units' counts, a batch of resamples at a time."""
@@ -96,7 +114,8 @@ class GivenSplit(RefitScheme):
             resampling="given split",
             question=QUESTION.format("rows like these training rows"),
             interval="t interval around the original fits' score, whose variance adds what "
-            "comes of the training rows and of the test rows, each bootstrapped.",
+            "comes of the training rows and of the test rows, each bootstrapped. "
+            + self.describe_draws(),
             training_rows=int(self.train.size),
             test_rows=int(self.test.size),
         )
@@ -113,4 +132,5 @@ class GivenSplit(RefitScheme):
         for values in (both, of_training, of_test):
             values[is_undefined] = np.nan
         freedom = self.freedom(self.train_units.size - 1)
-        return TwoSided(estimates, both, freedom, of_test, of_training, left_out)
+        factor = 1.0 if self.counts_as_weights else SUBSAMPLE_FACTOR
+        return TwoSided(estimates, both, freedom, of_test, of_training, left_out, factor)

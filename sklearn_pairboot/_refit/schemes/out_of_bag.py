@@ -14,7 +14,7 @@ from scipy.special import stdtr
 
 from ..._arguments.options import check_tails
 from ..._cohort.cohort import Cohort
-from ..._counts import Array, rows_from_counts
+from ..._counts import Array
 from ..._inference.evidence import FEWEST_RESAMPLES
 from ..._inference.layout import SIGN_OF_GAIN, Columns
 from ..._inference.refit import FEWEST_REFITS, Drifting, Refitted, changes, defined_mean, n_defined
@@ -108,10 +108,14 @@ class _Shifted(Drifting):
 class OutOfBag(RefitScheme):
     """The units left out are scored as they are, then without each of some fixed parts."""
 
+    refit = "out-of-bag"
     methods = ("auto", "percentile")
 
-    def __init__(self, cohort: Cohort, resampling: Any, size: int, seed: int) -> None:
+    def __init__(
+        self, cohort: Cohort, resampling: Any, size: int, seed: int, counts_as_weights: bool
+    ) -> None:
         super().__init__(cohort)
+        self.counts_as_weights = counts_as_weights
         self.size, self.is_given = size, resampling is not None
         self.draws: Scheme = (
             Given(resampling, cohort.n_units, cohort.unit_name)
@@ -129,7 +133,7 @@ class OutOfBag(RefitScheme):
         for counts in self._counts():
             of_rows = counts[self.unit[rows]]
             views = (self.part[counts == 0] != deleted).view(np.uint8)
-            yield Split(rows[rows_from_counts(of_rows)], rows[of_rows == 0], views)
+            yield self.drawn(rows, of_rows, rows[of_rows == 0], views)
 
     def check(self, settings: Settings, metrics: Sequence[Metric]) -> None:
         super().check(settings, metrics)
@@ -141,10 +145,10 @@ class OutOfBag(RefitScheme):
             resampling="out-of-bag",
             has_percentile_ends=method == "percentile",
             question=QUESTION.format("data of this kind and size"),
-            interval="Percentiles of the out-of-bag scores."
+            interval=f"Percentiles of the out-of-bag scores. {self.describe_draws()}"
             if method == "percentile"
             else "t interval for the mean out-of-bag score, moved in favour of the less stable "
-            "model, since each fit sees only 63% of the units.",
+            f"model, since each fit sees only part of the units. {self.describe_draws()}",
         )
 
     def collect(self, collector: Collector) -> Bagged:

@@ -52,6 +52,7 @@ class _AtLeast(Percentile):
 class Plus632(OutOfBag):
     """The splits are those of `OutOfBag`. One more fit is scored on its own training rows."""
 
+    refit = ".632+"
     shuffles = True
 
     def check(self, settings: Settings, metrics: Sequence[Metric]) -> None:
@@ -60,7 +61,7 @@ class Plus632(OutOfBag):
             if metric.traits.direction == "target":
                 raise ValueError(
                     f"refit='.632+' measures overfitting as a worse score, but {metric.name!r} has "
-                    "no better direction. Use refit='cv' or refit=True."
+                    "no better direction. Use refit=True."
                 )
 
     def describe(self, method: str) -> Design:
@@ -70,7 +71,7 @@ class Plus632(OutOfBag):
             resampling=".632+",
             has_percentile_ends=True,
             interval="Percentiles of the out-of-bag scores, each blended with the apparent score "
-            f"by the .632+ rule{floor}.",
+            f"by the .632+ rule{floor}. {self.describe_draws()}",
         )
 
     def collect(self, collector: Collector) -> Blended:
