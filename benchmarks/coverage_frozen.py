@@ -1,12 +1,20 @@
-"""How often frozen comparisons' intervals hold the true value, on simulated data.
+"""How often frozen comparisons are wrong, on data whose truth is known. Prints Markdown."""
 
-Usage: python benchmarks/coverage_frozen.py [data sets per cell] [part of a section's title]
-"""
-
+import argparse
+import hashlib
+import inspect
+import pickle
 import sys
+import time
 import zlib
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
-import harness
+import harness  # isort: skip
+import awkward_scenarios as awkward
+import coverage_measures as measures
 import numpy as np
 import scenarios
 import survival_scenarios
@@ -14,146 +22,150 @@ from joblib import Parallel, delayed
 
 from sklearn_pairboot import PairedBootstrapComparison
 
-OTHER_METHODS = ("percentile", "bca", "delong")
 AT_OTHER_LEVELS = [
     "AUC, 20 and 500",
     "Brier, 30 rows",
     "Poisson deviance, 1,000 policies",
     "AUC, 50 unequal clusters",
 ]
+GIVE_UP_AFTER = 25  # refusals before any fit: this version does not take such a call
 
 
-def fit(data, seed, **options):
-    options |= data.get("options", {})
-    comparison = PairedBootstrapComparison(
-        scoring=data["scoring"], random_state=seed, verbose=False, **options
-    )
-    return comparison.fit(data["X"], data["y"], **data.get("fit", {}))
+class Section(NamedTuple):
+    title: str
+    cells: dict
+    widest: float = 1.6  # over the ideal, beyond which a width is set in bold
+    other_methods: tuple = ()
+    level: float = 0.95
 
 
-def generators(name, n_data_sets):
-    return (np.random.default_rng([zlib.crc32(name.encode()), i]) for i in range(n_data_sets))
+_general = partial(Section, widest=1.2, other_methods=tuple(measures.OTHER_METHODS))
+_some = {name: scenarios.TUNING[name] for name in AT_OTHER_LEVELS}
+SECTIONS = [
+    _general("General, first set", scenarios.TUNING),
+    _general("General, second set", scenarios.HELD_OUT),
+    _general("Censored and multi-state outcomes", survival_scenarios.SCENARIOS),
+    _general("Level 90%", _some, level=0.9),
+    _general("Level 99%", _some, level=0.99),
+    Section("Independent data", awkward.INDEPENDENT, widest=1.2),
+    Section("Tuning: time", awkward.TIME),
+    Section("Tuning: crossed groups", awkward.CROSSED),
+    Section("Tuning: amounts", awkward.AMOUNTS),
+    Section("Tuning: KS and other maxima", awkward.MAXIMA),
+    Section("Tuning: few events", awkward.FEW_EVENTS),
+    Section("Tuning: families", scenarios.FAMILIES | awkward.FAMILIES, widest=np.inf),
+    Section("Tuning: bands", awkward.BANDS),
+]
 
 
-def simulate(name, scenario, n_data_sets, level):
-    """Per data set: the estimate and ends for each of two quantities and the other methods."""
-    rows, judged = [], []
-    for seed, rng in enumerate(generators(name, n_data_sets)):
-        data = scenario(rng)
+def needs_files(scenario):
+    """Whether it, or a scenario inside it, samples real predictions."""
+    inner = scenario.keywords.get("scenario")
+    return needs_files(inner) if inner else "folder" in inspect.signature(scenario).parameters
+
+
+def with_files(scenario, folder):
+    if inner := scenario.keywords.get("scenario"):
+        return partial(scenario, scenario=with_files(inner, folder))
+    return partial(scenario, folder=folder) if needs_files(scenario) else scenario
+
+
+def simulate(name, scenario, section, n_data_sets):
+    """By row of the table, each reading of every data set that could be fitted."""
+    harness.silence_diagnostics()
+    rows, refusals = defaultdict(lambda: defaultdict(list)), []
+    stream, start = zlib.crc32(name.partition(";")[0].encode()), time.process_time()
+    for seed in range(n_data_sets):
+        data = scenario(np.random.default_rng([stream, seed]))
+        comparison = PairedBootstrapComparison(
+            scoring=data["scoring"],
+            confidence_level=section.level,
+            random_state=seed,
+            verbose=False,
+            **data.get("options", {}),
+        )
         try:
-            comparison = fit(data, seed, confidence_level=level)
-        except ValueError:  # such as a data set without events
+            comparison.fit(data["X"], data["y"], **data.get("fit", {}))
+            readings = measures.read(comparison, data, section.other_methods)
+        except TypeError as error:  # an older release, which lacks an argument
+            if rows:
+                raise
+            refusals.append(error)
+            break
+        except ValueError as error:  # such as a data set without events
+            refusals.append(error)
+            if not rows and len(refusals) == GIVE_UP_AFTER:
+                break
             continue
-        result, score = comparison.results_.iloc[-1], comparison.scores_.iloc[-1]
-        found = [
-            [result.difference, result.ci_low, result.ci_high],
-            [score.score, score.ci_low, score.ci_high],
-        ]
-        for method in OTHER_METHODS:
-            try:
-                other = comparison.confidence_interval(method=method).iloc[-1]
-                found.append([other.difference, other.ci_low, other.ci_high])
-            except ValueError:  # DeLong is for AUC only
-                found.append([np.nan] * 3)
-        rows.append(found)
-        has_target = result.direction == "target"
-        judged.append(
-            (comparison.calibration_.status.iloc[-1] if has_target else result.verdict) != "none"
-        )
-    return np.array(rows), np.array(judged), data["truth"]
+        for row, found in readings.items():
+            for key, value in found.items():
+                rows[row][key].append(value)
+    refused = f"; {len(refusals)} refused, first: {refusals[0]}" if refusals else ""
+    print(f"{name}: {time.process_time() - start:.1f} s{refused}", file=sys.stderr)
+    return {row: {key: np.array(own) for key, own in found.items()} for row, found in rows.items()}
 
 
-def misses(found, truth):
-    """The percentages of intervals that lie above and below the truth."""
-    return 100 * np.mean(found[:, 1] > truth), 100 * np.mean(found[:, 2] < truth)
-
-
-def describe(found, judged, truth, level):
-    above, below = misses(found[judged], truth)
-    ideal = np.ptp(np.nanquantile(found[:, 0], [(1 - level) / 2, (1 + level) / 2]))
-    width = np.median(found[judged, 2] - found[judged, 1]) / ideal
-    coverage = 100 - above - below
-    is_off = level == 0.95 and not 93.5 <= round(coverage, 1) <= 97.5
+def cell(name, scenario, section, n_data_sets, results):
+    """Its rows of the table, from stored readings if there are any."""
+    key = hashlib.sha256(repr((name, section.level, n_data_sets)).encode()).hexdigest()[:16]
+    stored = results and results / f"{key}.pickle"
+    if stored and stored.exists():
+        rows = pickle.loads(stored.read_bytes())
+    else:
+        rows = simulate(name, scenario, section, n_data_sets)
+        if stored and rows:
+            stored.with_suffix(".part").write_bytes(pickle.dumps(rows))
+            stored.with_suffix(".part").replace(stored)
+    if not rows:
+        return [[name, "refused", *[""] * (len(measures.COLUMNS) - 2 + len(section.other_methods))]]
+    settings = n_data_sets, section.level, section.widest, section.other_methods
     return [
-        marked(f"{coverage:.1f}", is_off) + f" ({above:.1f}, {below:.1f})",
-        marked(f"{width:.2f}", level == 0.95 and round(width, 2) > 1.2),
+        [f"{name}: {row}" if row else name, *measures.summarise(found, *settings)]
+        for row, found in rows.items()
     ]
 
 
-def marked(text, is_off):
-    return f"**{text}**" if is_off else text
+def read_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("n_data_sets", nargs="?", type=int, default=2000, help="per cell")
+    add("--section", nargs="+", default=[""], help="run titles that hold any of these")
+    add("--skip", nargs="+", default=[], help="leave out titles that hold any of these")
+    add("--cell", nargs="+", default=[""], help="run cells whose names hold any of these")
+    add("--predictions", type=Path, help="the folder of real predictions, or those are left out")
+    add("--results", type=Path, help="a folder to resume from; take a new one for new code")
+    add("--n-jobs", type=int, default=-1)
+    return parser.parse_args()
 
 
-def cell(name, scenario, n_data_sets, level):
-    harness.silence_diagnostics()
-    found, judged, (first, second) = simulate(name, scenario, n_data_sets, level)
-    others = [
-        "" if np.isnan(each).all() else f"{100 - sum(misses(each, second - first)):.1f}"
-        for each in found[judged, 2:].swapaxes(0, 1)
+def holds_any(text, parts):
+    return any(part.lower() in text.lower() for part in parts)
+
+
+def main():
+    given = read_arguments()
+    if given.results:
+        given.results.mkdir(parents=True, exist_ok=True)
+    chosen = [
+        (name, with_files(scenario, given.predictions), section._replace(cells=None))
+        for section in SECTIONS
+        if holds_any(section.title, given.section) and not holds_any(section.title, given.skip)
+        for name, scenario in section.cells.items()
+        if holds_any(name, given.cell) and (given.predictions or not needs_files(scenario))
     ]
-    return [
-        name,
-        f"{100 * (1 - judged.sum() / n_data_sets):.0f}",
-        *describe(found[:, 0], judged, second - first, level),
-        *others,
-        *describe(found[:, 1], judged, second, level),
-    ]
-
-
-def section(title, cells, n_data_sets, level=0.95):
-    print(f"\n## {title}")
-    harness.print_header(
-        "Scenario",
-        "No verdict, %",
-        "Difference",
-        "Width",
-        "Percentile",
-        "BCa",
-        "DeLong",
-        "Own score",
-        "Width",
-    )
-    tasks = (delayed(cell)(name, scenario, n_data_sets, level) for name, scenario in cells.items())
-    for row in Parallel(n_jobs=-1, return_as="generator")(tasks):
-        harness.print_row(*row)
-
-
-def family(name, scenario, n_data_sets):
-    """How often all of a family's intervals hold, pointwise and simultaneous."""
-    harness.silence_diagnostics()
-    held = []
-    for seed, rng in enumerate(generators(name, n_data_sets)):
-        data = scenario(rng)
-        comparison = fit(data, seed)
-        tables = [comparison.results_, comparison.confidence_interval(simultaneous=True)]
-        tables = [t[(t.segment != "all") == ("by" in data["fit"])] for t in tables]
-        truth = data["difference"]
-        held.append(
-            [
-                ((t.ci_low <= truth) & (truth <= t.ci_high) | (t.verdict == "none")).all()
-                for t in tables
-            ]
-        )
-    return [name, *(f"{share:.1f}" for share in 100 * np.mean(held, axis=0))]
-
-
-def families(title, cells, n_data_sets):
-    print(f"\n## {title}")
-    harness.print_header("Family", "Pointwise", "Simultaneous")
-    for row in Parallel(n_jobs=-1)(delayed(family)(*each, n_data_sets) for each in cells.items()):
-        harness.print_row(*row)
+    if not chosen:
+        sys.exit("No cell matches. Those of real data need --predictions.")
+    tasks = (delayed(cell)(*each, given.n_data_sets, given.results) for each in chosen)
+    done, title = Parallel(given.n_jobs, return_as="generator", batch_size=1)(tasks), None
+    for (*_, section), rows in zip(chosen, done, strict=True):
+        if section.title != title:
+            title = section.title
+            print(f"\n## {title}\n\n{given.n_data_sets:,} data sets a cell.")
+            others = map(measures.OTHER_METHODS.get, section.other_methods)
+            harness.print_header(*measures.COLUMNS, *others)
+        for row in rows:
+            harness.print_row(*row)
 
 
 if __name__ == "__main__":
-    n_data_sets = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
-    some = {name: scenarios.TUNING[name] for name in AT_OTHER_LEVELS}
-    for run, title, cells, *level in [
-        (section, "Scenarios used in tuning", scenarios.TUNING),
-        (section, "Held-out scenarios", scenarios.HELD_OUT),
-        (section, "Censored and multi-state outcomes", survival_scenarios.SCENARIOS),
-        (section, "Level 90%", some, 0.9),
-        (section, "Level 99%", some, 0.99),
-        (families, "Simultaneous intervals", scenarios.FAMILIES),
-    ]:
-        if all(wanted in title for wanted in sys.argv[2:]):
-            run(title, cells, n_data_sets, *level)
+    main()

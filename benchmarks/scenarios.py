@@ -1,13 +1,17 @@
 """Simulated comparisons whose true scores are known.
 
 A scenario draws one data set as a dict: X, y, scoring, the true scores of the two models
-("truth"), and optionally "fit" and "options" for the comparison. `TUNING` scenarios shaped the
-default interval; `HELD_OUT` ones were run only to confirm it.
+("truth"), and optionally "fit" and "options" for the comparison. With "null", power is counted
+against that value. With "curve", a kind of plot, the truth is each model's heights at `PLACES`.
+With "difference", the true one, all segments or challengers are judged as a family.
+
+`TUNING` scenarios shaped the default interval; `HELD_OUT` ones were run only to confirm it.
 """
 
 from functools import cache, partial
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.signal import lfilter
 from scipy.special import expit, logit, ndtr, ndtri
 from sklearn import metrics
@@ -16,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn_pairboot import Blocks, at_threshold
 
 POPULATION = 3_000_000
+PLACES = (0.05, 0.2, 0.5, 0.8)
 
 
 def risks(rng, y, prevalence, strength, shift=0.0):
@@ -36,7 +41,32 @@ def slope(y, p):
     return logistic(1e-12, solver="newton-cholesky").fit(logit(p)[:, None], y).coef_.item()
 
 
-ENTRIES = {"accuracy": at_threshold("accuracy", 0.5), "f1": at_threshold("f1", 0.3)}
+def true_curve(kind, y, score, exposure=None):
+    """The heights of a ROC or Lorenz curve at `PLACES`."""
+    if kind == "roc":
+        return np.interp(PLACES, *metrics.roc_curve(y, score)[:2])
+    step = np.unique(score, return_inverse=True)[1]
+    totals = (np.append(0, np.bincount(step, own).cumsum()) for own in (exposure, y))
+    return np.interp(PLACES, *(own / own[-1] for own in totals))
+
+
+@cache
+def tied_scales(power, low):
+    """A multiple of the true mean with the same Tweedie deviance as `low` times it; then `low`."""
+
+    def deviance(scale):
+        return metrics.mean_tweedie_deviance([1.0], [scale], power=power)
+
+    return brentq(lambda scale: deviance(scale) - deviance(low), 1, 100, xtol=1e-14), low
+
+
+ENTRIES = {
+    "accuracy": at_threshold("accuracy", 0.5),
+    "f1": at_threshold("f1", 0.3),
+    "tweedie": metrics.make_scorer(
+        metrics.mean_tweedie_deviance, greater_is_better=False, power=1.5
+    ),
+}
 DEFINITIONS = {
     "roc_auc": metrics.roc_auc_score,
     "brier_score": metrics.brier_score_loss,
@@ -47,6 +77,13 @@ DEFINITIONS = {
     "ks": lambda y, p: np.abs(np.subtract(*metrics.roc_curve(y, p)[:2])).max(),
     "observed_expected": lambda y, p: y.sum() / p.sum(),
     "calibration_slope": slope,
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "mean_absolute_error": metrics.mean_absolute_error,
+    "mean_squared_error": metrics.mean_squared_error,
+    "r2": metrics.r2_score,
+    "mean_poisson_deviance": metrics.mean_poisson_deviance,
+    "mean_gamma_deviance": metrics.mean_gamma_deviance,
+    "tweedie": lambda y, p, **weight: -metrics.mean_tweedie_deviance(y, p, power=1.5, **weight),
 }
 
 
@@ -209,7 +246,7 @@ HELD_OUT = {
 
 def with_segments(rng, scenario, n_segments):
     data = scenario(rng)
-    by = rng.integers(n_segments, size=len(data["y"]))
+    by = rng.integers(n_segments, size=len(data["X"]["b"]))
     return data | {"fit": data.get("fit", {}) | {"by": by}, "difference": np.diff(data["truth"])[0]}
 
 
