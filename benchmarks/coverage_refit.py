@@ -1,104 +1,165 @@
 """How often refit intervals hold the true difference between two procedures, and how wide they are.
 
-Every interval comes from PairedBootstrapComparison. The truth is the mean difference on new rows
-of fits to new data of the same size; for a given split, of the training rows' size. The ideal
-width is 2 x 1.96 standard deviations of the scheme's own estimate.
+Every interval comes from PairedBootstrapComparison, with its default number of resamples. The truth
+is the mean difference on new rows of fits to new data of the same size; where the splits are given,
+of their training rows' size.
 
-    python benchmarks/coverage_refit.py [--data-sets 500] [--resamples 200] [--only LDA]
+    python benchmarks/coverage_refit.py [--data FOLDER] [--store FOLDER] [--only LDA]
+
+Scenarios on real predictions are skipped without --data. With --store, each finished cell's fitted
+comparisons are kept, and a later run makes their intervals again, by the code of that day.
 """
 
 import harness  # isort: skip
 
 import argparse
+import pickle
+import re
 import zlib
-from functools import cache
+from pathlib import Path
 
 import numpy as np
 import sklearn
-from coverage_refit_scenarios import HELD_OUT, TUNING
+from coverage_refit_scenarios import EVERY, HELD_OUT, TUNING, File
 from sklearn.base import clone
 
 from sklearn_pairboot import PairedBootstrapComparison, as_scorer
 
-SCHEMES = ("cv", "split", "out-of-bag", ".632+")
 TRAINING_SHARE = 0.7
+N_TRUE_FITS = 2000
+DETECTABLE = 2.8  # standard deviations, at which the ideal interval has 80% power
+COLUMNS = (
+    *("Truth / SD", "Covered %", "False verdicts %", "Right verdicts %", "False non-inferior %"),
+    *("Power %", "Width / ideal", "Own scores %"),
+)
 
 
-@cache
-def true_scores(name, n, n_fits):
-    """The baseline's and the challenger's."""
-    scenario, rng = (HELD_OUT | TUNING)[name], np.random.default_rng([zlib.crc32(name.encode()), 0])
-    scorer, models = as_scorer(scenario.metric), (scenario.baseline, scenario.challenger)
-    scores = []
-    for seed in range(n_fits):
-        train, test = scenario.draw(rng, n), scenario.draw(rng, 2000)
-        seeded = [
-            m.set_params(random_state=seed) if hasattr(m, "random_state") else m
-            for m in map(clone, models)
-        ]
-        scores.append([scorer(model.fit(*train), *test) for model in seeded])
-    return np.abs(np.mean(scores, axis=0))  # scorers negate losses
+class Cell:
+    """One scenario under one scheme."""
+
+    def __init__(self, name, scenario, scheme, folder):
+        self.name, self.scenario, self.scheme = name, scenario, scheme
+        self.draw = scenario.population
+        if isinstance(self.draw, File):
+            self.draw = self.draw.population(folder)
+
+    def _generator(self, *key):
+        return np.random.default_rng([zlib.crc32(self.name.encode()), *key])
+
+    def true_scores(self):
+        """The baseline's and the challenger's, in each of many fits."""
+        scenario, rng, n = self.scenario, self._generator(0), self.scenario.n
+        if self.scheme == "split":
+            n = round(TRAINING_SHARE * n)
+        elif scenario.cv is not None:
+            n = round(np.mean([train.size for train, _ in scenario.cv.split(np.arange(n))]))
+        scorer, scores = as_scorer(scenario.metric), []
+        for _ in range(N_TRUE_FITS):
+            (*train, fitting), (*test, scoring) = (_rates(self.draw(rng, k)) for k in (n, 10 * n))
+            fits = (
+                clone(m).fit(*train, **fitting) for m in (scenario.baseline, scenario.challenger)
+            )
+            scores.append([scorer(fit, *test, **scoring) for fit in fits])
+        return np.array(scores)
+
+    def comparison(self, number):
+        scenario, data = self.scenario, self.draw(self._generator(1, number), self.scenario.n)
+        refit, cv = self.scheme, scenario.cv
+        if self.scheme == "split":
+            run = data.get("groups", data.get("dates", np.arange(len(data["y"]))))
+            is_early = run < np.unique(run)[round(TRAINING_SHARE * scenario.n)]
+            refit, cv = True, [(is_early, ~is_early)]
+        return PairedBootstrapComparison(
+            {"baseline": scenario.baseline, "challenger": scenario.challenger},
+            scoring=scenario.metric,
+            refit=refit,
+            cv=cv,
+            random_state=number,
+            verbose=False,
+        ).fit(**data)
+
+    def fitted(self, n_data_sets, store):
+        """The true scores and the comparisons; from the `store`, if its first is still right."""
+        path = store and store / re.sub(r"\W+", "-", f"{self.scheme} {self.name} {n_data_sets}")
+        first = self.comparison(0)
+        if path and path.exists():
+            true_scores, comparisons = pickle.loads(path.read_bytes())
+            if all(map(np.allclose, _intervals(first)[1:], _intervals(comparisons[0])[1:])):
+                return true_scores, comparisons
+        found = self.true_scores(), [first, *map(self.comparison, range(1, n_data_sets))]
+        if path:
+            store.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".part").write_bytes(pickle.dumps(found))
+            path.with_suffix(".part").replace(path)
+        return found
 
 
-def intervals(scenario, scheme, X, y, n_resamples, seed):
-    """By method, the difference and its interval's ends; and the ends for each model's score."""
-    options = {"refit": scheme if scheme in ("cv", ".632+") else True}
-    if scheme == "split":
-        options["cv"] = [np.split(np.arange(len(y)), [int(TRAINING_SHARE * len(y))])]
-    comparison = PairedBootstrapComparison(
-        {"baseline": scenario.baseline, "challenger": scenario.challenger},
-        scoring=scenario.metric,
-        n_resamples=n_resamples,
-        random_state=seed,
-        verbose=False,
-        **options,
-    ).fit(X, y)
-    tables = {"auto": comparison.results_}
-    if scheme == "out-of-bag":
-        tables["percentile"] = comparison.confidence_interval(method="percentile")
-    ends = {m: t[["difference", "ci_low", "ci_high"]].to_numpy()[0] for m, t in tables.items()}
-    return ends, comparison.scores_[["ci_low", "ci_high"]].to_numpy()
+def _rates(data):
+    """X, y and the weights, as a model or a scorer gets them."""
+    if "exposure" not in data:
+        return data["X"], data["y"], {}
+    return data["X"], data["y"] / data["exposure"], {"sample_weight": data["exposure"]}
 
 
-def study(name, scenario, scheme, arguments):
-    n = int(TRAINING_SHARE * scenario.n) if scheme == "split" else scenario.n
-    levels = true_scores(name, n, 4 * arguments.data_sets)
-    truth, rng = levels[1] - levels[0], np.random.default_rng([zlib.crc32(name.encode()), 1])
-    runs = [
-        intervals(scenario, scheme, *scenario.draw(rng, scenario.n), arguments.resamples, seed)
-        for seed in range(arguments.data_sets)
+def _intervals(comparison):
+    """The verdict, the challenger's gain with its ends, and each model's ends; higher is better."""
+    row = comparison.confidence_interval().iloc[0]
+    # No public method makes the models' own intervals again.
+    scores = comparison._study.findings(comparison._fitted.settings)[0]["scores"].frame()
+    sign = 1 if row.direction == "higher" else -1
+    own = np.sort(sign * np.column_stack([scores["ci_low"], scores["ci_high"]]))
+    return row.verdict, [row.improvement, *sorted([sign * row.ci_low, sign * row.ci_high])], own
+
+
+def summary(scenario, true_scores, comparisons):
+    """The `COLUMNS` of one cell."""
+    verdict, gain, own = map(np.array, zip(*map(_intervals, comparisons), strict=True))
+    (estimate, low, high), levels = gain.T, true_scores.mean(axis=0)
+    deviation, truth = estimate.std(ddof=1), levels[1] - levels[0]
+    if scenario.is_tie:
+        error = np.diff(true_scores).std() / np.sqrt(len(true_scores))
+        if abs(truth) > 0.1 * deviation + 3 * error:
+            raise ValueError(f"This is no tie: the models differ by {truth:.3g}.")
+        truth = 0.0
+    is_judged, is_decided = verdict != "none", np.isin(verdict, ["better", "worse"])
+    is_right = is_decided & (np.sign(estimate) == np.sign(truth))
+    shift = DETECTABLE * deviation
+    is_seen = is_judged & np.array([low + shift > truth, high - shift < truth])
+    shares = [
+        (low <= truth) & (truth <= high),
+        is_decided & ~is_right,
+        is_right,
+        is_judged & (low > truth),
+        is_seen,
     ]
-    own = np.mean([(ends[:, 0] <= levels) & (levels <= ends[:, 1]) for _, ends in runs], axis=0)
-    for method in runs[0][0]:
-        estimate, low, high = np.transpose([ends[method] for ends, _ in runs])
-        shares = [(low <= truth) & (truth <= high), high < truth, low > truth]
-        yield (
-            method,
-            len(runs),
-            *(f"{100 * share.mean():.1f}" for share in shares),
-            f"{np.median(high - low) / (2 * 1.96 * estimate.std(ddof=1)):.2f}",
-            f"{(estimate.mean() - truth) / estimate.std(ddof=1):+.1f}",
-            ", ".join(f"{100 * share:.1f}" for share in own) if method == "auto" else "",
-        )
+    covered = ((own[..., 0] <= levels) & (levels <= own[..., 1])).mean(axis=0)
+    return (
+        "tie" if scenario.is_tie else f"{truth / deviation:+.1f}",
+        *("" if s is is_right and scenario.is_tie else f"{100 * s.mean():.1f}" for s in shares),
+        f"{np.median(high - low) / (2 * 1.96 * deviation):.2f}",
+        ", ".join(f"{100 * share:.0f}" for share in covered),
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, help="the folder of real predictions")
+    parser.add_argument("--store", type=Path, help="a folder for the fitted comparisons")
     parser.add_argument("--data-sets", type=int, default=500)
-    parser.add_argument("--resamples", type=int, default=200)
-    parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
-    parser.add_argument("--sets", nargs="+", default=["held-out", "tuning"])
+    parser.add_argument("--schemes", nargs="+", choices=EVERY, default=EVERY)
+    parser.add_argument("--sets", nargs="+", default=["tuning", "held-out"])
     parser.add_argument("--only", nargs="+", default=[""], help="words in the scenarios' names")
     arguments = parser.parse_args()
     sklearn.set_config(skip_parameter_validation=True)
-    columns = ("Covered %", "Too low %", "Too high %", "Width / ideal", "Bias / SD", "Own scores %")
-    harness.print_header("Scheme", "Set", "Scenario", "Method", "Data sets", *columns)
+    harness.print_header("Scheme", "Set", "Scenario", *COLUMNS)
     for scheme in arguments.schemes:
         for kind in arguments.sets:
             for name, scenario in {"held-out": HELD_OUT, "tuning": TUNING}[kind].items():
-                if any(word in name for word in arguments.only):
-                    for row in study(name, scenario, scheme, arguments):
-                        harness.print_row(scheme, kind, name, *row)
+                is_asked = scheme in scenario.schemes and any(w in name for w in arguments.only)
+                if is_asked and (arguments.data or not isinstance(scenario.population, File)):
+                    cell = Cell(name, scenario, scheme, arguments.data)
+                    fitted = cell.fitted(arguments.data_sets, arguments.store)
+                    harness.print_row(scheme, kind, name, *summary(scenario, *fitted))
 
 
 if __name__ == "__main__":

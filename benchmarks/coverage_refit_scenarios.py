@@ -1,174 +1,217 @@
 """Populations and procedures for the refit coverage study.
 
-The learners are a few lines of NumPy each, since the study makes millions of small fits.
+A population's ``draw(rng, n)`` gives the arguments of ``fit`` for n rows, groups or days. `TUNING`
+scenarios shaped the intervals; `HELD_OUT` ones were run only to confirm them.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.model_selection import KFold, check_cv
-from sklearn.tree import DecisionTreeRegressor
+import pandas as pd
+from coverage_refit_learners import (
+    Bands,
+    Discriminant,
+    Neighbours,
+    NeighboursOnLine,
+    Ridge,
+    Tariff,
+    Tree,
+)
+from scipy.signal import lfilter
+from scipy.special import logit
+from sklearn.metrics import make_scorer, mean_tweedie_deviance
+from sklearn.model_selection import TimeSeriesSplit
+
+START = np.datetime64("2020-01-01")
 
 
-class Ridge(RegressorMixin, BaseEstimator):
-    def __init__(self, alpha=1.0, columns=slice(None)):
-        self.alpha, self.columns = alpha, columns
-
-    def fit(self, X, y):
-        X = X[:, self.columns]
-        centre = X.mean(axis=0)
-        X = X - centre
-        self.coef_ = np.linalg.solve(X.T @ X + self.alpha * np.eye(X.shape[1]), X.T @ y)
-        self.intercept_ = y.mean() - centre @ self.coef_
-        return self
-
-    def predict(self, X):
-        return X[:, self.columns] @ self.coef_ + self.intercept_
+def noise(rng, n, n_columns, size=1, share=0.0, root=0.0):
+    """Normal rows in n runs of `size`. A `share` of their variance is the run's, and is AR(1)."""
+    shocks = rng.normal(size=(n, n_columns))
+    shocks[1:] *= np.sqrt(1 - root**2)
+    common = np.repeat(lfilter([1], [1, -root], shocks, axis=0), size, axis=0)
+    return np.sqrt(share) * common + np.sqrt(1 - share) * rng.normal(size=common.shape)
 
 
-class Tuned(RegressorMixin, BaseEstimator):
-    """Keeps the features most correlated with y, their number chosen by an inner ``cv``."""
-
-    def __init__(self, sizes=(2, 5, 15), cv=KFold(3)):  # noqa: B008
-        self.sizes, self.cv = sizes, cv
-
-    def _fits(self, X, y, sizes):
-        order = np.argsort(-np.abs((y - y.mean()) @ X) / X.std(axis=0))
-        return [Ridge(1.0, order[:size]).fit(X, y) for size in sizes]
-
-    def fit(self, X, y):
-        errors = np.zeros(len(self.sizes))
-        for train, test in check_cv(self.cv).split(X):
-            fits = self._fits(X[train], y[train], self.sizes)
-            errors += [np.square(fit.predict(X[test]) - y[test]).sum() for fit in fits]
-        [self.best_] = self._fits(X, y, [self.sizes[errors.argmin()]])
-        return self
-
-    def predict(self, X):
-        return self.best_.predict(X)
+def runs(n, size, kind):
+    """The `kind` of argument, "groups" or "dates", that names each row's run."""
+    run = np.arange(n * size) // size
+    return {} if kind is None else {kind: START + run if kind == "dates" else run}
 
 
-class Trees(RegressorMixin, BaseEstimator):
-    """One tree, or a forest of `size`."""
-
-    def __init__(self, size=1, leaf=5, random_state=None):
-        self.size, self.leaf, self.random_state = size, leaf, random_state
-
-    def fit(self, X, y):
-        rng, X = np.random.RandomState(self.random_state), X.astype(np.float32)
-        self.trees_ = []
-        for _ in range(self.size):
-            rows, share = (rng.randint(len(y), size=len(y)), 0.5) if self.size > 1 else (..., None)
-            tree = DecisionTreeRegressor(
-                min_samples_leaf=self.leaf, max_features=share, random_state=rng
-            )
-            self.trees_.append(tree.fit(X[rows], y[rows], check_input=False).tree_)
-        return self
-
-    def predict(self, X):
-        return np.mean([tree.predict(X.astype(np.float32))[:, 0] for tree in self.trees_], axis=0)
-
-
-class Binary(ClassifierMixin, BaseEstimator):
-    classes_ = np.array([0, 1])
-
-    def predict_proba(self, X):
-        risk = self.risk(X)
-        return np.column_stack([1 - risk, risk])
-
-    def predict(self, X):
-        return (self.risk(X) > 0.5).astype(int)
-
-
-class Discriminant(Binary):
-    def __init__(self, columns=slice(None)):
-        self.columns = columns
-
-    def fit(self, X, y):
-        X = X[:, self.columns]
-        means = np.array([X[y == 0].mean(axis=0), X[y == 1].mean(axis=0)])
-        within = X - means[y]
-        self.coef_ = np.linalg.solve(within.T @ within / len(y), means[1] - means[0])
-        self.intercept_ = np.log(y.mean() / (1 - y.mean())) - means.mean(axis=0) @ self.coef_
-        return self
-
-    def risk(self, X):
-        return expit(X[:, self.columns] @ self.coef_ + self.intercept_)
-
-
-class Neighbours(Binary):
-    def __init__(self, k=5):
-        self.k = k
-
-    def fit(self, X, y):
-        self.X_, self.y_ = X, y
-        return self
-
-    def risk(self, X):
-        distance = np.square(self.X_).sum(axis=1) - 2 * X @ self.X_.T
-        return self.y_[np.argpartition(distance, self.k - 1)[:, : self.k]].mean(axis=1)
-
-
-def linear(*coefficients, bend=0.0):
+def linear(*coefficients, bend=0.0, kind=None, size=1, **dependence):
     def draw(rng, n):
-        X = rng.normal(size=(n, len(coefficients)))
-        return X, X @ coefficients + bend * np.abs(X[:, 0]) + rng.normal(size=n)
+        X, error = np.hsplit(noise(rng, n, len(coefficients) + 1, size, **dependence), [-1])
+        y = X @ coefficients + bend * np.abs(X[:, 0]) + error[:, 0]
+        return {"X": X, "y": y, **runs(n, size, kind)}
 
     return draw
 
 
-def shifted(*distances, prevalence=0.5):
+def shifted(*distances, prevalence=0.5, kind=None, size=1, **dependence):
     def draw(rng, n):
-        y = (rng.random(n) < prevalence).astype(int)
-        return rng.normal(size=(n, len(distances))) + np.outer(y, distances), y
+        y = (rng.random(n * size) < prevalence).astype(int)
+        X = noise(rng, n, len(distances), size, **dependence) + np.outer(y, distances)
+        return {"X": X, "y": y, **runs(n, size, kind)}
 
     return draw
+
+
+def claims(rng, n):
+    """About one claim in 70 policies, of lognormal cost."""
+    rate, exposure = 0.012 * rng.lognormal(0, 0.6, n), rng.uniform(0.5, 1.5, n)
+    cost = rng.poisson(rate * exposure) * rng.lognormal(-(1.6**2) / 2, 1.6, n)
+    return {"X": rate[:, None], "y": cost, "exposure": exposure}
+
+
+class File(NamedTuple):
+    """A file of predictions as a population: rows, or the runs of `unit`, drawn with replacement.
+
+    `arguments` makes those of ``fit`` from the table.
+    """
+
+    name: str
+    arguments: Callable
+    unit: str | None = None
+    kind: str | None = None
+
+    @cache  # noqa: B019 - these live as long as the script
+    def population(self, folder):
+        table = pd.read_csv(folder / self.name)
+        columns = {name: np.array(values) for name, values in self.arguments(table).items()}
+        members = list(table.groupby(self.unit).indices.values()) if self.unit else None
+
+        def draw(rng, n):
+            if members is None:
+                rows, design = rng.integers(len(table), size=n), {}
+            else:
+                drawn = [members[j] for j in rng.integers(len(members), size=n)]
+                rows, run = np.concatenate(drawn), np.repeat(np.arange(n), list(map(len, drawn)))
+                design = {self.kind: runs(n, 1, self.kind)[self.kind][run]}
+            return {name: values[rows] for name, values in columns.items()} | design
+
+        return draw
+
+
+LOANS = File(
+    "credit_lending_club.csv",
+    lambda t: {"X": logit(t[["pd_grade", "pd_logit", "pd_gbm"]].clip(1e-3)), "y": t.bad},
+)
+SCHOOLS = File(
+    "regression_exam.csv",
+    lambda t: {"X": t[["pred_simple", "pred_linear", "pred_gbm"]], "y": t.score},
+    unit="school",
+    kind="groups",
+)
+FLIGHTS = File(
+    "dated_flights.csv.gz",
+    lambda t: {"X": logit(t[["p_logit", "p_gbm"]]), "y": t.late},
+    unit="date",
+    kind="dates",
+)
+MOTORCYCLES = File(
+    "insurance_motorcycle.csv.gz",
+    lambda t: {
+        "X": t[["pp_tariff"]] * t.claim_cost.sum() / (t.pp_tariff @ t.exposure),
+        "y": t.claim_cost,
+        "exposure": t.exposure,
+    },
+)
 
 
 class Scenario(NamedTuple):
-    draw: Callable
+    """`cv` is for the scheme of that name. The study checks that a tie is one."""
+
+    population: Callable | File
     n: int
-    metric: str
-    baseline: BaseEstimator
-    challenger: BaseEstimator
+    metric: Any
+    baseline: Any
+    challenger: Any
+    schemes: tuple[str, ...] = ("cv",)
+    is_tie: bool = False
+    cv: Any = None
 
 
-MSE = "mean_squared_error"
-FIRST, LAST = slice(0, 3), slice(3, 6)
+MSE, AUC = "mean_squared_error", "roc_auc"
+TWEEDIE = make_scorer(mean_tweedie_deviance, power=1.5, greater_is_better=False)
+FIRST, LAST, ONE, OTHER = slice(0, 3), slice(3, 6), slice(0, 1), slice(1, 2)
+EVERY = ("cv", "split", "out-of-bag", ".632+")
+# Least squares with p features and n rows has (n - 2) / (n - p - 2) times the error left by them.
+TYING = np.sqrt((395 / 318 - 1) / 77)
 
-# The out-of-bag interval's constants were chosen on these, and only checked on HELD_OUT.
+
+def tie(population, n, metric, baseline, challenger, **options):
+    return Scenario(population, n, metric, baseline, challenger, is_tie=True, **options)
+
+
+def drivers(n, root, size=1, share=1.0, kind=None, **options):
+    """Each model has one of two equally strong features, which move slowly."""
+    population = linear(1, 1, kind=kind, size=size, share=share, root=root)
+    return tie(population, n, MSE, Ridge(0, ONE), Ridge(0, OTHER), **options)
+
+
+# fmt: off
 TUNING = {
     "ridge, 3 or 6 features": Scenario(linear(*[0.4] * 6), 200, MSE, Ridge(1, FIRST), Ridge()),
-    "ridge, strong or weak penalty": Scenario(linear(*[0.2] * 20), 100, MSE, Ridge(30), Ridge(0.1)),
-    "ridge, 50 features": Scenario(linear(*[0.1] * 50), 300, MSE, Ridge(100), Ridge(0.1)),
-    "ridge, equally weak": Scenario(linear(*[0.1] * 6), 100, MSE, Ridge(1, FIRST), Ridge(1, LAST)),
-    "ridge or tree": Scenario(linear(1, 0.5, 0, 0, bend=1), 150, MSE, Ridge(), Trees()),
-    "LDA or 5-NN": Scenario(shifted(1, 0.5, 0.5, 0), 150, "accuracy", Discriminant(), Neighbours()),
-    "LDA, 3 or 12 features": Scenario(
-        shifted(*[0.5] * 3, *[0.25] * 9), 120, "brier_score", Discriminant(FIRST), Discriminant()
+    "the same, with dates": Scenario(
+        linear(*[0.4] * 6, kind="dates"), 200, MSE, Ridge(1, FIRST), Ridge()
+    ),
+    "line or 5 neighbours": Scenario(
+        linear(1, bend=0.8), 2000, MSE, Ridge(0), NeighboursOnLine(), ("cv", ".632+")
+    ),
+    "least squares, 3 or 80 features": tie(
+        linear(*[0.5] * 3, *[TYING] * 77), 400, MSE, Ridge(0, FIRST), Ridge(0),
+        schemes=("cv", "out-of-bag"),
+    ),
+    "LDA, equally weak": tie(
+        shifted(*[0.2] * 6), 150, AUC, Discriminant(FIRST), Discriminant(LAST)
+    ),
+    "shrunken ridge, equally weak": tie(
+        linear(*[0.1] * 6), 100, MSE, Ridge(300, FIRST), Ridge(300, LAST)
+    ),
+    "rolling origin, AR(0.8)": drivers(200, 0.8, cv=TimeSeriesSplit(60, test_size=1)),
+    "rolling origin, independent": drivers(200, 0.0, cv=TimeSeriesSplit(60, test_size=1)),
+    "days share shocks": drivers(100, 0.0, size=8, share=0.5, kind="dates"),
+    "days drift, AR(0.9)": drivers(
+        200, 0.9, size=4, share=0.5, kind="dates", schemes=("cv", "split")
+    ),
+    "claim costs": tie(claims, 2000, TWEEDIE, Tariff(0.6), Tariff(1.7)),
+    "KS, bands or continuous": tie(
+        shifted(1, prevalence=0.3), 1000, "ks", Bands((-0.5, 0.5, 1.5)), Discriminant()
     ),
 }
 
 HELD_OUT = {
-    "LDA, equally weak": Scenario(
-        shifted(*[0.2] * 6), 150, "roc_auc", Discriminant(FIRST), Discriminant(LAST)
+    "LDA, equally weak, accuracy": tie(
+        shifted(*[0.12] * 10), 300, "accuracy", Discriminant(slice(5)), Discriminant(slice(5, 10))
     ),
-    "LDA or 15-NN, 15% events": Scenario(
-        shifted(1, 0.6, 0.3, prevalence=0.15), 200, "brier_score", Discriminant(), Neighbours(15)
+    "LDA, equally weak, 60 groups": tie(
+        shifted(*[0.15] * 4, prevalence=0.3, kind="groups", size=4, share=0.4), 60, AUC,
+        Discriminant(slice(2)), Discriminant(slice(2, 4)), schemes=("cv", "out-of-bag"),
+    ),
+    "LDA or 15 neighbours, 15% events": Scenario(
+        shifted(1, 0.6, 0.3, prevalence=0.15), 200, "brier_score", Discriminant(), Neighbours(15),
+        ("cv", "out-of-bag", ".632+"),
     ),
     "LDA, 3 or 8 features": Scenario(
-        shifted(*[0.4] * 8, prevalence=0.3), 400, "roc_auc", Discriminant(FIRST), Discriminant()
+        shifted(*[0.4] * 8, prevalence=0.3), 400, AUC, Discriminant(FIRST), Discriminant(),
+        ("cv", "split", ".632+"),
     ),
-    "LDA, 3 or 40 features": Scenario(
-        shifted(*[0.6] * 3, *[0.12] * 37), 250, "log_loss", Discriminant(FIRST), Discriminant()
+    "ridge or tree, 40 groups": Scenario(
+        linear(0.8, 0.4, 0, bend=1.2, kind="groups", size=4, share=0.5), 40,
+        "mean_absolute_error", Ridge(), Tree(),
     ),
-    "ridge or tuned selection": Scenario(
-        linear(0.6, 0.4, 0.3, *[0.05] * 12), 120, MSE, Ridge(), Tuned()
+    "sliding window with a gap, AR(0.9)": drivers(
+        400, 0.9, cv=TimeSeriesSplit(40, test_size=6, gap=3, max_train_size=120)
     ),
-    "ridge or forest of 5": Scenario(
-        linear(0.8, 0.4, 0, 0, bend=1.2), 120, "mean_absolute_error", Ridge(), Trees(5, 3)
+    "five folds in time, AR(0.95)": drivers(600, 0.95, cv=TimeSeriesSplit(5)),
+    "real loans": Scenario(LOANS, 1500, AUC, Discriminant(ONE), Discriminant()),
+    "real exams, 30 schools": Scenario(
+        SCHOOLS, 30, MSE, Ridge(1, ONE), Ridge(), ("cv", "split", "out-of-bag")
     ),
+    "real flights, 30 days": Scenario(FLIGHTS, 30, AUC, Discriminant(ONE), Discriminant(OTHER)),
+    "real claim costs": tie(MOTORCYCLES, 2000, TWEEDIE, Tariff(0.6), Tariff(1.7)),
 }
+# fmt: on
