@@ -109,7 +109,15 @@ def pose(
             "for fitting too. Pass them once."
         )
     measures = [
-        Measure(m.name, t.direction, m.bounds_on(cohort.sample), t.target, t.is_loss, t.has_winner)
+        Measure(
+            m.name,
+            t.direction,
+            m.bounds_on(cohort.sample),
+            t.target,
+            t.is_loss,
+            t.has_winner,
+            without_skill=t.without_skill(cohort.sample.outcome.n_classes),
+        )
         for m in metrics
         for t in [m.traits]
     ]

@@ -26,6 +26,8 @@ class Measure:
     has_winner: bool = True
     parts: Mapping[int, float] = field(default_factory=dict)
     """For an aggregate, the weight of the metric at each position."""
+    without_skill: float = np.nan
+    """The score of a model that has learnt nothing, where the rows do not decide it."""
 
     @property
     def has_status(self) -> bool:

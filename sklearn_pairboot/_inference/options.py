@@ -77,6 +77,7 @@ def _aggregate(name: str, weights: Mapping[str, Any], measures: list[Measure]) -
         all(measure.is_loss for measure, _ in terms),
         all(measure.has_winner for measure, _ in terms),
         parts,
+        sum(weight * measure.without_skill for measure, weight in terms),
     )
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from .._counts import Array
 from .evidence import Evidence
-from .layout import Columns
+from .layout import SIGN_OF_GAIN, Columns, Layout
 from .rules import StudentT
 
 FEWEST_REFITS = 20
 _STEP = 1 / 64
+_SKILLED = 3  # standard errors above chance; chosen on the tuning scenarios of the coverage study
 
 
 @np.errstate(all="ignore")
@@ -38,6 +39,24 @@ def other_folds(scores: Array) -> Array:
     is_defined = ~np.isnan(scores)
     known = np.where(is_defined, scores, 0)
     return (known.sum(axis=0) - known) / (is_defined.sum(axis=0) - is_defined)
+
+
+@np.errstate(all="ignore")
+def weakness(layout: Layout, columns: Columns, scores: Array, errors: Array) -> Array:
+    """For each column, from 0 where its models clearly beat chance to 1 where they do not.
+
+    The luck that teaches a weak model is the luck that scores it, since one fit's test rows are
+    another's training rows. That doubles the variance, and no spread between fits shows it.
+    `scores` and `errors` are by measure and model, on all rows.
+    """
+    gain = np.array([[SIGN_OF_GAIN[measure.direction]] for measure in layout.measures])
+    skill = gain * (scores - [[measure.without_skill] for measure in layout.measures])
+    share = np.clip(1 - skill / (_SKILLED * errors), 0, 1)
+    sides = [columns.model] if columns.reference is None else [columns.model, columns.reference]
+    at = columns.measure, np.array(sides)
+    # Each model counts by its variance, so that a constant one widens nothing.
+    variance = errors[at] ** 2
+    return np.nan_to_num(np.nansum(share[at] * variance, axis=0) / variance.sum(axis=0))
 
 
 @dataclass

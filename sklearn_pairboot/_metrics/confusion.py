@@ -142,6 +142,7 @@ class BalancedAccuracy(Confusion):
         self.adjusted = adjusted
         self.traits = self.traits._replace(
             bounds=(-1.0 if adjusted else 0.0, 1.0),
+            guess=(0.0, 0.0 if adjusted else 1.0),
             depends_on_prevalence=False,
             averages_classes=True,
         )
@@ -155,7 +156,7 @@ class BalancedAccuracy(Confusion):
 class Agreement(Confusion):
     """Agreement beyond chance: Matthews' correlation or Cohen's kappa."""
 
-    traits = Confusion.traits._replace(bounds=(-1.0, 1.0))
+    traits = Confusion.traits._replace(bounds=(-1.0, 1.0), guess=(0.0, 0.0))
 
     def __init__(self, *, is_correlation: bool) -> None:
         self.is_correlation = is_correlation
@@ -201,7 +202,10 @@ class LabelMean(MeanLoss):
     def __init__(self, of_row: Callable[[Array, Array], Array], *, is_loss: bool) -> None:
         self.of_row = of_row
         self.traits = self.traits._replace(
-            direction="lower" if is_loss else "higher", bounds=(0.0, 1.0), is_loss=is_loss
+            direction="lower" if is_loss else "higher",
+            bounds=(0.0, 1.0),
+            guess=(1.0, -1.0) if is_loss else (0.0, 1.0),
+            is_loss=is_loss,
         )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:

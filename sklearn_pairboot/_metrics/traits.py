@@ -31,6 +31,8 @@ class Traits(NamedTuple):
     """The ideal value, where `direction` is "target"."""
     chance: float | None = None
     """What random scores get; a model far worse is probably reversed."""
+    guess: tuple[float, float] | None = None
+    """Random labels of k classes get ``guess[0] + guess[1] / k``."""
     sign: int = 1
     """-1 for scikit-learn's negated losses."""
     is_loss: bool = False
@@ -81,6 +83,12 @@ class Traits(NamedTuple):
         """Equal for two metrics whose values differ at most by their signs."""
         return self.identity, self.variant
 
+    def without_skill(self, n_classes: int) -> float:
+        """The score of a model that has learnt nothing, or NaN where that depends on the rows."""
+        if self.guess is not None and n_classes:
+            return self.guess[0] + self.guess[1] / n_classes
+        return math.nan if self.chance is None else self.chance
+
     def negated(self) -> "Traits":
         return self._replace(
             sign=-self.sign,
@@ -88,6 +96,7 @@ class Traits(NamedTuple):
             bounds=(-self.bounds[1], -self.bounds[0]),
             target=None if self.target is None else -self.target,
             chance=None if self.chance is None else 0 - self.chance,
+            guess=None if self.guess is None else (-self.guess[0], -self.guess[1]),
         )
 
     def beside(self, other: "Traits") -> "Traits":
@@ -115,7 +124,7 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     "undefined_reason": lambda a, b: a if a == b else f"{a}; or {b}",
     **dict.fromkeys(["methods", "curves", "side_names", "requests"], _union),
     **dict.fromkeys(["base_name", "horizon", "identity", "pos_label", "analytic_method"], _if_same),
-    **dict.fromkeys(["direction", "target", "chance", "sign"], _if_same),
+    **dict.fromkeys(["direction", "target", "chance", "guess", "sign"], _if_same),
     **dict.fromkeys(["is_loss", "has_winner", "takes_weights", "is_symmetric"], operator.and_),
     **dict.fromkeys(["is_clipped", "is_users", "ignores_reversal", "reads_levels"], operator.and_),
     **dict.fromkeys(["is_ranked", "is_replayed", "depends_on_prevalence"], operator.or_),

@@ -183,8 +183,8 @@ def twins(
     gaps = np.abs(scores[..., None] - scores[:, :, None, :])
     agree = ~(gaps > 1e-12 * np.abs(scores[:, :, None, :])).any(axis=1)
     found = [list(range(len(models))) for _ in scores]
-    for s, i, j in np.argwhere(np.triu(agree, 1)).tolist():
-        if j == found[s][j] and models[i] is not models[j]:
+    for s, i, j in np.transpose(agree.nonzero()).tolist():
+        if i < j == found[s][j] and models[i] is not models[j]:
             first, second = (
                 [_take(part, segments[s - 1], n_rows) if s else part for part in model.contents()]
                 for model in (models[i], models[j])

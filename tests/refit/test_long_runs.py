@@ -24,11 +24,11 @@ OPTIONS = {"scoring": "brier_score", "refit": "out-of-bag", "n_resamples": 6}
 
 
 class Moody(Spy):
-    """Fails where its training rows hold row 0 with a weight of at least `c`."""
+    """Fails where its training rows hold all of the first `c`."""
 
     def fit(self, X, y, sample_weight=None):
-        if np.sum((X[:, 0] == 0) * (1 if sample_weight is None else sample_weight)) >= self.c:
-            raise ZeroDivisionError("too much of row 0")
+        if np.isin(np.arange(self.c), X[:, 0]).all():
+            raise ZeroDivisionError("the first rows")
         return super().fit(X, y)
 
 
@@ -65,18 +65,18 @@ def test_all_cores_start_processes_only_for_enough_work(monkeypatch):
 
 
 def test_a_failed_fit_is_undefined_for_both_models():
-    found = compare(X, y, {"a": Spy(), "b": Moody(3)}, **OPTIONS | {"n_resamples": 50})
-    fails = np.array([np.count_nonzero(train == 0) >= 3 for train, _ in found.iter_resamples()])
+    found = compare(X, y, {"a": Spy(), "b": Moody(5)}, **OPTIONS | {"n_resamples": 50})
+    fails = np.array([np.count_nonzero(train < 5) == 5 for train, _ in found.iter_resamples()])
     assert 0 < fails.sum() < 10
     np.testing.assert_array_equal(np.isnan(found.replicates_).T, [fails, fails])
     assert found.undefined_[["reason", "count"]].values.tolist() == [
-        ["Fitting 'b' failed: ZeroDivisionError: too much of row 0", fails.sum()]
+        ["Fitting 'b' failed: ZeroDivisionError: the first rows", fails.sum()]
     ]
 
 
 @pytest.mark.parametrize("refit", ["out-of-bag", "cv", ".632+"])
 def test_if_all_fits_fail_the_error_itself_is_raised(refit):
-    with pytest.raises(ZeroDivisionError, match="too much of row 0"):
+    with pytest.raises(ZeroDivisionError, match="the first rows"):
         compare(X, y, {"a": Spy(), "b": Moody(0)}, refit=refit)
 
 

@@ -101,9 +101,12 @@ def test_few_groups_are_left_out_once_each():
 
 def test_strata_are_kept():
     stratum = np.arange(120) < 30
-    for options, in_train in [({"refit": "out-of-bag"}, 30), ({"refit": "cv"}, 27)]:
+    for options, in_train in [({"refit": True, "cv": SPLIT}, 30), ({"refit": "cv"}, 27)]:
         found = compare(X, y, GaussianNB(), n_resamples=4, stratify=stratum, **options)
         assert {stratum[train].sum() for train, _ in found.iter_resamples()} == {in_train}
+    pairs = np.minimum(np.arange(120) // 2, 8)  # a stratum of two rows is in every draw
+    found = compare(X, y, GaussianNB(), refit="out-of-bag", n_resamples=8, stratify=pairs)
+    assert all(np.unique(pairs[train]).size == 9 for train, _ in found.iter_resamples())
 
 
 @pytest.mark.parametrize(("cv", "is_pooled"), [(None, False), (10, True)])
@@ -279,7 +282,10 @@ def test_a_group_splitter_is_given_the_groups():
         ({"refit": "cv", "method": "percentile"}, "does not fit this refit scheme"),
         ({"refit": "out-of-bag", "method": "delong"}, "does not fit this refit scheme"),
         ({"refit": "out-of-bag", "n_resamples": 1}, "too few"),
-        ({"refit": ".632+", "n_resamples": 50, "confidence_level": 0.99}, "most extreme of 50"),
+        (
+            {"refit": ".632+", "n_resamples": 50, "confidence_level": 0.99, "method": "percentile"},
+            "most extreme of 50",
+        ),
         ({"memory": "cache"}, "memory is for refitting"),
         ({"refit": "out-of-bag", "estimators": "precomputed"}, "cannot be refitted"),
     ],

@@ -98,7 +98,7 @@ class RefitScheme(ABC):
         """A sentence on what the models get of a bootstrap sample."""
         if self.counts_as_weights:
             return "Each model gets each drawn row once, with its count as a weight."
-        return "Each model gets each drawn row once, without its count: not every step takes that."
+        return "Each model gets each drawn row once, without its count."
 
     def training_share(self) -> float:
         """The mean share of the units that the fits behind the estimate see."""

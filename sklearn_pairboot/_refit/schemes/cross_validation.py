@@ -10,8 +10,16 @@ from scipy.special import stdtrit
 from ..._cohort.cohort import Cohort
 from ..._cohort.support import strata_fix_outcome
 from ..._counts import Array
-from ..._inference.layout import Columns
-from ..._inference.refit import Drifting, Refitted, changes, defined_mean, n_defined, other_folds
+from ..._inference.layout import Columns, Layout
+from ..._inference.refit import (
+    Drifting,
+    Refitted,
+    changes,
+    defined_mean,
+    n_defined,
+    other_folds,
+    weakness,
+)
 from ..._inference.rules import Rule, standard_deviation
 from ..._notice import Notice, figure
 from ..._resampling.schemes import Purpose, stream
@@ -41,6 +49,7 @@ class CrossValidated(Refitted):
         What the small size of a fold adds to a metric of order.
     """
 
+    layout: Layout
     spread: Array
     repeats: list[range]
     test_ratio: float
@@ -65,8 +74,11 @@ class CrossValidated(Refitted):
     def rule(self, method: str, columns: Columns) -> Rule:
         folds = changes(columns, self.estimates, self.spread - self.estimates)
         variance, ratio = standard_deviation(folds) ** 2, self.test_ratio
+        own = self.layout.own(self.spread[:, 0])
+        errors = standard_deviation(own) * np.sqrt(1 / n_defined(own) + ratio)
+        weak = weakness(self.layout, columns, self.layout.own(self.estimates[0]), errors)
         hidden = np.nansum(changes(columns, self.estimates, self.class_terms) ** 2, axis=0)
-        corrected = variance * (1 / n_defined(folds) + ratio)
+        corrected = variance * (1 / n_defined(folds) + ratio) * (1 + weak)
         std_error = np.sqrt(np.maximum(corrected, variance * ratio / (1 + ratio) + hidden))
         # Repeats are independent given the data, so they show what another seed would do.
         means = np.array([defined_mean(folds[repeat]) for repeat in self.repeats])
@@ -108,7 +120,7 @@ class Folds(RefitScheme):
     balanced: Array | None = None
 
     def _split(self, train: Array, test: Array) -> Split:
-        units = np.unique(self.unit[test])
+        units = np.flatnonzero(np.bincount(self.unit[test]))
         counts = np.ones((1, units.size), np.uint8)
         if self.balanced is not None:
             doubled = np.arange(-1, self.balanced.max() + 1)[:, None]
@@ -141,7 +153,8 @@ class Folds(RefitScheme):
         refits = collector.resamples(self, self.size, sizes.size + 1, keep_for_pooling)
         for j, ((values, refit), split) in enumerate(zip(refits, self, strict=True)):
             folds.add(j, split.test, values[0], refit)
-            doubling += np.nan_to_num(values[1:] - values[0])
+            if sizes.size:
+                doubling += np.nan_to_num(values[1:] - values[0])
         found = folds.summary(self.most_freedom)
         # Doubling a class of share p moves a mean by p / (1 + p) of that class's distance from it.
         share = (sizes / max(sizes.sum(), 1))[:, None, None, None]
@@ -151,6 +164,7 @@ class Folds(RefitScheme):
             estimates=found.estimates,
             replicates=found.replicates,
             freedom=collector.layout.least_of_parts(freedom),
+            layout=collector.layout,
             spread=found.spread,
             repeats=self.repeats,
             test_ratio=self.test_ratio,

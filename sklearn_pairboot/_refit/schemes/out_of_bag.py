@@ -6,8 +6,8 @@ a share of what training adds to each resample.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import stdtr
@@ -16,8 +16,16 @@ from ..._arguments.options import check_tails
 from ..._cohort.cohort import Cohort
 from ..._counts import Array
 from ..._inference.evidence import FEWEST_RESAMPLES
-from ..._inference.layout import SIGN_OF_GAIN, Columns
-from ..._inference.refit import FEWEST_REFITS, Drifting, Refitted, changes, defined_mean, n_defined
+from ..._inference.layout import SIGN_OF_GAIN, Columns, Layout
+from ..._inference.refit import (
+    FEWEST_REFITS,
+    Drifting,
+    Refitted,
+    changes,
+    defined_mean,
+    n_defined,
+    weakness,
+)
 from ..._inference.rules import Alpha, Percentile, Rule, standard_deviation
 from ..._metrics.base import Metric
 from ..._resampling.schemes import Bootstrap, Given, Purpose, Scheme, stream
@@ -28,8 +36,9 @@ from .base import QUESTION, RefitScheme
 
 _PARTS = 30
 # Chosen on the tuning scenarios of benchmarks/coverage_refit.py.
-TEST_WEIGHT = 1.2
+_TEST_WEIGHT = 1.2
 _TRAINING_WEIGHT = 0.3
+_HANDICAPS = (1, 2)
 
 
 @dataclass
@@ -38,6 +47,8 @@ class Bagged(Refitted):
 
     Attributes
     ----------
+    out_of_bag : ndarray like `replicates`
+        The same as they, unless those are blended with the apparent score.
     deleted : ndarray of shape (n_parts, n_segments, n_metrics, n_models)
         How the mean out-of-bag score changes without each part of the cohort.
     share_left_out : float
@@ -45,10 +56,13 @@ class Bagged(Refitted):
         1 where higher is better, -1 where lower is, and 0 where neither is.
     """
 
+    layout: Layout
+    out_of_bag: Array
     deleted: Array
     share_left_out: float
     gain: Array
     fewest_resamples: int
+    is_blended: bool = False
 
     @property
     def fewest(self) -> int:
@@ -60,48 +74,55 @@ class Bagged(Refitted):
         of_sampling = of_test * (1 / self.share_left_out - 1)
         return of_test, np.maximum(standard_deviation(replicates) ** 2 - of_sampling, 0)
 
+    def _std_error(self, replicates: Array, deleted: Array) -> Array:
+        of_test, of_training = self._variances(replicates, deleted)
+        return np.sqrt(_TEST_WEIGHT * of_test + _TRAINING_WEIGHT * of_training)
+
     def rule(self, method: str, columns: Columns) -> Rule:
         estimate, replicates = columns.of(self.estimates), columns.of(self.replicates)
         if method == "percentile":
             return Percentile(estimate, replicates)
-        of_test, of_training = self._variances(
-            changes(columns, self.estimates, self.replicates - self.estimates),
-            changes(columns, self.estimates, self.deleted),
+        mean, own = defined_mean(self.out_of_bag), self.layout.own
+        spreads = (
+            changes(columns, mean, self.out_of_bag - mean),
+            changes(columns, mean, self.deleted),
         )
+        errors = self._std_error(own(self.out_of_bag[:, 0]), own(self.deleted[:, 0]))
+        weak = weakness(self.layout, columns, own(mean[0]), errors)
         drift = standard_deviation(replicates) / np.sqrt(n_defined(replicates))
-        return self._auto(columns, of_test, of_training, drift)
-
-    def _auto(self, columns: Columns, of_test: Array, of_training: Array, drift: Array) -> Rule:
-        estimate, freedom = columns.of(self.estimates), self.freedom[columns.segment]
-        std_error = np.sqrt(TEST_WEIGHT * of_test + _TRAINING_WEIGHT * of_training + drift**2)
+        std_error = np.hypot(self._std_error(*spreads) * np.sqrt(1 + weak), drift)
         # A fit sees 63% of the units, and the less stable a model is, the more that costs it.
-        handicap = self.gain * np.sqrt(self._variances(self.replicates, self.deleted)[1])
-        limit = np.sqrt(of_training)
-        shift = np.clip(changes(columns, self.estimates, handicap), -limit, limit)
-        rule = _Shifted(estimate, std_error, freedom, drift)
-        if columns.reference is None:
-            # A model's own handicap is measured too roughly to give up the other side for it.
-            rule.shift, rule.std_error = shift / 2, std_error + np.abs(shift) / 4
-        else:
-            rule.shift = shift
+        handicap = self.gain * np.sqrt(self._variances(self.out_of_bag, self.deleted)[1])
+        limit = np.sqrt(self._variances(*spreads)[1])
+        shift = np.clip(changes(columns, mean, handicap), -limit, limit)
+        centres = [columns.of(mean) + times * shift for times in _HANDICAPS]
+        # A model's own handicap is measured too roughly to give up the other side for it.
+        if self.is_blended or columns.reference is None:
+            centres.append(estimate)
+        rule = _Spanning(estimate, std_error, self.freedom[columns.segment], drift)
+        rule.least, rule.most = np.min(centres, axis=0), np.max(centres, axis=0)
         return rule
+
+    def first(self, n: int) -> Self:
+        return replace(super().first(n), out_of_bag=self.out_of_bag[:n])
 
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         deleted = self.deleted - self.deleted.mean(axis=0)
         return self.estimates + deleted, self.estimates - (len(deleted) - 1) * deleted
 
 
-class _Shifted(Drifting):
-    """A t interval around the estimate plus `shift`, stretched to hold the estimate."""
+class _Spanning(Drifting):
+    """Holds the estimate, and the t interval around every centre from `least` to `most`."""
 
-    shift: Array
+    least: Array
+    most: Array
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
-        low, high = (end + self.shift for end in super().interval(alpha))
+        low, high = self.least - self._half_width(alpha), self.most + self._half_width(alpha)
         return np.minimum(low, self.estimate), np.maximum(high, self.estimate)
 
     def p_value(self) -> Array:
-        distance = np.sign(self.estimate) * (self.estimate + self.shift)
+        distance = np.sign(self.estimate) * np.where(self.estimate > 0, self.least, self.most)
         return 2 * stdtr(self.freedom, -distance / self.std_error)
 
 
@@ -115,8 +136,9 @@ class OutOfBag(RefitScheme):
         self, cohort: Cohort, resampling: Any, size: int, seed: int, counts_as_weights: bool
     ) -> None:
         super().__init__(cohort)
-        self.counts_as_weights = counts_as_weights
         self.size, self.is_given = size, resampling is not None
+        # Uneven weights are worth only half of the units, which adds to the bias.
+        self.counts_as_weights = counts_as_weights and self.is_given
         self.draws: Scheme = (
             Given(resampling, cohort.n_units, cohort.unit_name)
             if self.is_given
@@ -162,6 +184,8 @@ class OutOfBag(RefitScheme):
             estimates=defined_mean(replicates),
             replicates=replicates,
             freedom=self.freedom(self.n_parts - 1),
+            layout=collector.layout,
+            out_of_bag=replicates,
             deleted=deleted / np.maximum(n_defined(replicates), 1),
             share_left_out=float(np.mean([np.mean(counts == 0) for counts in self._counts()])),
             gain=np.nan_to_num([[SIGN_OF_GAIN[metric.traits.direction]] for metric in metrics]),

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._counts import Array, Batch
-from ..._inference.layout import Columns, by_pair
-from ..._inference.refit import Drifting, defined_mean
-from ..._inference.rules import Alpha, Percentile, Rule
+from ..._inference.layout import by_pair
+from ..._inference.refit import defined_mean
 from ..._metrics.base import Metric
 from ..._metrics.grid import MetricGrid
 from ..._predict.fitted import Fitted
@@ -20,33 +19,9 @@ from ..._result.records import Design, Settings
 from ..assessor import Assessor
 from ..collector import Collector
 from ..task import RefitJob
-from .out_of_bag import TEST_WEIGHT, Bagged, OutOfBag
+from .out_of_bag import Bagged, OutOfBag
 
 _MOST_PAIRS = 250_000
-
-
-class Blended(Bagged):
-    """The apparent score is the same in every blend, so percentiles alone miss its error."""
-
-    def _auto(self, columns: Columns, of_test: Array, of_training: Array, drift: Array) -> Rule:
-        estimate, freedom = columns.of(self.estimates), self.freedom[columns.segment]
-        floor = Drifting(estimate, np.sqrt(TEST_WEIGHT * of_test + drift**2), freedom, drift)
-        return _AtLeast(estimate, columns.of(self.replicates), floor)
-
-
-class _AtLeast(Percentile):
-    """Percentiles, widened to hold the interval of `floor`."""
-
-    def __init__(self, estimate: Array, replicates: Array, floor: Rule) -> None:
-        super().__init__(estimate, replicates)
-        self.floor, self.std_error = floor, np.maximum(self.std_error, floor.std_error)
-
-    def interval(self, alpha: Alpha) -> tuple[Array, Array]:
-        (low, high), (least, most) = super().interval(alpha), self.floor.interval(alpha)
-        return np.minimum(low, least), np.maximum(high, most)
-
-    def p_value(self) -> Array:
-        return np.maximum(super().p_value(), self.floor.p_value())
 
 
 class Plus632(OutOfBag):
@@ -65,22 +40,26 @@ class Plus632(OutOfBag):
                 )
 
     def describe(self, method: str) -> Design:
-        floor = "" if method == "percentile" else ", and no narrower than the test rows allow"
+        blends = "out-of-bag scores, each blended with the apparent score by the .632+ rule"
+        interval = (
+            f"Percentiles of the {blends}."
+            if method == "percentile"
+            else f"t interval for the mean of the {blends}, widened to hold the interval without "
+            "that blend, which flatters a model that memorises."
+        )
         return replace(
             super().describe(method),
             resampling=".632+",
-            has_percentile_ends=True,
-            interval="Percentiles of the out-of-bag scores, each blended with the apparent score "
-            f"by the .632+ rule{floor}. {self.describe_draws()}",
+            interval=f"{interval} {self.describe_draws()}",
         )
 
-    def collect(self, collector: Collector) -> Blended:
+    def collect(self, collector: Collector) -> Bagged:
         bagged, rows = super().collect(collector), np.flatnonzero(self.has_weight)
         # Fitted last, since a fit without test rows of its own is a poor check on `memory`.
         everything = Split(rows, rows, np.ones((1, self.units.size), np.uint8))
         apparent, whole = collector.original(everything, _keep_no_information)
         blends = _blend(bagged.replicates, apparent, by_pair(whole.kept), -bagged.gain)
-        return replace(Blended(**vars(bagged)), estimates=defined_mean(blends), replicates=blends)
+        return replace(bagged, estimates=defined_mean(blends), replicates=blends, is_blended=True)
 
 
 @np.errstate(all="ignore")
