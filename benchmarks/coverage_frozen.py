@@ -15,6 +15,7 @@ from typing import NamedTuple
 import harness  # isort: skip
 import awkward_scenarios as awkward
 import coverage_measures as measures
+import held_out_scenarios as held_out
 import numpy as np
 import scenarios
 import survival_scenarios
@@ -47,7 +48,7 @@ SECTIONS = [
     _general("Censored and multi-state outcomes", survival_scenarios.SCENARIOS),
     _general("Level 90%", _some, level=0.9),
     _general("Level 99%", _some, level=0.99),
-    Section("Independent data", awkward.INDEPENDENT, widest=1.2),
+    Section("Tuning: independent data", awkward.INDEPENDENT, widest=1.2),
     Section("Tuning: time", awkward.TIME),
     Section("Tuning: crossed groups", awkward.CROSSED),
     Section("Tuning: amounts", awkward.AMOUNTS),
@@ -55,6 +56,15 @@ SECTIONS = [
     Section("Tuning: few events", awkward.FEW_EVENTS),
     Section("Tuning: families", scenarios.FAMILIES | awkward.FAMILIES, widest=np.inf),
     Section("Tuning: bands", awkward.BANDS),
+    Section("Held out: independent data", held_out.INDEPENDENT, widest=1.2),
+    Section("Held out: time", held_out.TIME),
+    Section("Held out: crossed groups", held_out.CROSSED),
+    Section("Held out: amounts", held_out.AMOUNTS),
+    Section("Held out: KS", held_out.MAXIMA),
+    Section("Held out: few events", held_out.FEW_EVENTS),
+    Section("Held out: families", held_out.FAMILIES, widest=np.inf),
+    Section("Held out: bands", held_out.BANDS),
+    Section("Held out: real predictions", held_out.REAL),
 ]
 
 
