@@ -38,6 +38,7 @@ class Section(NamedTuple):
     widest: float = 1.6  # over the ideal, beyond which a width is set in bold
     other_methods: tuple = ()
     level: float = 0.95
+    n_resamples: int = 2000
 
 
 _general = partial(Section, widest=1.2, other_methods=tuple(measures.OTHER_METHODS))
@@ -90,6 +91,7 @@ def simulate(name, scenario, section, n_data_sets):
         comparison = PairedBootstrapComparison(
             scoring=data["scoring"],
             confidence_level=section.level,
+            n_resamples=section.n_resamples,
             random_state=seed,
             verbose=False,
             **data.get("options", {}),
@@ -117,7 +119,8 @@ def simulate(name, scenario, section, n_data_sets):
 
 def cell(name, scenario, section, n_data_sets, results):
     """Its rows of the table, from stored readings if there are any."""
-    key = hashlib.sha256(repr((name, section.level, n_data_sets)).encode()).hexdigest()[:16]
+    identity = name, section.level, section.n_resamples, n_data_sets
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     stored = results and results / f"{key}.pickle"
     if stored and stored.exists():
         rows = pickle.loads(stored.read_bytes())
@@ -144,6 +147,7 @@ def read_arguments():
     add("--cell", nargs="+", default=[""], help="run cells whose names hold any of these")
     add("--predictions", type=Path, help="the folder of real predictions, or those are left out")
     add("--results", type=Path, help="a folder to resume from; take a new one for new code")
+    add("--resamples", type=int, default=2000, help="per fit; bands cost in proportion")
     add("--n-jobs", type=int, default=-1)
     return parser.parse_args()
 
@@ -157,7 +161,11 @@ def main():
     if given.results:
         given.results.mkdir(parents=True, exist_ok=True)
     chosen = [
-        (name, with_files(scenario, given.predictions), section._replace(cells=None))
+        (
+            name,
+            with_files(scenario, given.predictions),
+            section._replace(cells=None, n_resamples=given.resamples),
+        )
         for section in SECTIONS
         if holds_any(section.title, given.section) and not holds_any(section.title, given.skip)
         for name, scenario in section.cells.items()
@@ -170,7 +178,8 @@ def main():
     for (*_, section), rows in zip(chosen, done, strict=True):
         if section.title != title:
             title = section.title
-            print(f"\n## {title}\n\n{given.n_data_sets:,} data sets a cell.")
+            sizes = f"{given.n_data_sets:,} data sets a cell, {given.resamples:,} resamples each."
+            print(f"\n## {title}\n\n{sizes}")
             others = map(measures.OTHER_METHODS.get, section.other_methods)
             harness.print_header(*measures.COLUMNS, *others)
         for row in rows:
