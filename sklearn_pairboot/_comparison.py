@@ -19,7 +19,7 @@ from ._findings.study import Study
 from ._frozen.curves import trace
 from ._frozen.study import run_frozen
 from ._inference.options import read_margins
-from ._inference.planning import units_table
+from ._inference.planning import spread_freedom, units_table
 from ._notice import Notice, PairbootWarning
 from ._parallel import Workers
 from ._params import EstimatorCollection
@@ -449,10 +449,11 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         return self._study.iter_resamples()
 
     def units_needed(self, margin: Any = None, *, power: float = 0.8) -> pd.DataFrame:
-        """Estimate how many more units would settle each comparison against a margin.
+        """Give a range for the number of units that would settle each comparison against a margin.
 
-        This assumes that the true difference equals the observed one, that new units are like
-        these, and that the interval narrows with the square root of their number.
+        This assumes that new units are like these, and that the interval narrows with the square
+        root of their number. Where time or a second grouping widened it, the dates or that
+        grouping's levels must grow in the same proportion: more rows on the same ones will not do.
 
         Parameters
         ----------
@@ -464,10 +465,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         Returns
         -------
         plan : DataFrame
-            A row per row of `results_`. ``claim`` is what the estimate points to: "beats_margin",
-            "equivalent" or "inferior". ``more_units`` is 0 where the interval shows it already.
-            ``units_for_half_width`` would shrink the interval to plus or minus the margin,
-            whatever the true difference.
+            A row per row of `results_`. ``units_needed_low`` to ``units_needed_high`` holds the
+            total needed, at about the confidence level or more. It has no upper end while the
+            interval holds plus or minus the margin, where no number is enough. ``units_needed`` is
+            the total if the observed difference is the true one, and can be far off; ``claim`` is
+            what that points to: "beats_margin", "equivalent" or "inferior". ``more_units`` is what
+            it adds, or 0 where the interval shows the claim already. ``units_for_half_width``
+            would shrink the interval to plus or minus the margin, whatever the true difference.
         """
         study = self._study
         margins = study.margins if margin is None else read_margins(margin, study.layout.measures)
@@ -484,7 +488,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         units = np.asarray(study.support["units"])[columns.segment]
         results = {str(name): column.to_numpy() for name, column in self.results_.items()}
         margin = margins.at(columns.measure, results["baseline_score"])
-        return pd.DataFrame(units_table(results, units, margin, self._fitted.settings.alpha, power))
+        freedom, alpha = spread_freedom(study.evidence, columns), self._fitted.settings.alpha
+        return pd.DataFrame(units_table(results, units, freedom, margin, alpha, power))
 
 
 def preferred_model(comparison: PairedBootstrapComparison) -> str:

@@ -1,15 +1,27 @@
 """How many units it would take to settle a comparison against a margin."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtri, ndtr, ndtri
 
 from .._counts import Array
+from .evidence import Evidence
+from .layout import Columns
+from .rules import Expanded
 from .tables import TableColumns, gain_interval
 
 ASSUMPTION = (
-    "The true difference equals the observed one, new units are like these, and the interval "
-    "narrows with the square root of their number."
+    "New units are like these, and the interval narrows with the square root of their number. "
+    "Where time or a second grouping widened it, the dates or that grouping's levels must grow in "
+    "the same proportion. units_needed also takes the observed difference as true."
 )
+
+
+@np.errstate(all="ignore")
+def spread_freedom(evidence: Evidence, columns: Columns) -> Array:
+    """The degrees of freedom of each difference's spread, whichever method made its interval."""
+    rule = evidence.rule("auto", columns)
+    assert isinstance(rule, Expanded)
+    return rule.freedom
 
 
 def _precision_for(power: float, z: float, ratio: Array) -> Array:
@@ -23,9 +35,17 @@ def _precision_for(power: float, z: float, ratio: Array) -> Array:
     return high
 
 
+def _error_for(gain: Array, margin: Array, z: float, power: float) -> Array:
+    """The standard error at which a true `gain` is settled against `margin` with this power."""
+    size = np.abs(gain)
+    # The far end has to be inside too, which matters where the gain is small beside the margin.
+    near, far = np.abs(size - margin), np.where(size < margin, size + margin, np.inf)
+    return near / _precision_for(power, z, far / near)
+
+
 @np.errstate(all="ignore")
 def units_table(
-    results: TableColumns, units: Array, margin: Array, alpha: float, power: float
+    results: TableColumns, units: Array, freedom: Array, margin: Array, alpha: float, power: float
 ) -> TableColumns:
     """For each row of `results`, the claim that the estimate points to and the units it needs."""
     gain = results["improvement"]
@@ -36,10 +56,16 @@ def units_table(
     error = (most - least) / (2 * z)
     is_within = np.abs(gain) < margin
     is_settled = (least > margin) | (most < -margin) | ((least > -margin) & (most < margin))
-    # The far end has to be inside too, which matters where the gain is small beside the margin.
-    near, far = np.abs(np.abs(gain) - margin), np.where(is_within, np.abs(gain) + margin, np.inf)
-    precision = _precision_for(power, z, far / near) / near
-    needed = np.ceil(units * (precision * error) ** 2)
+    # The need rises towards the margin from both sides, so its extremes lie at these two gains.
+    nearest_zero, furthest = np.clip(0, least, most), np.maximum(-least, most)
+    point, *ends = (
+        units * (error / _error_for(each, margin, z, power)) ** 2
+        for each in (gain, nearest_zero, furthest)
+    )
+    # The spread is taken at its limit too: with skewed losses it errs together with the gain.
+    low = np.minimum(*ends) * freedom / chdtri(freedom, alpha / 2)
+    high = np.maximum(*ends) * freedom / chdtri(freedom, 1 - alpha / 2)
+    needed = np.ceil(point)
     is_known = (results["verdict"] != "none") & ~np.isnan(margin)
     claim = np.where(is_within, "equivalent", np.where(gain > 0, "beats_margin", "inferior"))
     more = np.where(is_settled, 0, np.maximum(needed - units, 1))
@@ -49,6 +75,10 @@ def units_table(
         "margin": margin,
         "claim": np.where(is_known, claim, "none"),
         "units": units,
+        "units_needed_low": np.where(is_known, np.ceil(low), np.nan),
+        "units_needed_high": np.where(
+            is_known, np.where(is_settled, np.ceil(high), np.inf), np.nan
+        ),
         "units_needed": np.where(is_known, np.where(is_settled, needed, units + more), np.nan),
         "more_units": np.where(is_known, more, np.nan),
         "units_for_half_width": np.where(

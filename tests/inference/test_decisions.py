@@ -65,6 +65,33 @@ def test_units_needed_for_equivalence_have_the_power_asked_for(gain):
     assert np.diff(stats.norm(gain, error).cdf([-reach, reach])).item() == approx(0.8, abs=0.002)
 
 
+@pytest.mark.parametrize("gain", [0.02, 0.03, -0.03, 0.012])
+def test_the_range_of_units_has_no_end_while_the_interval_holds_the_margin(gain):
+    comparison = compare(losses_with(gain, 0.01), scoring="mean_loss", margin=0.02)
+    plan = comparison.units_needed().iloc[0]
+    assert 0 < plan.units_needed_low < plan.units_needed <= plan.units_needed_high == np.inf
+
+
+@pytest.mark.parametrize(
+    ("gain", "margin", "noise", "z_of_power"),
+    [
+        pytest.param(0.3, 0.1, stats.norm(), 0.8416, id="the difference is in doubt"),
+        pytest.param(0.7, 0.1, stats.expon(-1), 0.8416, id="so is a skewed spread"),
+        pytest.param(0.0, 0.2, stats.norm(), 1.2816, id="a tie, where both ends must be inside"),
+    ],
+)
+def test_the_range_of_units_holds_the_number_truly_needed(gain, margin, noise, z_of_power):
+    needed = np.ceil(((stats.norm.ppf(0.9) + z_of_power) / (gain - margin)) ** 2)
+    options = {"scoring": "mean_loss", "margin": margin, "confidence_level": 0.8}
+    held = []
+    for seed in range(200):
+        losses = {"a": np.zeros(150), "b": noise.rvs(150, random_state=seed) - gain}
+        plan = compare(losses, n_resamples=400, random_state=seed, **options).units_needed().iloc[0]
+        held.append(plan.units_needed_low <= needed <= plan.units_needed_high)
+    # From three standard errors under the level, to a range that is far too wide.
+    assert 0.715 <= np.mean(held) <= 0.95
+
+
 def many_models(n_models=8, n=300):
     rng = np.random.default_rng(3)
     shifts = np.linspace(0, 0.25, n_models)
