@@ -60,6 +60,7 @@ def row(case, ours, peer, theirs):
 
 def overhead(models, refit, n_resamples=30):
     splits = list(compare(models, refit, n_resamples).iter_resamples())
+    splits = [(np.unique(train), test) for train, test in splits]  # a fit gets each row once
     runs = [
         lambda: compare(models, refit, n_resamples),
         lambda: bare(models, splits),
@@ -152,7 +153,7 @@ def peak_memory(n_resamples):
 if __name__ == "__main__":
     models = boosters(0.05)
     harness.print_header("Case", "Time", "Beside", "Its time", "Ratio")
-    overhead(models, "cv")
+    overhead(models, True)
     overhead(models, "out-of-bag")
     point_632(models)
     two_cores(models)

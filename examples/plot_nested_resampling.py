@@ -37,15 +37,14 @@ options = {"scoring": "mean_absolute_error", "n_resamples": 60, "random_state": 
 # -----------------------
 # This uses every row for testing. Keep the default of 200 resamples for a result that you report.
 
-nested = PairedBootstrapComparison(models, refit="cv", **options).fit(X, y)
+nested = PairedBootstrapComparison(models, refit=True, **options).fit(X, y)
 print(nested.summary())
 
 # %%
 # One given split
 # ---------------
-# Here the training and the test rows are each bootstrapped. Copies of a row stay on one side of
-# the search's folds, or else one neighbour would always look best. The variance shows which side
-# needs more rows.
+# Here the training and the test rows are each bootstrapped. A model gets each drawn row once, or
+# else a row's copy would be its nearest neighbour. The variance shows which side needs more rows.
 
 split = [(np.arange(300), np.arange(300, len(y)))]
 held_out = PairedBootstrapComparison(models, refit=True, cv=split, **options).fit(X, y)

@@ -43,8 +43,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     All models are scored on the same resamples, so what they share cancels out. With
     ``refit=False`` the models are held fixed, and intervals reflect the choice of test rows only.
     With `refit` they are trained again in every resample, tuning included, and the question
-    becomes which procedure is better. No row or group is on both sides of a split, inner ones
-    included.
+    becomes which procedure is better. No row or group is on both sides of a split; an inner split
+    that cannot keep groups whole is refused.
 
     Parameters
     ----------
@@ -136,7 +136,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         With one given split: each difference's variance from the training and the test rows.
     design_ : dict
         How the resamples were made: unit, strata, their number, and any block length; with
-        `refit`, the question answered and how the interval was made.
+        `refit`, the question answered, how the interval was made, and the ``training_share`` of
+        the units that a fit saw.
     seed_ : int
         Pass it as `random_state` to repeat the run.
 

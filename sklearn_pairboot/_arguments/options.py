@@ -77,8 +77,8 @@ def refuse_unused(**options: Any) -> None:
     for name, value in options.items():
         if value is not None:
             raise ValueError(
-                f"{name} is for refitting, but refit=False fits nothing. Pass refit='cv' or "
-                f"refit=True, or leave {name} out."
+                f"{name} is for refitting, but refit=False fits nothing. Pass refit=True, "
+                f"or leave {name} out."
             )
 
 

@@ -1,1 +1,1 @@
-"""Guards that keep copies and groups on one side of every inner split."""
+"""Guards that keep groups on one side of every inner split."""

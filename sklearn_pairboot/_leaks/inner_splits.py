@@ -1,4 +1,4 @@
-"""An estimator's own splitter, run on distinct units and expanded to rows."""
+"""An estimator's own splitter, run on units and expanded to rows."""
 
 from collections.abc import Iterator
 from numbers import Integral
@@ -84,12 +84,12 @@ def split_units(
     arguments = [take_rows(X, first), None if y is None else take_rows(y, first)]
     of_units = list(cv.split(*arguments, *([] if groups is None else [groups[first]])))
     is_forward = len(of_units) > 1 and all(train.max() < test.min() for train, test in of_units)
-    splits = []
+    splits, order = [], np.arange(unit.size) if rows.position is None else rows.position
     for sides in of_units:
         train, test = (np.flatnonzero(np.isin(unit, side)) for side in sides)
         if is_forward:
             # A group that began earlier may run on for longer.
-            train = train[rows.copy[train] < rows.copy[test].min()]
+            train = train[order[train] < order[test].min()]
         splits.append((train, test))
     return splits
 

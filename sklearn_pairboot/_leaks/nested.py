@@ -50,6 +50,12 @@ def walk(estimator: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
         yield from walk(params)
 
 
+def grids_of(search: Any) -> list[Mapping[str, Any]]:
+    """The spaces that `search` tries; none if it is no search."""
+    grids = [getattr(search, name, None) for name in ("param_grid", "param_distributions")]
+    return [part for g in grids if g for part in (g if isinstance(g, list | tuple) else [g])]
+
+
 def is_pairwise(estimator: Any) -> bool:
     """Whether X is a kernel or distances, with a column for each training row."""
     with suppress(AttributeError):  # a model from outside scikit-learn may have no tags

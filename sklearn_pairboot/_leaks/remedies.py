@@ -1,13 +1,11 @@
 """Leak-free fits of estimators whose inner split cannot be replaced."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import train_test_split
-from sklearn.utils import check_array, compute_class_weight, compute_sample_weight
+from sklearn.utils import compute_sample_weight
 
 from .._counts import Array
 from .._predict.rows import take_rows
@@ -92,31 +90,3 @@ def ridge_criterion(scale: float, ridge: Any, X: Any, y: Any, sample_weight: Any
         fitted = ridge.predict(X).reshape(target.shape)
     errors = np.mean((target - fitted) ** 2, axis=1)
     return -scale * float(np.sum(errors if sample_weight is None else errors * sample_weight))
-
-
-def _settle_options(estimator: Any, X: Any, y: Any) -> None:
-    """Work out from all rows the options that `estimator` derives from rows without weights."""
-    if getattr(estimator, "class_weight", None) == "balanced" and np.size(y) == len(y):
-        classes = np.unique(labels := np.ravel(y))
-        weights = compute_class_weight("balanced", classes=classes, y=labels)
-        estimator.class_weight = dict(zip(classes.tolist(), weights, strict=True))
-        for label, weight in zip(classes, weights, strict=True):
-            with suppress(ValueError):  # scikit-learn looks up the class "1" as 1
-                estimator.class_weight[int(label)] = weight
-    if getattr(estimator, "gamma", None) == "scale":
-        X = check_array(X, accept_sparse="csr", dtype=np.float64)
-        variance = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
-        estimator.gamma = 1 / (X.shape[1] * variance) if variance else 1.0
-
-
-def fit_distinct(
-    estimator: Any, fit: FitMethod, X: Any, y: Any, rows: TracedRows, params: dict[str, Any]
-) -> Any:
-    """Fit on one of each row, weighted by its copies."""
-    _, first, kind = np.unique(rows.copy, return_index=True, return_inverse=True)
-    if first.size == kind.size:
-        return fit(X, y, **params)
-    weight = np.bincount(kind, params.get("sample_weight")).astype(np.float64)
-    params = take_params(params, first, kind.size) | {"sample_weight": weight}
-    _settle_options(estimator, X, y)
-    return fit(take_rows(X, first), None if y is None else take_rows(y, first), **params)

@@ -1,4 +1,4 @@
-"""Which copies and groups an estimator holds, however deep it sits.
+"""Which groups an estimator holds, however deep it sits.
 
 An inner estimator is given only X and y. Earlier steps may have changed X beyond recognition, but
 the order of y's values survives, so that identifies which of the known subsets of rows it is.
@@ -23,10 +23,8 @@ class TracedRows(NamedTuple):
 
     position: Array | None
     """Where each stands in the resample's training rows; None unless that is certain."""
-    copy: Array
-    """Equal for copies of one row, and numbered in the training rows' order."""
     unit: Array
-    """Equal for rows that must stay together, and numbered likewise."""
+    """Equal for rows that must stay together, and numbered in the training rows' order."""
 
 
 def joined(partitions: list[Array]) -> Array:
@@ -64,10 +62,10 @@ def _is_recoded(seen: Array, known: Array) -> bool:
 class Tracer:
     """The training rows of one resample, and the subsets that inner splits have made of them."""
 
-    def __init__(self, rows: Array, unit: Array, y: Any) -> None:
-        self.copy, self.unit = pd.factorize(rows)[0], pd.factorize(unit)[0]
+    def __init__(self, unit: Array, y: Any) -> None:
+        self.unit = pd.factorize(unit)[0]
         self.subsets: dict[bytes, tuple[Array, Array]] = {}
-        self._keep(np.arange(rows.size), _ranks(y, rows.size))
+        self._keep(np.arange(unit.size), _ranks(y, unit.size))
 
     def __deepcopy__(self, memo: Any) -> "Tracer":
         return self
@@ -100,27 +98,8 @@ class Tracer:
         for matches in (_is_same, _is_recoded):
             found = list({p.tobytes(): p for p, known in sized if matches(seen, known)}.values())
             if len(found) == 1:
-                return TracedRows(found[0], self.copy[found[0]], self.unit[found[0]])
+                return TracedRows(found[0], self.unit[found[0]])
             if found:
                 # Respecting every candidate respects the true one.
-                return TracedRows(None, np.arange(n_rows), joined([self.unit[p] for p in found]))
+                return TracedRows(None, joined([self.unit[p] for p in found]))
         return None
-
-
-def row_digests(X: Any) -> Array:
-    """A number for each row, equal for rows that look the same in any container."""
-    n_rows = count_rows(X, "X")
-    if sparse.issparse(X):
-        X = X.astype(np.float32) @ np.random.default_rng(0).random((X.shape[1], 4))
-    frame = pd.DataFrame(as_array(X, "X").reshape(n_rows, -1)).infer_objects()
-    # Transformers can round copies differently.
-    kinds = {k: np.float32 if dtype.kind in "biuf" else str for k, dtype in frame.dtypes.items()}
-    return pd.util.hash_pandas_object(frame.astype(kinds), index=False).to_numpy()
-
-
-def identical_rows(X: Any, y: Any) -> TracedRows:
-    """The last resort: rows that look the same are taken for copies."""
-    n_rows, digests = count_rows(X, "X"), row_digests(X)
-    copy = np.unique([pd.factorize(digests)[0], *_ranks(y, n_rows)], axis=1, return_inverse=True)[1]
-    copy = pd.factorize(copy.ravel())[0]
-    return TracedRows(None, copy, copy)

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse, stats
 
 from .._cohort.containers import as_array
+from .._cohort.pairing import count_rows
 from .._counts import Array
 from .._predict.rows import take_rows
 from .fit_params import follows_rows, is_validation
-from .tracing import row_digests
 
 _CHANCE = 1e-6  # of refusing a validation set that was drawn apart from X
 _SAFETY = 2  # for a validation set of a somewhat different population
@@ -62,6 +62,17 @@ def _arrays_in(key: str, value: Any) -> Iterator[Any]:
                 yield from _arrays_in(key, part)
 
 
+def _row_digests(X: Any) -> Array:
+    """A number for each row, equal for rows that look the same in any container."""
+    n_rows = count_rows(X, "X")
+    if sparse.issparse(X):
+        X = X.astype(np.float32) @ np.random.default_rng(0).random((X.shape[1], 4))
+    frame = pd.DataFrame(as_array(X, "X").reshape(n_rows, -1)).infer_objects()
+    # Transformers can round equal rows differently.
+    kinds = {k: np.float32 if dtype.kind in "biuf" else str for k, dtype in frame.dtypes.items()}
+    return pd.util.hash_pandas_object(frame.astype(kinds), index=False).to_numpy()
+
+
 def _most_by_chance(known: Any, copies: Array, n_fresh: int) -> float:
     """How many of the rows that occur once in `known` a fresh sample may repeat."""
     n_rows, n_twice = known.shape[0], np.count_nonzero(copies == 2)
@@ -69,7 +80,7 @@ def _most_by_chance(known: Any, copies: Array, n_fresh: int) -> float:
     n_missed = 1.0
     if not sparse.issparse(known) and np.prod(known.shape[1:]) > 1:
         columns = as_array(known, "X").reshape(n_rows, -1).T
-        sizes = (np.unique(row_digests(column), return_counts=True)[1] for column in columns)
+        sizes = (np.unique(_row_digests(column), return_counts=True)[1] for column in columns)
         shares_alike = [size @ (size - 1) / n_rows**2 for size in sizes]
         n_missed = min(float(np.prod(shares_alike)) * n_rows**2, 1.0)
     # Good and Turing: a fresh row equals one that occurs once with chance 2 n_twice / n_rows.
@@ -84,7 +95,7 @@ def _holds_rows(given: Any, known: Any) -> bool:
         return False
     if any(map(sparse.issparse, tables)):
         tables = [t if sparse.issparse(t) else sparse.csr_array(as_array(t, "X")) for t in tables]
-    own, others = map(row_digests, tables)
+    own, others = map(_row_digests, tables)
     kinds, copies = np.unique(others, return_counts=True)
     n_found = np.count_nonzero(np.isin(kinds[copies == 1], own))
     if n_found and n_found > _most_by_chance(tables[1], copies, own.size):

@@ -102,8 +102,8 @@ def require_fitted(name: str, estimator: Any) -> None:
         check_is_fitted(estimator)
     except NotFittedError as error:
         raise NotFittedError(
-            f"Model {name!r} is not fitted. Fit it on training rows first, or pass refit=True or "
-            "refit='cv' to have it fitted in every resample. clone and set_params discard a fit: "
+            f"Model {name!r} is not fitted. Fit it on training rows first, or pass refit=True "
+            "to have it fitted in every resample. clone and set_params discard a fit: "
             "wrap a fitted model in sklearn.frozen.FrozenEstimator to keep it. A model "
             "that needs no fit can say so in __sklearn_is_fitted__."
         ) from error

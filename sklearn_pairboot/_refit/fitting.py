@@ -16,7 +16,7 @@ from .._cohort.cohort import Sample
 from .._compat import safe_indexing
 from .._counts import Array
 from .._leaks.fit_params import take_params
-from .._leaks.guards import guard, may_split
+from .._leaks.guards import guard, may_split, seed_encoders
 from .._leaks.nested import is_pairwise, is_routed, seed_unseeded, walk
 from .._leaks.tracing import Tracer
 from .._predict.fitted import Fitted
@@ -111,7 +111,7 @@ class Fitter:
         self.start = _Stage(None, take_rows(X, train), take_rows(X, test), copy=copy)
         self.stages: dict[bytes, _Stage] = {}
         self.estimator: Any = None  # the one being fitted, which may need y in its own form
-        self.has_ties = bool(np.bincount(sample.unit[train]).max() > 1)
+        self.has_groups = bool(np.bincount(sample.unit[train]).max() > 1)
 
     def _y(self) -> Any:
         y, X = self.sample.outcome.for_fitting(self.train, self.estimator), self.start.train
@@ -122,8 +122,11 @@ class Fitter:
     def _prepare(self, estimator: Any, *key: int) -> None:
         generator = stream(self.seed, Purpose.MODEL_SEEDS, self.number, *key)
         seed_unseeded(estimator, generator)
-        trace = cache(lambda: Tracer(self.train, self.sample.unit[self.train], self._y()))
-        guard(estimator, trace, self.has_ties, int(generator.integers(2**31)))
+        seed = int(generator.integers(2**31))
+        if self.has_groups:
+            guard(estimator, cache(lambda: Tracer(self.sample.unit[self.train], self._y())), seed)
+        else:
+            seed_encoders(estimator, seed)
 
     def fit(self, recipe: Recipe) -> Fitted:
         name, stage, depth = recipe.name, self.start, len(recipe.shared)

@@ -10,7 +10,6 @@ from typing import Any
 import joblib
 
 from .._compat import backend_starts_processes
-from .._leaks.guards import UnguardedSplit
 from .._notice import Notice
 from .._parallel import Progress, Workers, run_tasks
 from .._resampling.splits import Split
@@ -132,17 +131,13 @@ class RefitRun:
 
     def notices(self) -> list[Notice]:
         """Each kind of warning once, with the number of resamples that raised it."""
-        leaks, others = [], []
+        found = []
         for kind, count in self.warned.most_common():
             stage, category, text = *kind[:2], " ".join(self.wording[kind].split())
-            where = f"{stage}, in {count} of {self.n_results} resamples"
-            if category == UnguardedSplit.__name__:
-                leaks.append(Notice("unguarded_split", f"{where}: {text}"))
-            else:
-                warned = f"{where}, warned: {category}"
-                message = f"{warned}. Read its text in diagnostics_, and fix its cause."
-                others.append(Notice("fit_warning", message, detail=f"{warned}: {text:.500}"))
-        if len(others) > _MOST_WARNINGS:
-            message = f"{len(others) - _MOST_WARNINGS} rarer kinds of warning are not listed."
-            others[_MOST_WARNINGS:] = [Notice("fit_warning", message)]
-        return [*leaks, *others, *(self.store.notices() if self.store else ())]
+            warned = f"{stage}, in {count} of {self.n_results} resamples, warned: {category}"
+            message = f"{warned}. Read its text in diagnostics_, and fix its cause."
+            found.append(Notice("fit_warning", message, detail=f"{warned}: {text:.500}"))
+        if len(found) > _MOST_WARNINGS:
+            message = f"{len(found) - _MOST_WARNINGS} rarer kinds of warning are not listed."
+            found[_MOST_WARNINGS:] = [Notice("fit_warning", message)]
+        return [*found, *(self.store.notices() if self.store else ())]

@@ -20,8 +20,8 @@ from .._inference.estimates import Estimates
 from .._inference.layout import Layout
 from .._inference.refit import Refitted
 from .._inference.tables import TableColumns
-from .._leaks.guards import check_inner_splits
 from .._leaks.nested import release, seeded_globally
+from .._leaks.refusals import check_inner_splits, refusing
 from .._metrics.base import Usage
 from .._notice import Notice
 from .._parallel import Workers
@@ -139,17 +139,18 @@ def fit_on_all_rows(problem: Problem, name: str, seed: int) -> Any:
     sample = problem.cohort.sample
     # The user will predict from a kernel that has a column for every row.
     rows = np.arange(sample.n_rows) if recipe.is_pairwise else sample.weighted_rows()
-    with seeded_globally(seed, 0):
+    with seeded_globally(seed, 0), refusing(name):
         fitter = Fitter(problem.inputs["X"], sample, rows, rows[:1], seed, 0)
         return release(fitter.fit(recipe).estimator)
 
 
 def _recipes(problem: Problem) -> list[Recipe]:
     estimators, sample, X = problem.estimators, problem.cohort.sample, problem.inputs["X"]
+    has_groups = bool(np.bincount(sample.unit[sample.weighted_rows()]).max() > 1)
     for name, estimator in estimators.items():
         if not hasattr(estimator, "fit"):
             raise TypeError(f"Model {name!r} has no fit method, so it cannot be refitted.")
-        check_inner_splits(name, estimator)
+        check_inner_splits(name, estimator, has_groups)
     arguments = route(problem)
     recipes = list(map(Recipe, estimators, estimators.values(), arguments))
     shape = getattr(X, "shape", None)

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._counts import Array
 from .._leaks.nested import seeded_globally
+from .._leaks.refusals import refusing
 from .._metrics.grid import Cell, describe_failure
 from .._notice import Notice, Reason
 from .._predict.fitted import Fitted
@@ -102,7 +103,7 @@ def _fit_and_score(
     )
     models: dict[int, Fitted] = {}
     for position, recipe in enumerate(job.recipes):
-        with refit.attempting(f"Fitting {recipe.name!r}"):
+        with refusing(recipe.name), refit.attempting(f"Fitting {recipe.name!r}"):
             models[position] = fitter.fit(recipe)
     if len(job.recipes) > 2:  # then one that fails may leave others to compare
         for position in list(models):

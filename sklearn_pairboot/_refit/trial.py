@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from .._counts import Array
 from .._leaks.nested import seeded_globally
+from .._leaks.refusals import refusing
 from .._leaks.validation_sets import check_validation_set
 from .._metrics.base import Usage
 from .._predict.isolation import private_copy
@@ -57,7 +58,7 @@ def _forms_of_rows(job: RefitJob, recipe: Recipe, key: str) -> Iterator[Any]:
         steps = [(name, step) for name, step in leading if not hasattr(step, "fit_resample")]
         rows, features = np.arange(sample.n_rows), None
         # A step that cannot be fitted fails again in the resamples, which say why.
-        with suppress(Exception), gathered(), seeded_globally(job.seed, 0):
+        with suppress(Exception), refusing(recipe.name), gathered(), seeded_globally(job.seed, 0):
             fitter = Fitter(job.X, sample, rows, rows[:1], job.seed, 0)
             fitted = fitter.fit(Recipe(recipe.name, Pipeline(steps), {})).estimator
             features = fitted.transform(private_copy(job.X))

@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import WARN, MetadataRouter, get_routing_for
 
 from .._compat import own_fit_requests
 from .._counts import Array
-from .._leaks.nested import FitMethod, estimators_in, intercept, is_routed, walk
+from .._leaks.nested import FitMethod, estimators_in, grids_of, intercept, is_routed, walk
 
 _WRAPPED = ("estimator", "regressor", "estimators", "final_estimator")
 
@@ -142,8 +142,7 @@ def _predictors(model: Any) -> Iterator[Any]:
     # Bagging draws its samples by the weights where its estimator cannot take them.
     if _is_fixed(model) or hasattr(model, "n_estimators"):
         return
-    grids = [getattr(model, name, None) for name in ("param_grid", "param_distributions")]
-    for grid in [part for g in grids if g for part in (g if isinstance(g, list) else [g])]:
+    for grid in grids_of(model):
         for key, candidates in grid.items():
             if _is_predictors_place(model.estimator, key):
                 yield from estimators_in(candidates)

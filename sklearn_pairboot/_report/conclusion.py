@@ -10,7 +10,7 @@ from .._result.reasons import in_words
 from .._result.table import Row, grouped
 from .blocks import printable
 from .voice import OFF_TARGET, Voice, brief
-from .wording import capitalised, counted, listing, quoted
+from .wording import capitalised, counted, listing, quoted, share
 
 _MOST_WORDS = 120
 _WORD_LENGTH = 7  # so that a long name without spaces takes its share too
@@ -122,7 +122,9 @@ class _Draft:
     def findings(self, is_tally: bool) -> Iterator[str]:
         result, say = self.result, self.say
         if result.design.is_refitted:
-            yield "This is about training procedures, not fitted models."
+            seen = result.design.training_share  # release 0.1.0 did not record it
+            saw = f"; a fit saw {share(seen)} of the {say.unit}s on average" if seen else ""
+            yield f"This is about training procedures, not fitted models{saw}."
         if not result.challengers:
             rows, interval = result.tables.scores.overall, result.settings.interval_name()
             scores = [

@@ -36,7 +36,9 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
     groups = {"fitted again in each resample": design.refitted, "held fixed": design.frozen}
     parts = [f"{k}: {listing(list(map(quoted, v)), len(v))}" for k, v in groups.items() if v]
     if design.is_refitted:
-        yield "Refitting", "; ".join([f"refit={design.refit!r}", *parts])
+        is_renamed = design.refit is True and design.resampling == "out-of-bag"
+        called = f"refit={design.refit!r}" + ", which is now refit='out-of-bag'" * is_renamed
+        yield "Refitting", "; ".join([called, *parts])
     censored = grouped(horizon_rows(result.tables.metric_support.overall), "censoring")
     for model, rows in censored.items():
         names = listing(list(dict.fromkeys(say.names[result.run_of(r["metric"])] for r in rows)))

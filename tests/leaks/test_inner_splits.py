@@ -1,20 +1,19 @@
-"""No copy of a row and no member of a group is on both sides of any split."""
+"""No group is on both sides of any split."""
 
 import numpy as np
 import pytest
 import sklearn
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
-    GradientBoostingClassifier,
     HistGradientBoostingRegressor,
     StackingClassifier,
     StackingRegressor,
 )
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
-from sklearn.linear_model import LogisticRegression, RidgeCV, SGDRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -30,7 +29,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
 from sklearn_pairboot import PairedBootstrapSelector
-from tests.helpers import codes, compare
+from tests.helpers import compare
 from tests.refit.spies import Spy, SpyRegressor, SpyStep, logged, with_ids
 
 SHUFFLED = KFold(3, shuffle=True)
@@ -99,16 +98,14 @@ def test_inner_splits_keep_units_whole(name, refit):
         groups=unit,
     )  # fmt: skip
     assert not np.isnan(found.replicates_).any()
-    assert "unguarded_split" not in codes(found)
     assert_apart(unit)
 
 
 def test_the_spy_sees_the_leak_of_a_plain_fit():
     X, y = with_ids()
-    rows = np.random.default_rng(0).integers(len(y), size=len(y))
-    search(Spy(), cv=3).fit(X[rows], y[rows])
+    search(Spy(), cv=3).fit(X, y)
     with pytest.raises(AssertionError, match="assert not True"):
-        assert_apart(np.arange(len(y)))
+        assert_apart(np.arange(len(y)) % 30)
 
 
 def test_rows_are_traced_through_a_transformed_target():
@@ -119,7 +116,7 @@ def test_rows_are_traced_through_a_transformed_target():
     found = compare(
         X, np.exp(X[:, 1]), model, scoring="r2", refit="cv", n_resamples=2, groups=groups
     )
-    assert "unguarded_split" not in codes(found)
+    assert not np.isnan(found.replicates_).any()
     assert_apart(groups)
 
 
@@ -173,8 +170,9 @@ def test_a_search_over_neighbours_scores_noise_as_noise():
 def test_forward_selection_is_guarded():
     X, y = with_ids()
     selector = SequentialFeatureSelector(Spy(), n_features_to_select=1, cv=SHUFFLED)
-    compare(X[:, [0, 0]], y, make_pipeline(selector, Spy()), refit="out-of-bag", n_resamples=2)
-    assert_apart(np.arange(len(y)))
+    model, groups = make_pipeline(selector, Spy()), np.arange(len(y)) % 30
+    compare(X[:, [0, 0]], y, model, refit=True, n_resamples=2, groups=groups)
+    assert_apart(groups)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -204,19 +202,6 @@ def test_guarded_target_encoding_equals_scikit_learns_on_the_same_folds():
 
 
 @pytest.mark.parametrize(
-    "model", [RidgeCV(np.logspace(-2, 4, 13)), SGDRegressor(early_stopping=True, random_state=0)]
-)
-def test_hidden_splits_get_distinct_rows_with_counts_as_weights(model):
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(80, 20)), rng.normal(size=80)
-    found = compare(X, y, model, scoring="r2", refit="out-of-bag", n_resamples=3)
-    for (train, test), replicate in zip(found.iter_resamples(), found.replicates_, strict=True):
-        rows, counts = np.unique(train, return_counts=True)
-        fitted = clone(model).fit(X[rows], y[rows], sample_weight=counts)
-        assert replicate.item() == pytest.approx(fitted.score(X[test], y[test]))
-
-
-@pytest.mark.parametrize(
     ("model", "attribute", "is_overfitted"),
     [
         (RidgeCV([1e-3, 1e5]), "alpha_", lambda alpha: alpha < 1),
@@ -235,27 +220,6 @@ def test_hidden_splits_do_not_learn_groups_of_noise(model, attribute, is_overfit
     found = compare(X, y, model, scoring=read, refit="cv", n_resamples=3, groups=groups)
     assert not is_overfitted(found.replicates_).any()
     assert is_overfitted(getattr(clone(model).fit(X, y), attribute))
-
-
-def test_early_stopping_that_cannot_respect_groups_is_named():
-    X, y = with_ids()
-    model = GradientBoostingClassifier(n_estimators=2, n_iter_no_change=1)
-    found = compare(X, y, model, refit="cv", n_resamples=2, groups=np.arange(90) // 3)
-    [message] = found.diagnostics_.query("code == 'unguarded_split'").message
-    assert "GradientBoostingClassifier" in message
-    assert "n_iter_no_change" in message
-
-
-class DropsRows(ClassifierMixin, BaseEstimator):
-    def __init__(self, estimator):
-        self.estimator = estimator
-
-    def fit(self, X, y):
-        self.fitted_, self.classes_ = clone(self.estimator).fit(X[7:], y[7:]), np.unique(y)
-        return self
-
-    def predict(self, X):
-        return self.fitted_.predict(X)
 
 
 def test_inner_splits_of_fixed_rows_are_refused():
@@ -279,7 +243,9 @@ def test_the_users_own_splitter_gets_its_groups():
     X, y = with_ids()
     sites = np.arange(90) // 9
     model = search(Spy(), cv=ByParity())
-    compare(X, y, model, refit="out-of-bag", n_resamples=2, params={"groups": sites})
+    compare(
+        X, y, model, refit=True, n_resamples=2, groups=np.arange(90) // 3, params={"groups": sites}
+    )
     for train, test in logged("predict")[:2]:
         assert set(sites[train] % 2).isdisjoint(sites[test] % 2)
 
@@ -290,7 +256,7 @@ def test_the_default_final_ridge_of_a_stack_is_guarded():
     default, explicit = (
         compare(
             X, y, StackingRegressor([("a", SpyRegressor(20))], final, cv=2),
-            scoring=read, refit="out-of-bag", n_resamples=8,
+            scoring=read, refit=True, n_resamples=8, groups=np.arange(90) % 30,
         ).replicates_
         for final in (None, RidgeCV())
     )  # fmt: skip
@@ -312,14 +278,13 @@ def test_a_selector_inside_keeps_its_repeated_folds(cv, n_test):
 
 
 def test_target_encoding_inside_a_selector_learns_nothing_of_noise():
-    X, y = np.arange(400)[:, None], np.random.default_rng(0).integers(2, size=400)
+    groups = np.arange(400) // 2
+    X, y = groups[:, None], np.random.default_rng(0).integers(2, size=200)[groups]
     encoded = make_pipeline(TargetEncoder(), LogisticRegression())
     model = PairedBootstrapSelector([encoded], cv=2, n_resamples=2)
     slope = {"slope": lambda fitted, X, y: np.abs(fitted.best_estimator_[-1].coef_).max()}
-    assert (
-        compare(X, y, model, scoring=slope, refit="out-of-bag", n_resamples=2).scores_.score.item()
-        < 0.7
-    )
+    found = compare(X, y, model, scoring=slope, refit=True, n_resamples=2, groups=groups)
+    assert found.scores_.score.item() < 0.7
 
 
 def test_an_estimator_that_needs_a_number_of_folds_is_told_why_it_got_a_list():

@@ -155,7 +155,13 @@ def test_the_fingerprint_reads_the_values_of_x():
 
 @pytest.mark.filterwarnings("ignore")
 @with_estimator_checks(
-    [PairedBootstrapComparison([Ridge(), Ridge(5)], refit="cv", cv=2, n_resamples=2)]
+    [
+        PairedBootstrapComparison([Ridge(), Ridge(5)], **options)
+        for options in (
+            {"refit": True, "n_resamples": 10},
+            {"refit": "cv", "cv": 2, "n_resamples": 2},
+        )
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -82,6 +83,17 @@ def test_two_models_on_two_metrics_fit_one_screen(names, seed):
     lines = crowded(2, 2, names, seed).summary().splitlines()
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 100
+
+
+@pytest.mark.parametrize("names", NAMES)
+@pytest.mark.parametrize(("size", "seed"), [*((2, seed) for seed in range(8)), (6, 1), (20, 1)])
+def test_the_share_that_a_refit_saw_fits_in_too(names, size, seed):
+    result = crowded(size, size, names, seed).result_
+    text = replace(result, design=replace(result.design, refit="cv", training_share=0.9)).summary()
+    words = text.split("Conclusion\n----------\n")[1].split("\nResults\n")[0].split()
+    assert "90.0%" in words
+    assert len(words) <= 120
+    assert size > 2 or len(text.splitlines()) <= 40
 
 
 @pytest.mark.parametrize("name", CASES)

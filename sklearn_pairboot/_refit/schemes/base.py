@@ -15,7 +15,7 @@ from ..._result.records import Design, Settings
 from ..collector import Collector
 
 QUESTION = "Which procedure is better when trained again on {}, and scored on new rows?"
-SUBSAMPLE_FACTOR = np.e - 1
+SUBSAMPLE_FACTOR = float(np.expm1(1))
 """A bootstrap's variance over that of its distinct units: q / (1 - q), where q = 1 - 1/e."""
 
 
@@ -103,7 +103,7 @@ class RefitScheme(ABC):
     def training_share(self) -> float:
         """The mean share of the units that the fits behind the estimate see."""
         seen = [np.count_nonzero(np.bincount(self.unit[split.train])) for split in self]
-        return sum(seen) / (len(seen) * self.units.size)
+        return int(sum(seen)) / (len(seen) * self.units.size)
 
     def as_mask(self, rows: Array) -> Array:
         return np.bincount(rows, minlength=self.cohort.sample.n_rows) > 0
