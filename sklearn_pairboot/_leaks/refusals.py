@@ -84,7 +84,7 @@ def require_remedy(estimator: Any, hidden: str | None, changer: str | None) -> N
                 "Set early_stopping=False, or use class_weight in place of a sampler."
                 if isinstance(estimator, boosters)
                 else "Let the split come first: put a search or calibration around that step, "
-                "and an encoder before it."
+                "and an encoder before it. Or use an estimator that holds no rows out."
             )
         )
 
