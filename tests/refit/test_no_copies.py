@@ -50,6 +50,7 @@ def test_each_drawn_row_comes_once_and_all_models_or_none_get_its_count(
 ):
     models = {"a": Spy(), "b": Spy(2) if is_weighted else make_pipeline(SpyStep(), Spy())}
     found = compare(X, y, models, groups=groups, **BOOTSTRAPS[scheme])
+    is_weighted &= scheme.startswith("given")
     assert all(np.unique(ids).size == ids.size for ids, _ in logged("fit"))
     assert found.design_["counts_as_weights"] is is_weighted
     assert ("with its count as a weight" in found.design_["interval"]) is is_weighted
@@ -64,7 +65,7 @@ def test_each_drawn_row_comes_once_and_all_models_or_none_get_its_count(
             assert_array_equal(ids, train)
 
 
-@pytest.mark.parametrize("scheme", ["out of bag", "given split"])
+@pytest.mark.parametrize("scheme", ["out of bag", "given split", "given resamples"])
 @pytest.mark.parametrize(
     "model", [DecisionTreeRegressor(min_samples_leaf=5, random_state=0), KNeighborsRegressor()]
 )
@@ -90,7 +91,7 @@ def test_counts_reach_every_step_and_multiply_the_users_weights(given):
         k: make_pipeline(StandardScaler(), Ridge(alpha)) for k, alpha in [("a", 9), ("b", 99)]
     }
     slope = {"slope": lambda fitted, X, y, sample_weight=None: fitted[-1].coef_[1]}
-    found = compare(X, AMOUNT, models, scoring=slope, **BOOTSTRAPS["out of bag"], **given)
+    found = compare(X, AMOUNT, models, scoring=slope, **BOOTSTRAPS["given resamples"], **given)
     for (train, _), replicate in zip(found.iter_resamples(), found.replicates_, strict=True):
         weight = WEIGHT[train] if given else None
         weights = dict.fromkeys(["standardscaler__sample_weight", "ridge__sample_weight"], weight)
@@ -116,7 +117,7 @@ def test_counts_reach_every_step_and_multiply_the_users_weights(given):
 def test_counts_are_given_only_where_they_stand_for_copies(model, plain, routed):
     for is_routed, expected in [(False, plain), (True, routed)]:
         with sklearn.config_context(enable_metadata_routing=is_routed):
-            found = compare(X, y, model, scoring="r2", **BOOTSTRAPS["out of bag"])
+            found = compare(X, y, model, scoring="r2", **BOOTSTRAPS["given split"])
         assert found.design_["counts_as_weights"] is expected
         assert not np.isnan(found.replicates_).any()
 
