@@ -72,15 +72,16 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         of it. "out-of-bag" fits on the units of a bootstrap sample and scores those left out.
         ".632+" blends that score with the apparent one. No model gets copies of a row. The
         estimators themselves are never changed, and a ``FrozenEstimator`` is not refitted.
-    resampling : Blocks or list of arrays, default=None
-        By default, units are drawn with replacement. A list gives each resample's 0-based units,
-        groups being numbered in order of first appearance.
+    resampling : "units", Blocks or list of arrays, default=None
+        By default, units are drawn with replacement, and with `dates` the interval also allows for
+        what rows share through time. "units" asks about these dates only. A list gives each
+        resample's 0-based units, groups being numbered in order of first appearance.
     n_resamples : int, default=None
         2,000 by default, and at least 100; with `refit`, 200 by default.
     method : str, default="auto"
-        The interval: "auto" (percentiles widened for few units and heavy tails), "percentile",
-        "basic", "bca", "normal", or the analytic "delong" (AUC) and "t" (mean losses). Each
-        refit scheme has its own "auto"; the out-of-bag ones also take "percentile".
+        The interval: "auto" (percentiles, widened by the parts that `widenings_` names),
+        "percentile", "basic", "bca", "normal", or the analytic "delong" (AUC) and "t" (mean
+        losses). Each refit scheme has its own "auto"; the out-of-bag ones also take "percentile".
     confidence_level : float, default=0.95
         Of the two-sided intervals.
     simultaneous : bool, default=False
@@ -134,6 +135,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         Reasons for doubt, each with what to do. One `PairbootWarning` sums them up.
     variance_ : DataFrame
         With one given split: each difference's variance from the training and the test rows.
+    widenings_ : DataFrame
+        The parts of the default interval that widened each one, and by what factor.
     design_ : dict
         How the resamples were made: unit, strata, their number, and any block length; with
         `refit`, the question answered, how the interval was made, and the ``training_share`` of
@@ -244,8 +247,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             arrays or frames. A binary model's column is the probability or score of `pos_label`.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
             What was observed.
-        groups : array-like of shape (n_rows,), default=None
-            Rows of one group are drawn together.
+        groups : one or two columns, default=None
+            Rows of one group are drawn together. Two columns may be nested or crossed.
         stratify : one or more columns, default=None
             Each stratum keeps its number of units. A group's stratum is the set of its labels.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -256,7 +259,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         by : one or more columns, or Windows, default=None
             Each adds a result per segment, from the same draws.
         dates : array-like of shape (n_rows,), default=None
-            Datetimes, dates or ISO text, for `Windows`, `Blocks` and the record.
+            Datetimes, dates or ISO text. The default interval then allows for shocks and drift;
+            `Windows` and `Blocks` cut them.
         ids : array-like of shape (n_rows,), default=None
             Checked to be unique.
         params : dict, default=None
@@ -281,11 +285,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         }
         workers, seed = read_workers(self.n_jobs, self.verbose), read_seed(self.random_state)
         refit = read_refit(self.refit)
+        is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
+        resampling = None if is_of_units else self.resampling
         if refit is False:
             refuse_unused(cv=self.cv, memory=self.memory)
-            size = count_resamples(self.n_resamples, self.resampling)
+            size = count_resamples(self.n_resamples, resampling)
         else:
-            size = count_refits(refit, self.cv, self.resampling, self.n_resamples)
+            size = count_refits(refit, self.cv, resampling, self.n_resamples)
         settings = read_settings(self.method, self.confidence_level, self.simultaneous, size)
         problem = pose(
             self.estimators,
@@ -294,6 +300,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             design,
             params,
             is_refitted=refit is not False,
+            allows_for_time=self.resampling is None,
             scoring=self.scoring,
             pos_label=self.pos_label,
             labels=self.labels,
@@ -304,10 +311,10 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         study: Study
         if refit is False:
             refuse_unused(params=set(problem.params) - problem.params_of_scorers or None)
-            study = run_frozen(problem, self.resampling, size, settings.method, seed, workers)
+            study = run_frozen(problem, resampling, size, settings.method, seed, workers)
         else:
             memory = read_memory(self.memory)
-            scheme = choose_scheme(refit, self.cv, self.resampling, problem, size, seed)
+            scheme = choose_scheme(refit, self.cv, resampling, problem, size, seed)
             study = run_refit(problem, scheme, settings, memory, seed, workers)
             refit = scheme.refit
             forgets_seed = memory is not None and self.random_state is None

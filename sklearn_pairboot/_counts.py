@@ -100,6 +100,10 @@ class Batch(Memo):
         counts = self.counts(position)[unit]
         return np.flatnonzero(counts) if self.is_jackknife else rows_from_counts(counts)
 
+    def left_out(self) -> "Batch":
+        """The units that each resample did not draw, once each."""
+        return Batch((self.blocks == 0).view(np.uint8), self.size)
+
     def part(self, positions: range) -> "Batch":
         """A batch of some of the resamples."""
         if len(positions) == self.size:

@@ -1,4 +1,4 @@
-"""A seed gives the numbers that release 0.1.0 gave.
+"""A seed gives the frozen resamples that release 0.1.0 gave, and intervals change only on purpose.
 
 Where a number is meant to change, ``python -m tests.test_pinned NAME`` pins that case anew.
 """

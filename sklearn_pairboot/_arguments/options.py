@@ -61,8 +61,8 @@ def count_resamples(
         return default if n_resamples is None else int(n_resamples)
     if isinstance(resampling, str) or not isinstance(resampling, Sequence | np.ndarray):
         raise TypeError(
-            "resampling must be None, Blocks(...), or a list with an array of 0-based positions "
-            f"for each resample; got {resampling!r:.60}."
+            "resampling must be None, 'units', Blocks(...), or a list with an array of 0-based "
+            f"positions for each resample; got {resampling!r:.60}."
         )
     if n_resamples not in (None, len(resampling)):
         raise ValueError(

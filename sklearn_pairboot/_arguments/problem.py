@@ -6,6 +6,8 @@ from typing import Any
 
 from .._cohort.cohort import Cohort
 from .._cohort.columns import listing
+from .._cohort.containers import named_columns
+from .._cohort.dates import natural_periods
 from .._cohort.support import segment_labels
 from .._inference.layout import Layout, Measure
 from .._inference.options import Margins, read_aggregates, read_margins
@@ -74,6 +76,7 @@ def pose(
     params: Any,
     *,
     is_refitted: bool,
+    allows_for_time: bool = False,
     scoring: Any,
     pos_label: Any,
     labels: Any = None,
@@ -103,6 +106,10 @@ def pose(
     names = [model.name for model in models]
     sides, model_of_side, position, metrics = _arrange_sides(names, metrics, baseline)
     cohort = assemble_cohort(X, y, models, metrics, pos_label, labels, design)
+    if allows_for_time and cohort.dates is not None:
+        cohort.period = natural_periods(cohort.dates)
+    if is_refitted and design.get("groups") is not None:
+        design = design | {"groups": _one_grouping(design["groups"], cohort)}
     if cohort.sample.weight is not None and "sample_weight" in map(argument_of, params or ()):
         raise ValueError(
             "Weights are given both in params and as sample_weight or exposure, which are used "
@@ -133,6 +140,17 @@ def pose(
         inputs=named_predictions(X, models) | {"y": y} | design,
         params=dict(params or {}),
     )
+
+
+def _one_grouping(groups: Any, cohort: Cohort) -> Any:
+    """What splitters are given as `groups`: of nested columns, the outer one."""
+    if cohort.crossed is not None:
+        raise ValueError(
+            "groups holds two columns that cross, so no split can keep the groups of both whole. "
+            "Pass the one whose new members the models are to predict, or compare frozen models."
+        )
+    is_single = len(named_columns(groups, "groups", cohort.sample.n_rows)) == 1
+    return groups if is_single and not isinstance(groups, Mapping) else cohort.sample.unit
 
 
 def _arrange_sides(

@@ -10,9 +10,10 @@ import pandas as pd
 
 from .._counts import Array, Memo
 from .._notice import Notice
-from .columns import factorize, near_duplicates, refuse, refuse_near_duplicates, refuse_rounded_ids
+from .columns import factorize, refuse
 from .containers import as_column, named_columns
 from .dates import Windows, read_dates
+from .groups import read_groups
 from .outcome import Outcome
 from .pairing import check_pairing
 from .segments import Segment, read_segments, split_by
@@ -104,6 +105,10 @@ class Cohort:
         All zero without ``stratify``.
     stratify_labels : ndarray of shape (n_rows,) or None
         Each row's combination of the ``stratify`` columns.
+    crossed : ndarray of shape (n_rows,) or None
+        Each row's group in a second grouping, which crosses the units.
+    period : ndarray of shape (n_rows,) or None
+        Each row's, numbered in time order, where the interval is to allow for time.
     """
 
     sample: Sample
@@ -114,6 +119,8 @@ class Cohort:
     segments: tuple[Segment, ...]
     dates: pd.DatetimeIndex | None
     notices: list[Notice] = field(default_factory=list)
+    crossed: Array | None = None
+    period: Array | None = None
 
     @cached_property
     def samples(self) -> list[Sample]:
@@ -136,9 +143,10 @@ def read_cohort(
     """Check the design, and that it pairs with the inputs named in `paired_with`."""
     n_rows = len(outcome.values)
     strata = [] if stratify is None else named_columns(stratify, "stratify", n_rows)
+    groupings = [] if groups is None else named_columns(groups, "groups", n_rows)
     breakdowns = split_by(by, n_rows)
     columns = {
-        "groups": groups,
+        **{f"groups column {k!r}" if len(groupings) > 1 else "groups": c for k, c in groupings},
         "sample_weight": sample_weight,
         "exposure": exposure,
         "dates": dates,
@@ -152,7 +160,9 @@ def read_cohort(
     if ids is not None:
         _check_ids(as_column(ids, "ids"))
 
-    unit, notices = _read_groups(groups, n_rows)
+    if groups is not None and not groupings:
+        raise ValueError("groups holds no column. Leave it out if the rows are independent.")
+    unit, crossed, notices = read_groups([column for _, column in groupings], n_rows)
     n_units = int(unit.max()) + 1
     labels = read_labels(strata, grouped=n_units < n_rows) if strata else None
     stratum = np.zeros(n_units, dtype=np.uint8)
@@ -181,6 +191,7 @@ def read_cohort(
         read_segments(breakdowns, dates),
         dates,
         notices,
+        crossed,
     )
 
 
@@ -194,27 +205,3 @@ def _check_ids(ids: Array) -> None:
         "Each row needs its own id. If these rows belong to one subject, pass the column as "
         "groups, so that they are resampled together.",
     )
-
-
-def _read_groups(groups: Any, n_rows: int) -> tuple[Array, list[Notice]]:
-    if groups is None:
-        return np.arange(n_rows, dtype=np.uint32), []
-    groups = as_column(groups, "groups")
-    unit, distinct = factorize(groups, "groups")
-    refuse_rounded_ids(groups, "groups")
-    if distinct.size == 1:
-        raise ValueError(
-            "groups holds only one group, so every resample would be the same. Pass the units "
-            "that vary, or leave groups out if the rows are independent."
-        )
-    notices = []
-    if pair := near_duplicates(distinct):
-        # Generated ids often differ by case alone, so that is no error.
-        refuse_near_duplicates(distinct, "groups", ignore_case=False)
-        advice = "If they are one, clean the column with .str.lower()."
-        message, detail = (
-            f"groups holds {labels}, which are resampled as two groups. {advice}"
-            for labels in ("labels that differ only by case", f"both {pair[0]!r} and {pair[1]!r}")
-        )
-        notices.append(Notice("similar_groups", message, detail=detail))
-    return unit.astype(np.uint32), notices

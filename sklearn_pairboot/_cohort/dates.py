@@ -13,6 +13,7 @@ from .._counts import Array
 from .columns import factorize, plain, refuse, refuse_missing
 from .containers import as_column, as_datetimes
 
+_MOST = 0.8  # a series may pause for nights and weekends
 _CLOCK = r"(?P<clock>[T ]\d{1,2}(:?\d{2}){0,2}(\.\d+)? ?([AP]M|Z|UTC|[+-]\d{2}(:?\d{2})?)?)?"
 # Only forms in which the day cannot be taken for the month.
 _YEAR_FIRST = [
@@ -98,6 +99,26 @@ def calendar_periods(dates: pd.DatetimeIndex, every: str, subject: str) -> tuple
         )
     codes, distinct = pd.factorize(periods, sort=True)
     return codes, [str(period) for period in distinct]
+
+
+def natural_periods(dates: pd.DatetimeIndex) -> Array:
+    """Each row's period, numbered in time order: its stamp on a regular grid, or else its day."""
+    codes, distinct = pd.factorize(dates, sort=True)
+    stamps = pd.DatetimeIndex(distinct)
+    if _is_regular(instants(stamps), np.bincount(codes)):
+        return codes
+    return calendar_periods(stamps, "D", "dates")[0][codes]
+
+
+def _is_regular(stamps: Array, n_rows: Array) -> bool:
+    """Whether increasing `stamps`, which hold `n_rows` each, are a series and not a log."""
+    gaps = np.diff(stamps)
+    if not gaps.size or np.mean(gaps == gaps.min()) < _MOST:
+        return False
+    # A busy log fills every second or minute too, but with a varying number of rows.
+    return bool(
+        gaps.min() >= np.timedelta64(1, "h") or np.bincount(n_rows).max() >= _MOST * gaps.size
+    )
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def data_fingerprint(cohort: Cohort) -> str | None:
 def _test_data(cohort: Cohort, unit: Any, strata: Any) -> list[Any]:
     sample = cohort.sample
     dates = None if cohort.dates is None else instants(cohort.dates.as_unit("us")).view(np.int64)
-    return [sample.outcome.values, unit, strata, sample.weight, sample.exposure, dates]
+    crossed = [] if cohort.crossed is None else [cohort.crossed]
+    return [sample.outcome.values, unit, strata, sample.weight, sample.exposure, dates, *crossed]
 
 
 def _digest(parts: Iterable[Any]) -> str:

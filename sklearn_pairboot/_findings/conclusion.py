@@ -46,6 +46,7 @@ class Conclusion:
                 "metric_support": lambda: ResultTable.from_rows(study.metric_support()),
                 "undefined": lambda: study.undefined(with_detail=True),
                 "variance": study.variance,
+                "widenings": lambda: study.widenings(self.settings),
             }
             self._tables[name] = makers[name]()
         return self._tables[name]
@@ -82,6 +83,8 @@ class Conclusion:
                 n_strata=int(cohort.stratum.max()) + 1,
                 n_resamples=len(replicates.scores),
                 refit=self.refit,
+                n_periods=None if cohort.period is None else int(cohort.period.max()) + 1,
+                n_crossed_groups=None if cohort.crossed is None else int(cohort.crossed.max()) + 1,
             ),
             settings=self.settings,
             outcome=_outcome(cohort.sample),

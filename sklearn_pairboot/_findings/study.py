@@ -18,6 +18,7 @@ from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import Evidence
 from .._inference.layout import Layout
 from .._inference.options import Margins
+from .._inference.proportions import ExactLimits
 from .._inference.tables import TableColumns
 from .._metrics.base import Metric
 from .._metrics.doubts import CLEARLY, reversed_notice
@@ -102,10 +103,32 @@ class Study(ABC):
 
     @cached_property
     def is_supported(self) -> Array:
-        """Whether there is enough data for a verdict, by segment and measure."""
-        lacking = self.cases.min(axis=2) < diagnostics.FEWEST_CASES
-        lacking |= (self.weighted_units < diagnostics.FEWEST_UNITS)[:, None]
-        return self.layout.least_of_parts(~lacking)
+        """Whether there are enough units for a verdict, by segment and measure."""
+        has_units = self.weighted_units >= diagnostics.FEWEST_UNITS
+        return np.repeat(has_units[:, None], len(self.layout.measures), axis=1)
+
+    def needed_cases(self, method: str) -> Array:
+        """`cases`, with NaN where exact limits make up for too few."""
+        is_exact = np.zeros(self.cases.shape[:2], dtype=bool)
+        for allowance in self.evidence.allowances if method == "auto" else ():
+            if isinstance(allowance, ExactLimits):
+                is_exact = (allowance.is_proportion[:, : len(self.metrics)] == 1).all(axis=-1)
+        is_spared = is_exact & [not metric.traits.needs_cases for metric in self.metrics]
+        return np.where(is_spared[..., None], np.nan, self.cases)
+
+    def has_enough(self, method: str) -> Array:
+        """Whether there are enough units and cases for a verdict, by segment and measure."""
+        is_lacking = self.needed_cases(method).min(axis=2) < diagnostics.FEWEST_CASES
+        return self.is_supported & self.layout.least_of_parts(~(is_lacking | self.is_extreme))
+
+    @cached_property
+    def is_extreme(self) -> Array:
+        """By metric, whether it is a largest or smallest value, which resamples cannot exceed."""
+        found = np.array([metric.traits.is_extreme for metric in self.metrics])
+        for m in (m for m, metric in enumerate(self.metrics) if metric.traits.is_users):
+            shifts = self.evidence.replicates[:, 0, m] - self.evidence.estimates[0, m]
+            found[m] |= diagnostics.is_extreme(shifts).any()
+        return found
 
     @cached_property
     def below_chance(self) -> list[Notice]:
@@ -114,8 +137,8 @@ class Study(ABC):
         return [notice for notice in self._reversals() if notice.misread not in known]
 
     @cached_property
-    def can_judge(self) -> Array:
-        """Whether a verdict can rest on each segment, measure and model."""
+    def is_trusted(self) -> Array:
+        """Whether each segment, measure and model is scored as the user means it to be."""
         models = self.layout.models
         is_trusted = np.ones((len(models), len(self.metrics)), dtype=bool)
         is_blind = np.array([metric.traits.ignores_reversal for metric in self.metrics])
@@ -123,16 +146,20 @@ class Study(ABC):
             # Two scorers of one model are named after themselves, and share what it predicts.
             touched = models.index(notice.misread) if notice.misread in models else slice(None)
             is_trusted[touched] &= is_blind & (notice.code == "reversed_scores")
-        can_judge = self.is_supported[:, :, None] & self.layout.least_of_parts(is_trusted).T
+        shape = (len(self.layout.segments), len(self.layout.measures), len(models))
+        found = np.broadcast_to(self.layout.least_of_parts(is_trusted).T, shape)
         if any(metric.traits.is_users for metric in self.metrics):
             # A scorer that resampling shifts for one model distorts that model's differences too.
-            can_judge &= ~self._levels("auto", 0.05).is_outside.reshape(can_judge.shape)
-        return can_judge
+            found = found & ~self._levels("auto", 0.05).is_outside.reshape(shape)
+        return found
 
-    @property
-    def can_rank(self) -> Array:
+    def can_judge(self, method: str) -> Array:
+        """Whether a verdict can rest on each segment, measure and model."""
+        return self.has_enough(method)[:, :, None] & self.is_trusted
+
+    def can_rank(self, method: str) -> Array:
         """Like `can_judge`, for ruling a model out of those that may be the best."""
-        return self.can_judge
+        return self.can_judge(method)
 
     def results(self, settings: Settings) -> tuple[Estimates, TableColumns]:
         """The differences, and the columns of ``results_``."""
@@ -142,9 +169,8 @@ class Study(ABC):
         found = estimate(
             evidence, columns, scale, method, alpha, tested=True, simultaneous=simultaneous
         )
-        scores = evidence.estimates
-        table = tables.results_table(self.layout, scores, found, self.can_judge, self.margins)
-        return found, table
+        scores, can_judge = evidence.estimates, self.can_judge(method)
+        return found, tables.results_table(self.layout, scores, found, can_judge, self.margins)
 
     def _levels(self, method: str, alpha: float) -> Estimates:
         evidence, columns = self.evidence_for(method), self.layout.levels()
@@ -159,7 +185,8 @@ class Study(ABC):
         layout, evidence = self.layout, self.evidence_for(method)
         differences, results = self.results(settings)
         levels = self._levels(method, alpha)
-        calibration = tables.calibration_table(layout, levels, self.can_judge)
+        can_judge = self.can_judge(method)
+        calibration = tables.calibration_table(layout, levels, can_judge)
         judged = differences if layout.challengers else levels
         notices = [
             *self.cohort.notices,
@@ -169,12 +196,12 @@ class Study(ABC):
             *diagnostics.support_notices(
                 layout,
                 self.support | {"units": self.weighted_units},
-                self.cases,
+                self.needed_cases(method),
                 self.cohort.unit_name,
             ),
             *diagnostics.undefined_notices(self._undefined, len(evidence.replicates)),
             *diagnostics.spread_notices(
-                layout, judged, tables.is_reliable(judged, self.can_judge), self.unchanged
+                layout, judged, tables.is_reliable(judged, can_judge), self.unchanged
             ),
             *diagnostics.outside_notices(layout, differences),
             *diagnostics.outside_notices(layout, levels),
@@ -193,6 +220,16 @@ class Study(ABC):
         method = settings.method if self.evidence_for(settings.method) is self.evidence else "auto"
         found = estimate(self.evidence, self.layout.percentages(), 100.0, method, settings.alpha)
         return ResultTable(tables.percentages_table(self.layout, found))
+
+    @np.errstate(all="ignore")
+    def widenings(self, settings: Settings) -> ResultTable:
+        """``widenings_``."""
+        rows: list[dict[str, Any]] = []
+        layout, (method, alpha, _) = self.layout, settings
+        for columns in (layout.differences(), layout.levels()) if method == "auto" else ():
+            factors = self.evidence.widened(method, columns).factors(alpha)
+            rows += tables.widening_rows(layout, columns, factors)
+        return ResultTable.from_rows(rows, COLUMNS["widenings"])
 
     def metric_support(self) -> list[dict[str, Any]]:
         """The rows of ``metric_support_``."""
@@ -257,7 +294,14 @@ class Study(ABC):
     def _design_notices(self) -> Iterator[Notice]:
         sample = self.cohort.sample
         is_fixed = strata_fix_outcome(self.cohort)
-        for metric in self.metrics:
+        for metric, is_extreme in zip(self.metrics, self.is_extreme, strict=True):
+            if is_extreme:
+                message = (
+                    "This metric is the most extreme of its rows. No resample can exceed it, so "
+                    "its interval describes these rows only, and there is no verdict. Use a mean, "
+                    "such as 'root_mean_squared_error', or a quantile."
+                )
+                yield Notice("extreme_value", message, metric=metric.name)
             if is_fixed and metric.traits.depends_on_prevalence:
                 message = (
                     "stratify fixes the number of events, and this metric depends on it, so the "

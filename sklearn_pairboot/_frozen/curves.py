@@ -10,20 +10,24 @@ import numpy as np
 from .._counts import Array
 from .._findings.study import Study
 from .._inference.estimates import Estimates, estimate, score_scale
-from .._inference.evidence import ANALYTIC_METHODS
-from .._inference.jackknife import event_freedom
+from .._inference.evidence import ANALYTIC_METHODS, Resampled
 from .._inference.layout import Layout, Measure
-from .._inference.proportions import exact_limits, is_sparse, unseen_share
+from .._inference.proportions import exact_limits, implied_size, is_sparse, unseen_share
+from .._inference.rules import standard_deviation
 from .._inference.stability import readings, sizes_to_read
 from .._metrics.calibration import ObservedExpected
 from .._metrics.curves import CurveMetric, Line, curve_metric
 from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
+from .._predict.model import Model
 from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
+from .allowances import dependence_allowances
 from .loop import FrozenRun
+from .rare import expectations, large_events, may_be_rare, rare_allowance
+from .rescoring import Rescoring
 from .study import FrozenStudy
 
 _MOST_UNDEFINED = 0.10
@@ -34,6 +38,9 @@ class _Sketch(NamedTuple):
 
     metric: CurveMetric
     segment: int
+    models: list[Model]
+    predictions: list[Array]
+    """On the segment's rows."""
     lines: dict[str, Line]
     chance: float | None
 
@@ -69,9 +76,9 @@ def trace(
         method, alpha, _ = result.settings
         method = "auto" if method in ANALYTIC_METHODS else method  # no formula covers a curve
         for key, sketch in sketches.items():
-            found[key, is_paired, *sides] = _Bands(study, sketch, heights, method, alpha).curve(
-                key, is_paired
-            )
+            evidence = _evidence(study, sketch, heights, method, workers)
+            bands = _Bands(study, sketch, evidence, method, alpha)
+            found[key, is_paired, *sides] = bands.curve(key, is_paired)
     return [found[key, is_paired, *sides] for key in keys if (key, is_paired, *sides) in found]
 
 
@@ -93,7 +100,8 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     if np.isnan(mean) or (is_one_sided and key.kind != "calibration"):
         raise key.refusal(f"is undefined{key.place}: it lacks events or non-events.")
     lines = dict(zip(models, metric.prepare(sample, predictions), strict=True))
-    return _Sketch(metric, s, lines, float(mean) if key.kind == "precision_recall" else None)
+    chance = float(mean) if key.kind == "precision_recall" else None
+    return _Sketch(metric.like(lines.values()), s, [*models.values()], predictions, lines, chance)
 
 
 def _resample(
@@ -104,19 +112,60 @@ def _resample(
     ends = np.cumsum([line.x.size for line in lines])
     grid = MetricGrid({(0, 0): lines})
     run = FrozenRun(grid, [sketches[0].metric], (1, 1, ends[-1]), study.cohort.n_units)
-    drawn = run.replicate([study.scheme, *study.deletions], workers)
+    drawn = run.replicate([study.scheme, study.deletions], workers)
     found = [run.estimates, *(own.values for own in drawn)]
     parts = zip(*(np.split(values, ends[:-1], axis=-1) for values in found), strict=True)
     return dict(zip(lines, map(list, parts), strict=True))
 
 
+@np.errstate(all="ignore")
+def _evidence(
+    study: FrozenStudy,
+    sketch: _Sketch,
+    heights: Mapping[Line, list[Array]],
+    method: str,
+    workers: Workers,
+) -> Resampled:
+    """The points of all lines stand where models would, so they get the intervals of any score."""
+    by_scheme = zip(*map(heights.__getitem__, sketch.lines.values()), strict=True)
+    centre, drawn, deleted = (np.concatenate(values, axis=-1) for values in by_scheme)
+    cohort, s, allowances = study.cohort, sketch.segment, []
+    if method == "auto":
+        rows = cohort.segments[s - 1].rows if s else np.arange(cohort.sample.n_rows)
+        rescoring = Rescoring(
+            [sketch.metric],
+            [sketch.predictions],
+            cohort.samples[s],
+            [],
+            centre.size,
+            study.seed,
+            workers.n_jobs,
+        )
+        whole = cohort.sample
+        # Shares of a class have exact limits instead.
+        if not whole.outcome.is_binary and may_be_rare(whole, []):
+            events = large_events(whole, expectations(sketch.models, whole.outcome))
+            allowances += rare_allowance(rescoring, centre, events and events.take(rows), {0: None})
+        in_blocks = study.design.resampling == "blocks"
+        allowances += dependence_allowances(rescoring, centre, cohort, rows, in_blocks=in_blocks)
+    return replace(
+        study.evidence,
+        estimates=centre,
+        replicates=drawn,
+        jackknife=deleted,
+        segment_units=study.evidence.segment_units[[s]],
+        event_freedom=np.full((1, 1), np.nan),
+        allowances=allowances,
+    )
+
+
 @dataclass
 class _Bands:
-    """The intervals that any score would get, at each point of a curve."""
+    """The intervals at each point of a curve."""
 
     study: FrozenStudy
     sketch: _Sketch
-    heights: Mapping[Line, list[Array]]
+    evidence: Resampled
     method: str
     alpha: float
 
@@ -135,9 +184,11 @@ class _Bands:
         return Curve(key, own, owners, self.sketch.chance, differences)
 
     def _level(self, line: Line) -> ResultTable:
-        found = self._estimate([line])
+        found = self._estimate(line)
         units = line.units(found.value)
-        limits = exact_limits(found.value, found.std_error, units, self.alpha)
+        # Not the standard error that time or a second grouping adds to: those have their own part.
+        size = implied_size(found.value, standard_deviation(found.replicates), units)
+        limits = exact_limits(found.value, size, self.alpha)
         if line.rows is not None:
             # An amount has no exact limit to fall back on, so a bin without spread has no band.
             found.low[found.is_flat & np.isnan(units)] = np.nan
@@ -147,35 +198,30 @@ class _Bands:
         return _rounded(table) if line.rows is None else ResultTable(table | {"rows": line.rows})
 
     def _difference(self, baseline: Line, line: Line, is_unchanged: bool) -> ResultTable:
-        found = self._estimate([baseline, line])
-        heights = {each: self.heights[each][0].ravel() for each in (baseline, line)}
+        found = self._estimate(line, baseline)
+        heights = {
+            each: self.evidence.estimates[0, 0, self._points(each)] for each in (baseline, line)
+        }
         units = np.minimum(*(each.units(own) for each, own in heights.items()))
         is_blind = found.is_flat | np.isin(list(heights.values()), (0, 1)).any(axis=0)
         reach = 0 if is_unchanged else unseen_share(units, self.alpha)
         limits = np.maximum(found.value - reach, -1), np.minimum(found.value + reach, 1)
         return _rounded(_band(line, found, limits, is_blind & ~np.isnan(units)))
 
-    def _estimate(self, lines: list[Line]) -> Estimates:
-        """Of one line, or of the second less the first. The points stand where metrics would."""
-        study, (metric, s, *_) = self.study, self.sketch
-        sample, n_points = study.cohort.samples[s], lines[0].x.size
-        by_scheme = zip(*map(self.heights.__getitem__, lines), strict=True)
-        estimates, drawn, deleted, *runs = (np.stack(v, axis=-1)[..., 0, :, :] for v in by_scheme)
-        cases = metric.count_cases(sample) if metric.traits.depends_on_prevalence else None
-        evidence = replace(
-            study.evidence,
-            estimates=estimates,
-            replicates=drawn,
-            jackknife=deleted,
-            segment_units=study.evidence.segment_units[[s]],
-            event_freedom=np.full((1, n_points), event_freedom(np.array(cases or [np.nan]))),
-            series=study.evidence.series and (runs[0], study.evidence.series[1]),
-        )
+    def _points(self, line: Line) -> Array:
+        lines = list(self.sketch.lines.values())
+        return sum(each.x.size for each in lines[: lines.index(line)]) + np.arange(line.x.size)
+
+    def _estimate(self, line: Line, reference: Line | None = None) -> Estimates:
+        """Of one line, or of its difference from `reference`."""
+        metric, sample = self.sketch.metric, self.study.cohort.samples[self.sketch.segment]
         point = Measure(metric.name, "higher", metric.bounds_on(sample))
-        layout = Layout([study.layout.segments[s]], [point] * n_points, [""] * len(lines), 0)
-        columns = layout.differences() if layout.challengers else layout.levels()
-        scale = score_scale(evidence, layout, columns)
-        return estimate(evidence, columns, scale, self.method, self.alpha)
+        layout = Layout([""], [point], [""] * self.evidence.estimates.size, 0)
+        columns = layout.levels().where(self._points(line))
+        if reference is not None:
+            columns = layout.differences([*zip(*map(self._points, (line, reference)), strict=True)])
+        scale = score_scale(self.evidence, layout, columns)
+        return estimate(self.evidence, columns, scale, self.method, self.alpha)
 
 
 def _band(

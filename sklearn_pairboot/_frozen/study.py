@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arguments.problem import Problem
 from .._cohort.cohort import Cohort, Sample
-from .._counts import Array, Batch, rows_from_counts
+from .._counts import Array, rows_from_counts
 from .._findings.study import Study, count_cases
 from .._inference.analytic import compress, delong_terms, t_terms
 from .._inference.diagnostics import FEWEST_BLOCKS, block_notices
@@ -27,7 +27,9 @@ from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, block
 from .._resampling.jackknife import Jackknife
 from .._resampling.schemes import Bootstrap, Given, Scheme
 from .._result.records import Design
+from .allowances import dependence_allowances, exact_allowance, optimism_allowance, rare_allowances
 from .loop import FrozenRun
+from .rescoring import Rescoring
 
 _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
 
@@ -40,8 +42,9 @@ class FrozenStudy(Study):
     models: list[Model]
     predictions: list[list[Any]]
     scheme: Scheme
-    deletions: list[Scheme]
-    """The schemes behind the evidence's jackknife and, if it has one, its series."""
+    deletions: Scheme
+    """The scheme behind the evidence's jackknife."""
+    seed: int
     analytic: dict[str, Analytic] = field(default_factory=dict)
 
     def iter_resamples(self) -> Iterator[Array]:
@@ -59,11 +62,11 @@ class FrozenStudy(Study):
         """Each resample's scores, and those of the units that it did not draw."""
         grid = MetricGrid.prepare(self.metrics, self.predictions, self.cohort.sample)
         batches = map(self.scheme.batch, range(self.scheme.n_batches))
-        undrawn = (Batch((batch.blocks == 0).view(np.uint8), batch.size) for batch in batches)
-        left_out = np.concatenate([grid.score(batch).values for batch in undrawn])
+        left_out = np.concatenate([grid.score(batch.left_out()).values for batch in batches])
         return self.evidence.replicates, left_out[:, None]
 
     def evidence_for(self, method: str) -> Evidence:
+        _check_crossed(self.cohort, method)
         if method not in ANALYTIC_METHODS:
             return self.evidence
         if method not in self.analytic:
@@ -104,6 +107,14 @@ def _by_unit(sample: Sample, values: Array) -> Array:
     return np.column_stack([sample.sum_by_unit(column) for column in values.T])[sample.has_weight]
 
 
+def _check_crossed(cohort: Cohort, method: str) -> None:
+    if cohort.crossed is not None and method != "auto":
+        raise ValueError(
+            f"method={method!r} would ignore the second of two crossed groupings. Use "
+            "method='auto'."
+        )
+
+
 def _check_analytic(
     method: str, cohort: Cohort, metrics: Sequence[Metric], in_blocks: bool
 ) -> None:
@@ -139,6 +150,7 @@ def run_frozen(
     models = [problem.models[position] for position in problem.model_of_side]
     if in_blocks := isinstance(resampling, Blocks):
         cohort = resampling.by_period(cohort)
+    _check_crossed(cohort, method)
     if method in ANALYTIC_METHODS:
         _check_analytic(method, cohort, metrics, in_blocks)
     problem.check_size(n_resamples)
@@ -160,14 +172,12 @@ def run_frozen(
 
     design = Design(resampling="given" if given else "bootstrap")
     units = np.array([part.n_weighted_units for part in cohort.samples])
-    series, in_runs = None, []
     if in_blocks:
         length = resampling.length
         if length is None:
             runs = Jackknife.contiguous(cohort.n_units, cohort.n_units, _LONGEST_SERIES)
             without_run = run.replicate([runs], workers)[0].values
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
-            series, in_runs = (without_run, length * runs.size / cohort.n_units), [runs]
         design = Design(resampling="blocks", block_length=int(length), period=resampling.period)
         periods = (part.unit[part.mass > 0] for part in cohort.samples)
         units = np.array([blocks_spanned(own, length, cohort.n_units) for own in periods])
@@ -185,10 +195,9 @@ def run_frozen(
         notices.append(Notice("few_resamples", message))
 
     drawn, deleted = run.replicate([scheme, jackknife], workers)
-    needs_events = [
-        m.traits.depends_on_prevalence and m.traits.direction != "target" for m in metrics
-    ]
-    freedom = np.where(needs_events, event_freedom(count_cases(cohort, metrics)), np.nan)
+    twin = twins(models, run.estimates, [s.rows for s in cohort.segments], sample.n_rows)
+    rows = [segment.rows for segment in cohort.segments]
+    rescoring = Rescoring(metrics, predictions, sample, rows, len(models), seed, workers.n_jobs)
     evidence = Resampled(
         run.estimates,
         drawn.values,
@@ -196,10 +205,16 @@ def run_frozen(
         jackknife.n_parts,
         jackknife.stratum_sizes,
         units,
-        layout.least_of_parts(freedom),
-        series,
+        layout.least_of_parts(_censored_freedom(cohort, metrics)),
+        allowances=[
+            *exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin)),
+            *rare_allowances(rescoring, run.estimates, models),
+            *optimism_allowance(rescoring, run.estimates, drawn.values, scheme),
+            *dependence_allowances(
+                rescoring, run.estimates, cohort, slice(None), in_blocks=in_blocks
+            ),
+        ],
     )
-    twin = twins(models, run.estimates, [s.rows for s in cohort.segments], sample.n_rows)
     return FrozenStudy(
         cohort=cohort,
         metrics=metrics,
@@ -213,8 +228,17 @@ def run_frozen(
         models=[model.snapshot() for model in models],
         predictions=predictions,
         scheme=scheme,
-        deletions=[jackknife, *in_runs],
+        deletions=jackknife,
+        seed=seed,
     )
+
+
+def _censored_freedom(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
+    """By segment and metric, the degrees of freedom that few events leave a censored metric."""
+    applies = [m.traits.needs == "censored" and m.traits.depends_on_prevalence for m in metrics]
+    if not any(applies):
+        return np.full((len(cohort.samples), len(metrics)), np.nan)
+    return np.where(applies, event_freedom(count_cases(cohort, metrics)), np.nan)
 
 
 def _require_defined(run: FrozenRun, metrics: Sequence[Metric], layout: Layout) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 from .._counts import Array
 from .._notice import Notice, Reason, figure
 from .estimates import Estimates
-from .evidence import FEWEST_PERIODS
 from .layout import Layout
 from .tables import MOST_UNDEFINED, TableColumns
 
@@ -58,6 +57,15 @@ def support_notices(
             )
 
 
+def is_extreme(shifts: Array) -> Array:
+    """Where the replicates' `shifts` from a score are those of a maximum or a minimum.
+
+    Most resamples hold its row and repeat it, and the others all lie to one side.
+    """
+    is_one_sided = (shifts > 0).any(axis=0) != (shifts < 0).any(axis=0)
+    return is_one_sided & (np.mean(shifts == 0, axis=0) > 0.5)
+
+
 def block_notices(layout: Layout, n_blocks: Array, length: int) -> Iterator[Notice]:
     """Segments that are short beside the blocks."""
     for s in np.flatnonzero(n_blocks < FEWEST_UNITS):
@@ -97,7 +105,7 @@ def undefined_notices(
 def spread_notices(
     layout: Layout, found: Estimates, is_reliable: Array, unchanged: Collection[tuple[int, int]]
 ) -> Iterator[Notice]:
-    """Replicates that do not vary, drift, and interval ends that vary with the seed."""
+    """Replicates that do not vary, and interval ends that vary with the seed."""
     is_difference = found.columns.reference is not None
     quantity = "difference" if is_difference else "score"
     models = [layout.models[model] for model in found.columns.model]
@@ -114,13 +122,6 @@ def spread_notices(
                 "row, so there is no difference to judge. Check that they are the intended ones."
             )
         yield _at(layout, found, j, "zero_spread", message)
-    for j in np.flatnonzero(found.is_persistent & ~found.is_flat):
-        message = (
-            f"The {quantity} of {models[j]!r} moves so slowly that the series holds fewer than "
-            f"{FEWEST_PERIODS} independent periods, so there is no verdict. Look at it over time "
-            "with by=Windows(...), or use a longer series."
-        )
-        yield _at(layout, found, j, "strong_dependence", message)
     is_noisy = found.mc_error > _NOISY_END * (found.high - found.low)
     is_close = is_difference & (np.minimum(abs(found.low), abs(found.high)) < found.mc_error)
     for j in np.flatnonzero(is_reliable & (is_noisy | is_close) & (found.columns.segment == 0)):

@@ -25,8 +25,7 @@ class Estimates:
     p_adjusted: Array
     n_undefined: Array
     is_flat: Array
-    """Where every replicate is the same."""
-    is_persistent: Array
+    """Where every replicate is the same, and there are no exact limits."""
     is_distorted: Array
     is_outside: Array
     """Where the estimate lies outside its own interval, which no sound resampling gives."""
@@ -52,9 +51,10 @@ def estimate(
     simultaneous: bool = False,
 ) -> Estimates:
     """Summarise `columns`; if `tested`, with p-values against zero."""
-    rule = evidence.rule(method, columns)
+    rule = evidence.widened(method, columns)
     replicates = columns.of(evidence.replicates)
-    is_flat = rule.std_error <= ROUNDING * scale
+    has_no_spread = rule.base.std_error <= ROUNDING * scale
+    is_flat = has_no_spread & ~rule.is_exact
     is_blank = np.isnan(rule.estimate + rule.std_error) | (len(replicates) < evidence.fewest)
     level = np.full(is_flat.size, alpha)
     p_value = p_adjusted = np.full(is_flat.size, np.nan)
@@ -67,11 +67,10 @@ def estimate(
         for family in is_tested & (columns.segment == 0), is_tested & (columns.segment > 0):
             if family.sum() < 2:
                 continue
-            if evidence.is_joint:
+            if evidence.is_joint and not has_no_spread[family].any():
                 distances = standardised(replicates[:, family])
-                p_adjusted[family] = romano_wolf(
-                    p_value[family], rule.z(p_value)[family], distances
-                )
+                z = rule.base.z(p_value)[family]
+                p_adjusted[family] = romano_wolf(p_value[family], z, distances)
                 if simultaneous:
                     level[family] = joint_alpha(distances, alpha)
             else:
@@ -91,7 +90,7 @@ def estimate(
         columns,
         replicates,
         rule.estimate,
-        np.where(is_flat, 0.0, rule.std_error),
+        np.where(has_no_spread, 0.0, rule.std_error),
         low,
         high,
         limited(rule.mc_error(level), 0.0),
@@ -99,7 +98,6 @@ def estimate(
         p_adjusted,
         np.count_nonzero(np.isnan(replicates), axis=0),
         is_flat & ~is_blank,
-        evidence.is_persistent(columns),
-        evidence.is_distorted(columns, rule.std_error),
+        evidence.is_distorted(columns, rule.base.std_error),
         (rule.estimate < low - slack) | (rule.estimate > high + slack),
     )

@@ -1,22 +1,21 @@
 """What a run leaves behind, from which any interval can be had without drawing again."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from .._counts import Array
+from .allowances import Allowance, Widened
 from .jackknife import JackknifeShape, jackknife_shape
 from .layout import Columns
-from .persistence import persistence
 from .rules import Basic, BiasCorrected, Bounded, Expanded, Percentile, Rule, StudentT, normal
 
 RESAMPLING_METHODS = ("auto", "percentile", "basic", "bca", "normal")
 ANALYTIC_METHODS = ("delong", "t")
 FEWEST_RESAMPLES = 100
-FEWEST_PERIODS = 10
 
 
 @dataclass
@@ -25,12 +24,19 @@ class Evidence(ABC):
 
     estimates: Array
     replicates: Array
+    allowances: Sequence[Allowance] = field(default=(), kw_only=True)
+    """What the default interval also allows for, in the order of `Part`."""
     is_joint: ClassVar[bool] = False
     """Whether the replicates show how columns vary together; if not, Holm is used."""
 
     @abstractmethod
     def rule(self, method: str, columns: Columns) -> Rule:
         """The intervals of `columns`. Raises for a method that this evidence cannot honour."""
+
+    def widened(self, method: str, columns: Columns) -> Widened:
+        """`rule`, with the allowances if `method` is the default."""
+        allowances = self.allowances if method == "auto" else ()
+        return Widened(self.rule(method, columns), allowances, columns)
 
     @property
     def fewest(self) -> int:
@@ -53,10 +59,6 @@ class Evidence(ABC):
         """Where a difference comes of how the rows were split, and not of the models."""
         return np.zeros(columns.segment.size, dtype=bool)
 
-    def is_persistent(self, columns: Columns) -> Array:
-        """Where dependence over time leaves too few independent periods for a verdict."""
-        return np.zeros(columns.segment.size, dtype=bool)
-
 
 @dataclass
 class Resampled(Evidence):
@@ -69,10 +71,7 @@ class Resampled(Evidence):
     segment_units : ndarray of shape (n_segments,)
         Independent units: with blocks, how many blocks it takes to hold the segment.
     event_freedom : ndarray of shape (n_segments, n_measures)
-        The most degrees of freedom that a difference can have, from `event_freedom`.
-    series : tuple or None
-        With an automatic block length: the scores without each run of periods in turn, and the
-        block length in runs.
+        The most degrees of freedom that a difference can have, from `event_freedom`; or NaN.
     """
 
     jackknife: Array
@@ -80,7 +79,6 @@ class Resampled(Evidence):
     stratum_sizes: Array
     segment_units: Array
     event_freedom: Array
-    series: tuple[Array, float] | None = None
     is_joint = True
 
     def rule(self, method: str, columns: Columns) -> Rule:
@@ -103,17 +101,7 @@ class Resampled(Evidence):
         inflation = np.maximum(shape.inflation, is_part * np.sqrt(units / (units - 1)))
         if columns.reference is not None:
             freedom = np.fmin(freedom, self.event_freedom[columns.segment, columns.measure])
-        if self.series is not None:
-            inflation = (
-                inflation * persistence(columns.of(self.series[0]), self.series[1]).inflation
-            )
         return shape._replace(freedom=freedom, inflation=inflation)
-
-    def is_persistent(self, columns: Columns) -> Array:
-        if self.series is None:
-            return super().is_persistent(columns)
-        found = persistence(columns.of(self.series[0]), self.series[1])
-        return found.effective_periods < FEWEST_PERIODS
 
 
 @dataclass

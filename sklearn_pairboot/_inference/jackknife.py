@@ -55,7 +55,8 @@ def event_freedom(cases: Array) -> Array:
     """The degrees of freedom that rare events leave, from (..., [cases, controls]) in units.
 
     A handful of events can look alike by chance, and the jackknife then sees light tails where
-    they are heavy. The limit lifts as the classes even out.
+    they are heavy. The limit lifts as the classes even out. It stands in for `RareOutcomes` where
+    the outcome is censored, so that no event can be made up.
     """
     rarer = cases.min(axis=-1)
     with np.errstate(all="ignore"):

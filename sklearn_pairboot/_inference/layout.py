@@ -11,6 +11,8 @@ from .._counts import Array
 ROUNDING = 1e-12
 """Two scores that differ by less than this share of their size are equal."""
 
+_STEP = 1 / 64
+
 SIGN_OF_GAIN = {"higher": 1.0, "lower": -1.0, "target": np.nan}
 
 
@@ -51,6 +53,28 @@ class Columns(NamedTuple):
     """The model that is subtracted, if any."""
     low: Array
     high: Array
+    is_percentage: bool = False
+
+    def where(self, kept: Array) -> "Columns":
+        """Some of the columns."""
+        return Columns(
+            lambda values: self.of(values)[..., kept],
+            self.segment[kept],
+            self.measure[kept],
+            self.model[kept],
+            None if self.reference is None else self.reference[kept],
+            self.low[kept],
+            self.high[kept],
+            self.is_percentage,
+        )
+
+
+def changes(columns: Columns, centre: Array, deviations: Array) -> Array:
+    """What `deviations` of the scores do to each column, to first order.
+
+    A ratio of two scores on a few rows has heavy tails that their means do not have.
+    """
+    return (columns.of(centre + _STEP * deviations) - columns.of(centre)) / _STEP
 
 
 @dataclass(frozen=True)
@@ -147,7 +171,7 @@ class Layout:
         lowest, highest = np.array([m.bounds for m in self.measures])[measure].T
         low, high = np.where(lowest >= 0, -100, -np.inf), np.where(highest <= 0, 100, np.inf)
         reference = np.full(segment.size, self.baseline)
-        return Columns(of, segment, measure, differences.model[kept], reference, low, high)
+        return Columns(of, segment, measure, differences.model[kept], reference, low, high, True)
 
     def _grid(self, n_last: int) -> Array:
         return np.indices((len(self.segments), len(self.measures), n_last)).reshape(3, -1)

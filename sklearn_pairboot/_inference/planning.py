@@ -6,7 +6,6 @@ from scipy.special import chdtri, ndtr, ndtri
 from .._counts import Array
 from .evidence import Evidence
 from .layout import Columns
-from .rules import Expanded
 from .tables import TableColumns, gain_interval
 
 ASSUMPTION = (
@@ -19,9 +18,7 @@ ASSUMPTION = (
 @np.errstate(all="ignore")
 def spread_freedom(evidence: Evidence, columns: Columns) -> Array:
     """The degrees of freedom of each difference's spread, whichever method made its interval."""
-    rule = evidence.rule("auto", columns)
-    assert isinstance(rule, Expanded)
-    return rule.freedom
+    return np.asarray(evidence.rule("auto", columns).freedom)
 
 
 def _precision_for(power: float, z: float, ratio: Array) -> Array:

@@ -1,31 +1,114 @@
 """Exact limits for proportions, since resamples cannot show an event that never happened."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import betaincinv
 
 from .._counts import Array
+from .allowances import Allowance, Lengthened, Part, Widened
+from .layout import ROUNDING, Columns
+from .rules import Alpha, Rule
 
 _LARGEST_SIZE = 1e9
-_FEWEST_HITS = 5
+_FEW_HITS = 10
 
 
-def is_sparse(value: Array, units: Array) -> Array:
-    """Where a proportion of so many independent `units` has only a handful of hits or misses."""
-    return np.minimum(value, 1 - value) * units < _FEWEST_HITS
+def is_sparse(value: Array, trials: Array) -> Array:
+    """Where a proportion of so many `trials` has only a handful of hits or misses."""
+    return np.minimum(value, 1 - value) * trials < _FEW_HITS - 1e-6
 
 
-def exact_limits(value: Array, std_error: Array, units: Array, alpha: float) -> tuple[Array, Array]:
-    """Clopper and Pearson's, at the sample size that `std_error` implies.
+def implied_size(value: Array, std_error: Array, units: Array) -> Array:
+    """The sample size that a proportion's `std_error` implies.
 
     That is never less than `units`, which stands in for it at 0 and 1.
     """
     implied = np.fmin(value * (1 - value) / std_error**2, _LARGEST_SIZE)
-    size = np.where((value <= 0) | (value >= 1) | (units < 2), units, np.fmax(implied, units))
+    return np.where((value <= 0) | (value >= 1) | (units < 2), units, np.fmax(implied, units))
+
+
+def exact_limits(value: Array, size: Array, alpha: Alpha) -> tuple[Array, Array]:
+    """Clopper and Pearson's."""
     hits, misses = value * size, (1 - value) * size
     low = np.where(value > 0, betaincinv(hits, misses + 1, alpha / 2), 0)
     return low, np.where(value < 1, betaincinv(hits + 1, misses, 1 - alpha / 2), 1)
 
 
-def unseen_share(units: Array, alpha: float) -> Array:
-    """The largest share of cases on which two models may differ, if they agree on all `units`."""
+def unseen_share(units: Array, alpha: Alpha) -> Array:
+    """The largest share of cases that may be of a kind that none of `units` is."""
     return 1 - (alpha / 2) ** (1 / units)
+
+
+@dataclass
+class ExactLimits(Allowance):
+    """For scores that count trials, where few of them move the result, or none.
+
+    Attributes
+    ----------
+    units, rows, extent, is_proportion : ndarray of shape (n_segments, n_measures, n_models)
+        The fields of each score's `Trials`, as floats; NaN where it counts none.
+    twin : ndarray of shape (n_segments, n_models)
+        Equal for models with the same predictions, which cannot come to differ.
+    """
+
+    units: Array
+    rows: Array
+    extent: Array
+    is_proportion: Array
+    twin: Array
+    part = Part.EXACT
+
+    def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
+        if columns.is_percentage:
+            return None
+        base, value = so_far.base, so_far.estimate
+        sides = [side for side in (columns.model, columns.reference) if side is not None]
+        at = columns.segment, columns.measure, np.array(sides)
+        units, rows, extent = self.units[at].min(axis=0), self.rows[at].min(axis=0), self.extent[at]
+        size, is_proportion = np.abs(extent[0]), self.is_proportion[at][0] == 1
+        is_flat = base.std_error <= ROUNDING * size
+        applies = (base.std_error * rows / size) ** 2 < _FEW_HITS
+        if columns.reference is None:
+            applies = np.where(is_flat, (value <= columns.low) | (value >= columns.high), applies)
+            applies = np.where(is_proportion, is_sparse(value / extent[0], rows), applies)
+            place = (value - columns.low) / (columns.high - columns.low)
+            rooms = place, 1 - place
+        else:
+            twin = self.twin[columns.segment, at[2]]
+            applies |= is_flat & (value != 0)
+            applies &= (extent[0] == extent[1]) & (twin[0] != twin[1])
+            place = value / np.where(is_proportion, size, columns.high)
+            rooms, is_proportion = (1 + place, 1 - place), np.zeros_like(is_proportion)
+        if not applies.any():
+            return None
+        # Where rows differ at all, the resamples show how they cluster.
+        trials = np.where(is_flat, units, rows)
+
+        def reach(alpha: Alpha) -> tuple[Array, Array]:
+            unseen = unseen_share(trials, alpha) * size
+            return unseen * rooms[0], unseen * rooms[1]
+
+        return _Exact(
+            Lengthened(base, applies & (trials > 0), reach),
+            np.where(is_proportion, units, np.nan),
+            extent[0],
+        )
+
+
+class _Exact(Lengthened):
+    """Clopper and Pearson's limits, on the scale of `extent`, wherever `units` are given."""
+
+    replaces = True
+
+    def __init__(self, other: Lengthened, units: Array, extent: Array) -> None:
+        super().__init__(other.base, ~np.isnan(other.estimate), other.reach)
+        self.units, self.extent = units, extent
+
+    def interval(self, alpha: Alpha) -> tuple[Array, Array]:
+        if np.isnan(self.units).all():
+            return super().interval(alpha)
+        share = np.clip(self.estimate / self.extent, 0, 1)
+        exact = np.sort(np.multiply(exact_limits(share, self.units, alpha), self.extent), axis=0)
+        low, high = np.where(np.isnan(self.units), super().interval(alpha), exact)
+        return low, high

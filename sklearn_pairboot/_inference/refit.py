@@ -11,7 +11,6 @@ from .layout import SIGN_OF_GAIN, Columns, Layout
 from .rules import StudentT
 
 FEWEST_REFITS = 20
-_STEP = 1 / 64
 _SKILLED = 3  # standard errors above chance; chosen on the tuning scenarios of the coverage study
 
 
@@ -19,14 +18,6 @@ _SKILLED = 3  # standard errors above chance; chosen on the tuning scenarios of 
 def defined_mean(values: Array) -> Array:
     """The mean over the first axis, leaving NaN out."""
     return np.nansum(values, axis=0) / n_defined(values)
-
-
-def changes(columns: Columns, centre: Array, deviations: Array) -> Array:
-    """What `deviations` of the scores do to each column, to first order.
-
-    A ratio of two scores on one small fold has heavy tails that their means do not have.
-    """
-    return (columns.of(centre + _STEP * deviations) - columns.of(centre)) / _STEP
 
 
 def n_defined(values: Array) -> Array:

@@ -35,6 +35,12 @@ def centred(replicates: Array) -> Array:
 class Rule(ABC):
     """Intervals for some columns."""
 
+    freedom: Alpha = np.inf
+    inflation: Alpha = 1.0
+    """With `freedom`, what makes of the standard error a t interval about as wide as this one."""
+    replaces: Array | bool = False
+    """As a part of the default: where it takes the place of the base's interval."""
+
     def __init__(self, estimate: Array, std_error: Array) -> None:
         self.estimate = estimate
         self.std_error = std_error
@@ -42,6 +48,10 @@ class Rule(ABC):
     @abstractmethod
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
         """The ends of the two-sided interval at level ``1 - alpha``."""
+
+    def plain_interval(self, alpha: Alpha) -> tuple[Array, Array]:
+        """The same, without what the default adds for a small sample."""
+        return self.interval(alpha)
 
     @abstractmethod
     def p_value(self) -> Array:
@@ -180,6 +190,9 @@ class Expanded(Percentile):
         low, high = super().interval(alpha)
         return low + extra * (low - self.median), high + extra * (high - self.median)
 
+    def plain_interval(self, alpha: Alpha) -> tuple[Array, Array]:
+        return self.quantiles.at(alpha / 2), self.quantiles.at(1 - alpha / 2)
+
     def p_value(self) -> Array:
         is_above = self.median >= 0
         near_end = self.quantiles.at(np.where(is_above, _TRUSTED_TAIL, 1 - _TRUSTED_TAIL))
@@ -196,8 +209,7 @@ class Bounded(Expanded):
     """The default for one model's own score.
 
     A score that lands near its bound also varies little, so its percentiles stay too close to that
-    bound; and a maximum, such as KS, is biased, and its replicates twice over. So each end goes
-    out to that of a t interval on the logit or log scale, moved against the bias, where that lies
+    bound. So each end goes out to that of a t interval on the logit or log scale, where that lies
     further.
     """
 
@@ -206,11 +218,10 @@ class Bounded(Expanded):
     ) -> None:
         super().__init__(estimate, replicates, shape)
         self.to_low, self.to_high = estimate - low, high - estimate
-        self.bias = np.nansum(replicates - estimate, axis=0) / self.quantiles.n
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
         low, high = super().interval(alpha)
-        reach, centre = self._z(alpha) * self.std_error, self.estimate - self.bias
+        reach, centre = self._z(alpha) * self.std_error, self.estimate
         downwards = _arm(reach, self.to_low, self.to_high, self.median - low)
         upwards = _arm(reach, self.to_high, self.to_low, high - self.median)
         return np.fmin(low, centre - downwards), np.fmax(high, centre + upwards)

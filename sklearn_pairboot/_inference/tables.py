@@ -1,10 +1,12 @@
 """The columns of the result tables, verdicts included."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._counts import Array
+from .allowances import Part
 from .estimates import Estimates
 from .layout import SIGN_OF_GAIN, Columns, Layout
 from .options import Margins
@@ -13,6 +15,8 @@ TableColumns = dict[str, Any]
 
 MOST_UNDEFINED = 0.10
 """The share of undefined replicates above which there is no verdict."""
+NOTICEABLE = 0.03
+"""The change in an interval's width from which a part is named."""
 
 
 def _names(names: list[str], positions: Array) -> Array:
@@ -48,7 +52,6 @@ def is_reliable(found: Estimates, is_supported: Array) -> Array:
         & ~found.is_outside
         & (found.n_undefined <= MOST_UNDEFINED * len(found.replicates))
         & ~found.is_flat
-        & ~found.is_persistent
         & ~found.is_distorted
         & ~np.isnan(found.low)
     )
@@ -138,6 +141,22 @@ def variance_table(
         "training_variance": of_training,
         "test_variance": of_test,
     }
+
+
+def widening_rows(
+    layout: Layout, columns: Columns, factors: Mapping[Part, Array]
+) -> Iterator[dict[str, Any]]:
+    """The parts that changed an interval noticeably. One without any width has no factor."""
+    keys, parts = _keys(layout, columns), list(factors)
+    found = np.array(list(factors.values())).T
+    for j, k in np.argwhere(np.abs(found - 1) >= NOTICEABLE):
+        if found[j, k] > 1 or parts[k] is Part.EXACT:
+            yield {name: column[j] for name, column in keys.items()} | {
+                "model": layout.models[columns.model[j]],
+                "quantity": "score" if columns.reference is None else "difference",
+                "part": parts[k].value,
+                "factor": found[j, k] if np.isfinite(found[j, k]) else np.nan,
+            }
 
 
 def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) -> TableColumns:

@@ -17,6 +17,7 @@ from .._counts import Array, Batch
 from .._notice import Notice
 from .._predict.model import Model
 from .traits import Traits
+from .trials import Trials
 
 Evaluator = Callable[[Batch], Array]
 """Scores of shape (n_models, batch.size), NaN where undefined."""
@@ -119,6 +120,20 @@ class Metric(ScoringEntry):
     def influence(self, sample: Sample, predictions: Sequence[Any]) -> Array:
         """Each row's share in each model's error, before `sign`, for `analytic_method`."""
         raise NotImplementedError
+
+    def trials(self, sample: Sample, predictions: Sequence[Any]) -> list[Trials]:
+        """What each model's score counts, before `sign`, if it `counts_trials`."""
+        return [Trials()] * len(predictions)
+
+    @final
+    def signed_trials(self, sample: Sample, predictions: Sequence[Any]) -> list[Trials]:
+        """`trials`, on the metric's own scale."""
+        found, sign = self.trials(sample, predictions), self.traits.sign
+        return found if sign == 1 else [each._replace(extent=-each.extent) for each in found]
+
+    def held_out(self) -> "Metric | None":
+        """For a maximum: the metric that chooses on the units drawn, and scores those left out."""
+        return None
 
     def count_cases(self, sample: Sample) -> tuple[int, int] | None:
         """How many units hold a case and how many a control, where that has a meaning."""

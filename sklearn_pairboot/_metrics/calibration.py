@@ -16,6 +16,10 @@ from .base import Evaluator, Metric
 from .kernels.logistic import Recalibration
 from .kernels.sums import Means
 from .traits import Traits
+from .trials import Trials, binomial, poisson
+
+_FEW_UNITS = 5
+_MOST_EVENTS = 20  # in one row; larger whole numbers may as well be amounts
 
 
 class Expectation(Metric):
@@ -59,6 +63,8 @@ class ObservedExpected(Expectation):
         target=1.0,
         bounds=(0.0, math.inf),
         methods=(*PROBABILITY, "predict"),
+        counts_trials=True,
+        needs_cases=False,
         undefined_reason="nothing is expected",
         curves=("calibration",),
     )
@@ -87,6 +93,28 @@ class ObservedExpected(Expectation):
             return found[0] / np.where(found[1:] > 0, found[1:], np.nan)
 
         return evaluate
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        observed, mass = self.observed(sample.outcome), sample.mass
+        exposure = np.ones(1) if sample.exposure is None else sample.exposure
+        counts = observed * exposure
+        if self._is_event(sample.outcome) and max(p.max(initial=0) for p in predictions) <= 1:
+            is_event = observed == 1
+            found = binomial(sample, np.ones(sample.n_rows, dtype=bool), is_event)
+            found = found._replace(extent=mass.sum())
+            rarer = min(self.count_cases(sample) or [0])
+        elif counts.min() >= 0 and counts.max() <= _MOST_EVENTS and _are_whole(counts):
+            per_event = np.where(mass > 0, mass / exposure, 0)
+            found, rarer = poisson(sample, counts, per_event), sample.count_units(counts > 0)
+        else:
+            return super().trials(sample, predictions)
+        if rarer < _FEW_UNITS:  # however many events these few hold
+            found = found._replace(rows=found.units)
+        return [found._replace(extent=found.extent / (mass @ p)) for p in predictions]
+
+
+def _are_whole(values: Array) -> bool:
+    return bool(np.abs(values - values.round()).max() < 1e-6)
 
 
 class LogisticCalibration(Metric):

@@ -14,6 +14,7 @@ from .base import Evaluator, Metric
 from .kernels.sums import CellSums
 from .means import MeanLoss
 from .traits import Traits
+from .trials import Trials, binomial
 
 
 class Tallies(NamedTuple):
@@ -56,7 +57,7 @@ def _cells(sample: Sample, predicted: Array) -> CellSums:
 class Confusion(Metric):
     """A function of each class's hits, misses and false alarms."""
 
-    traits = Traits(bounds=(0.0, 1.0), undefined_reason="only one class")
+    traits = Traits(bounds=(0.0, 1.0), counts_trials=True, undefined_reason="only one class")
     takes_multilabel = False
     average = "macro"
 
@@ -84,6 +85,19 @@ class Confusion(Metric):
             return np.array([self.of(table, sample.outcome) for table in tables])
 
         return evaluate
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        """The rows of the rarest class, of which an average over classes makes the most."""
+        codes = sample.outcome.codes
+        if codes is None or not sample.mass.any():
+            return super().trials(sample, predictions)
+        totals = np.bincount(codes, sample.mass)
+        tried, extent = np.ones(codes.size, dtype=bool), 1.0
+        if self.average == "macro":
+            tried = codes == np.argmin(np.where(totals > 0, totals, np.inf))
+            extent = np.ptp(self.traits.bounds) / np.count_nonzero(totals)
+        found = (binomial(sample, tried, predicted == codes, extent) for predicted in predictions)
+        return [each._replace(is_proportion=False) for each in found]
 
 
 class ClassRatio(Confusion):
@@ -113,6 +127,19 @@ class ClassRatio(Confusion):
     def ratio(self, tp: Array, fn: Array, fp: Array) -> Array:
         whole = tp + self.miss * fn + self.alarm * fp
         return np.divide(tp, whole, out=np.full(tp.shape, self.zero_division), where=whole > 0)
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        if self.average != "binary":
+            return super().trials(sample, predictions)
+        event = self.positive(sample.outcome)
+        is_event, found = sample.outcome.is_class(event), []
+        for predicted in predictions:
+            is_flagged = predicted == event
+            is_hit = is_event & is_flagged
+            tried = (is_event & (self.miss > 0)) | (is_flagged & (self.alarm > 0))
+            is_proportion = {self.miss, self.alarm} <= {0, 1}
+            found.append(binomial(sample, tried, is_hit)._replace(is_proportion=is_proportion))
+        return found
 
     def of(self, table: Tallies, outcome: Outcome) -> Array:
         actual = table.actual
@@ -206,6 +233,8 @@ class LabelMean(MeanLoss):
             bounds=(0.0, 1.0),
             guess=(1.0, -1.0) if is_loss else (0.0, 1.0),
             is_loss=is_loss,
+            counts_trials=True,
+            needs_cases=False,
         )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:

@@ -2,8 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import cycle
+from typing import Self
 
 import numpy as np
 
@@ -51,6 +53,14 @@ class Line(ABC):
     def units(self, heights: Array) -> Array:
         """The independent units behind each height that is an estimated proportion, else NaN."""
         return np.full(heights.size, np.nan)
+
+    def maker(self) -> "LineMaker":
+        """What makes a line with the same points, of the same rows or of more copies of them."""
+        return type(self)
+
+
+LineMaker = Callable[..., Line]
+"""Takes a sample, and its rows' scores and observed values."""
 
 
 @kernel
@@ -147,16 +157,8 @@ class _PrecisionRecall(_Roc):
 class _Binned(Line):
     """The mean outcome against the mean prediction, in bins that are fixed from the data."""
 
-    def __init__(
-        self, sample: Sample, score: Array, observed: Array, n_bins: int, strategy: str
-    ) -> None:
-        mass, is_binary = sample.mass, sample.outcome.is_binary
-        if strategy == "uniform":
-            low, high = (0, 1) if is_binary else (score.min(), score.max())
-            edges = np.linspace(low, high, n_bins + 1)[1:-1]
-        elif (edges := np.unique(score)).size > n_bins:
-            order = np.argsort(score)
-            edges = np.unique(score[order[_cuts(mass[order], n_bins)]])
+    def __init__(self, sample: Sample, score: Array, observed: Array, edges: Array) -> None:
+        mass, is_binary, self.edges = sample.mass, sample.outcome.is_binary, edges
         cell, n_cells = np.searchsorted(edges, score), edges.size + 1
         weight = np.bincount(cell, mass, n_cells)
         self.is_filled = weight > 0
@@ -174,6 +176,19 @@ class _Binned(Line):
     def units(self, heights: Array) -> Array:
         return self.bin_units
 
+    def maker(self) -> "LineMaker":
+        return partial(_Binned, edges=self.edges)
+
+
+def _binned(sample: Sample, score: Array, observed: Array, n_bins: int, strategy: str) -> _Binned:
+    if strategy == "uniform":
+        low, high = (0, 1) if sample.outcome.is_binary else (score.min(), score.max())
+        edges = np.linspace(low, high, n_bins + 1)[1:-1]
+    elif (edges := np.unique(score)).size > n_bins:
+        order = np.argsort(score)
+        edges = np.unique(score[order[_cuts(sample.mass[order], n_bins)]])
+    return _Binned(sample, score, observed, edges)
+
 
 class CurveMetric(Wrapper):
     """The curve that a `summary` metric condenses into one number, and whose traits it has.
@@ -181,15 +196,18 @@ class CurveMetric(Wrapper):
     Its evaluator gives a row for each point of each model's line.
     """
 
-    def __init__(
-        self, summary: Metric, line: Callable[[Sample, Array, Array], Line], top: float = 1.0
-    ) -> None:
+    def __init__(self, summary: Metric, line: LineMaker, top: float = 1.0) -> None:
         super().__init__(summary, bounds=(0.0, top), direction="higher", target=None)
-        self.line = line
+        self.makers = [line]
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Stack[Line]:
         observed = ObservedExpected().observed(sample.outcome)
-        return Stack(self.line(sample, score, observed) for score in predictions)
+        pairs = zip(cycle(self.makers), predictions)
+        return Stack(make(sample, score, observed) for make, score in pairs)
+
+    def like(self, lines: Iterable[Line]) -> Self:
+        """The metric whose lines keep the points of these."""
+        return self.updated(makers=[line.maker() for line in lines])
 
 
 class _Level(ObservedExpected):
@@ -206,7 +224,7 @@ def curve_metric(kind: str, outcome: Outcome, n_bins: int, strategy: str) -> Cur
     """The metric behind a kind of plot. Only "calibration" has bins."""
     if outcome.is_binary and kind != "lorenz":
         outcome.require_positive("The curve")
-    binned = partial(_Binned, n_bins=n_bins, strategy=strategy)
+    binned = partial(_binned, n_bins=n_bins, strategy=strategy)
     metrics = {
         "roc": CurveMetric(RocAuc(), _Roc),
         "precision_recall": CurveMetric(AveragePrecision(), _PrecisionRecall),

@@ -17,6 +17,7 @@ from .._predict.precomputed import Precomputed
 from .base import Evaluator, Metric
 from .kernels.sums import Means
 from .traits import Traits
+from .trials import Trials, binomial
 from .wrapper import Wrapper
 
 NEGLIGIBLE = 1e-12
@@ -26,7 +27,13 @@ NEGLIGIBLE = 1e-12
 class MeanLoss(Metric):
     """The weighted mean of what `predict` returns, averaged over outputs if there are several."""
 
-    traits = Traits(direction="lower", bounds=(0.0, math.inf), is_loss=True, analytic_method="t")
+    traits = Traits(
+        direction="lower",
+        bounds=(0.0, math.inf),
+        is_loss=True,
+        predicts_losses=True,
+        analytic_method="t",
+    )
 
     def by_output(self, sample: Sample, predictions: Sequence[Array]) -> Callable[[Batch], Array]:
         """The function that gives means of shape (n_models, n_outputs, batch.size)."""
@@ -44,6 +51,17 @@ class MeanLoss(Metric):
         losses = np.column_stack(self.losses(sample, predictions))
         share = sample.mass / sample.mass.sum()
         return share[:, None] * (losses - share @ losses)
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        every = np.ones(sample.n_rows, dtype=bool)
+        return [
+            binomial(sample, every, losses == 1) if _is_pass_or_fail(losses) else Trials()
+            for losses in self.losses(sample, predictions)
+        ]
+
+
+def _is_pass_or_fail(losses: Array) -> bool:
+    return losses.size > 0 and losses[0] in (0, 1) and bool(((losses == 0) | (losses == 1)).all())
 
 
 def outputs(values: Array) -> Array:
@@ -103,7 +121,9 @@ class Skill(Derived):
 class GivenLoss(MeanLoss):
     """The mean of losses that the user computed: ``scoring="mean_loss"``."""
 
-    traits = MeanLoss.traits._replace(needs="nothing", bounds=(-math.inf, math.inf))
+    traits = MeanLoss.traits._replace(
+        needs="nothing", bounds=(-math.inf, math.inf), counts_trials=True
+    )
     column: Any = None
 
     def expand(self, models: Sequence[Model]) -> list[Metric]:

@@ -129,7 +129,14 @@ class ProbabilitySkill(Skill):
 class TopKAccuracy(MeanLoss):
     """Ties go to the later class, as in scikit-learn."""
 
-    traits = Traits(bounds=(0.0, 1.0), methods=SCORE, analytic_method="t")
+    traits = Traits(
+        bounds=(0.0, 1.0),
+        methods=SCORE,
+        predicts_losses=True,
+        counts_trials=True,
+        needs_cases=False,
+        analytic_method="t",
+    )
 
     def __init__(self, k: int = 2) -> None:
         self.k = k

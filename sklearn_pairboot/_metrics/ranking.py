@@ -19,6 +19,9 @@ from .kernels.pairs import PairShares, pair_entries, placements
 from .kernels.steps import Steps
 from .kernels.sums import CellSums
 from .traits import Traits
+from .trials import Trials
+
+_CUTS = 128
 
 Ranked = tuple[Array, Array, Array, Array]
 """Score, whether it is a case, unit and weight, row by row."""
@@ -32,6 +35,7 @@ class Ranking(Metric):
         methods=SCORE,
         is_ranked=True,
         depends_on_prevalence=False,
+        counts_trials=True,
         undefined_reason="a class is absent",
         curves=("roc",),
     )
@@ -70,6 +74,11 @@ class Ranking(Metric):
         if self.average == "weighted":
             return (values * cases).sum(axis=0) / cases.sum(axis=0)
         return values.mean(axis=0)
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        """Only a perfect order has exact limits: those of as many pairs as the rarer class has."""
+        (low, high), cases = self.traits.bounds, self.count_cases(sample)
+        return [Trials(min(cases), extent=high - low) if cases else Trials()] * len(predictions)
 
     def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
         return label_notices(self, sample.outcome, [model.for_ranking() for model in models])
@@ -175,7 +184,10 @@ class LorenzGini(Expectation):
 
 class AveragePrecision(Ranking):
     traits = Ranking.traits._replace(
-        depends_on_prevalence=True, needs_pooling=True, curves=("precision_recall",)
+        depends_on_prevalence=True,
+        counts_trials=False,
+        needs_pooling=True,
+        curves=("precision_recall",),
     )
 
     def __init__(self, average: str = "macro") -> None:
@@ -221,6 +233,37 @@ class AlongRoc(Ranking):
 class KolmogorovSmirnov(AlongRoc):
     statistic = steps.LARGEST_GAP
     traits = AlongRoc.traits._replace(is_symmetric=True, ignores_reversal=True)
+
+    def held_out(self) -> Metric:
+        return _HeldOutGap().updated(traits=self.traits)
+
+
+class _HeldOutGap(Ranking):
+    """The gap among the units left out, at the cut where it is widest among those drawn."""
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        is_case, levels = self.is_event(sample.outcome), np.arange(1, _CUTS) / _CUTS
+        sums = []
+        for scores in predictions:
+            # Unlike `Steps`, these cuts do not depend on the outcomes of the units left out.
+            cuts = np.unique(np.sort(scores)[(levels * scores.size).astype(np.intp)])
+            band = np.searchsorted(cuts, scores) + np.searchsorted(cuts, scores, "right")
+            band = (np.cumsum(np.bincount(band) > 0) - 1)[band]
+            sums.append(CellSums(2 * band + is_case, sample.unit, sample.mass, 2 * band.max() + 2))
+
+        def gaps(cells: CellSums, batch: Batch) -> Array:
+            below = np.cumsum(cells(batch).reshape(-1, 2, batch.size), axis=0)
+            return below[:, 0] / below[-1, 0] - below[:, 1] / below[-1, 1]
+
+        def evaluate(batch: Batch) -> Array:
+            left_out, lanes, found = batch.left_out(), np.arange(batch.size), []
+            for cells in sums:
+                drawn = gaps(cells, batch)
+                cut = np.abs(drawn).argmax(axis=0)
+                found.append(np.sign(drawn[cut, lanes]) * gaps(cells, left_out)[cut, lanes])
+            return np.array(found)
+
+        return evaluate
 
 
 class PartialAuc(AlongRoc):

@@ -167,7 +167,7 @@ class ErrorQuantile(Derived):
     """The median or, at `alpha` 1, the largest absolute error."""
 
     def __init__(self, alpha: float) -> None:
-        super().__init__(RegressionLoss(), takes_weights=alpha < 1)
+        super().__init__(RegressionLoss(), takes_weights=alpha < 1, is_extreme=alpha == 1)
         self.alpha = alpha
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:

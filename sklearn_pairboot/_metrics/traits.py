@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Hashable
 from typing import Any, Literal, NamedTuple
 
+from .._cohort.outcome import Outcome
 from .._predict.model import PREDICT, PROBABILITY
 
 Direction = Literal["higher", "lower", "target"]
@@ -64,6 +65,14 @@ class Traits(NamedTuple):
     """Of a pair of scorers: what to call the two sides where they score one model."""
 
     depends_on_prevalence: bool = True
+    predicts_losses: bool = False
+    """Whether what `predict` returns depends on the outcome."""
+    counts_trials: bool = False
+    """Whether `trials` may find any."""
+    needs_cases: bool = True
+    """Whether a verdict takes some units of each class, even with exact limits."""
+    is_extreme: bool = False
+    """Whether it is the largest of its rows' values, which no resample can exceed."""
     averages_classes: bool = False
     scores_counts: bool = False
     """Whether a row with a y other than 0 counts as an event."""
@@ -88,6 +97,11 @@ class Traits(NamedTuple):
         if self.guess is not None and n_classes:
             return self.guess[0] + self.guess[1] / n_classes
         return math.nan if self.chance is None else self.chance
+
+    def needs_events(self, outcome: Outcome) -> bool:
+        """Whether events that the sample lacks could move it by more than exact limits allow."""
+        is_covered = outcome.is_binary and (self.counts_trials or self.direction == "target")
+        return self.depends_on_prevalence and self.needs != "nothing" and not is_covered
 
     def negated(self) -> "Traits":
         return self._replace(
@@ -129,4 +143,6 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(["is_clipped", "is_users", "ignores_reversal", "reads_levels"], operator.and_),
     **dict.fromkeys(["is_ranked", "is_replayed", "depends_on_prevalence"], operator.or_),
     **dict.fromkeys(["averages_classes", "scores_counts", "needs_pooling"], operator.or_),
+    **dict.fromkeys(["predicts_losses", "needs_cases", "is_extreme"], operator.or_),
+    "counts_trials": operator.and_,
 }

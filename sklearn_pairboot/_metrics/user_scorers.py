@@ -26,7 +26,7 @@ from .probability import coarsest_epsilon
 from .replay import Replayed
 
 # What holds of a function of scikit-learn's whatever its arguments.
-_OF_KNOWN = ("direction", "is_loss", "needs", "chance", "is_ranked", "is_clipped")
+_OF_KNOWN = ("direction", "is_loss", "needs", "chance", "is_ranked", "is_clipped", "is_extreme")
 
 
 class ReplayedFunction(Replayed):

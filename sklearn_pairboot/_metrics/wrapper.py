@@ -13,6 +13,7 @@ from .._notice import Notice
 from .._predict.model import Model
 from .base import Evaluator, Metric, Usage
 from .traits import Traits
+from .trials import Trials
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Evaluator)
@@ -78,6 +79,16 @@ class Wrapper(Metric):
     def influence(self, sample: Sample, predictions: Sequence[Any]) -> Array:
         shares = self._shares(predictions)
         return np.hstack([part.traits.sign * part.influence(sample, own) for part, own in shares])
+
+    def trials(self, sample: Sample, predictions: Sequence[Any]) -> list[Trials]:
+        shares = self._shares(predictions)
+        return [each for part, own in shares for each in part.signed_trials(sample, own)]
+
+    def held_out(self) -> Metric | None:
+        parts = [part.held_out() for part in self.parts]
+        if not any(parts):
+            return None
+        return self.updated(parts=[new or old for new, old in zip(parts, self.parts, strict=True)])
 
     def count_cases(self, sample: Sample) -> tuple[int, int] | None:
         return self._thinnest(sample).count_cases(sample)

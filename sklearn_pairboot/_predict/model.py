@@ -27,6 +27,8 @@ class Readings:
     scores: Array | None = None
     scored_class: int | None = None
     """Whose score `scores` is, where it is one column."""
+    risks: tuple[Array, int | None] | None = None
+    """The same two, of the last scores that were known to be probabilities."""
     labels: Array | None = None
     values: Array | None = None
 
@@ -84,6 +86,8 @@ class Model(Memo, ABC):
         if are_probabilities and tuple(methods) == PROBABILITY:
             self.check_probabilities(scores, must_sum_to_one=not outcome.is_multilabel)
         self.readings.scores, self.readings.scored_class = scores, positive
+        if are_probabilities:
+            self.readings.risks = scores, positive
         return scores
 
     def for_ranking(self) -> "Model":

@@ -73,10 +73,9 @@ class RefitStudy(Study):
     def is_supported(self) -> Array:
         return super().is_supported & (self.scheme.tested_units >= FEWEST_UNITS)[:, None]
 
-    @property
-    def can_rank(self) -> Array:
+    def can_rank(self, method: str) -> Array:
         # A procedure that learns the reverse of y is not misread but bad, and must not be chosen.
-        return np.broadcast_to(self.is_supported[:, :, None], self.can_judge.shape)
+        return np.broadcast_to(self.has_enough(method)[:, :, None], self.is_trusted.shape)
 
 
 def run_refit(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._notice import figure
+from .._notice import WHOLE_COHORT, figure
 from .._result.table import grouped
 from .blocks import Table, shortened, table
 from .cohort import horizon_rows
@@ -11,8 +11,8 @@ from .wording import amount, counted, listing, number, quoted, short
 
 _LINEAR = "linear interpolation between order statistics (Hyndman and Fan's type 7)"
 _INTERVALS = {
-    "auto": "percentiles of the replicates, widened for few units or events and heavy tails (this "
-    "package's own adaptation of Hesterberg's expanded percentile interval)",
+    "auto": "percentiles of the replicates, widened where the data call for it (this package's own "
+    "adaptation of Hesterberg's expanded percentile interval)",
     "percentile": "percentiles of the replicates",
     "basic": "percentiles of the replicates, reflected about the estimate",
     "bca": "bias-corrected and accelerated percentiles",
@@ -48,6 +48,8 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
     yield "Resamples", "; ".join([f"{design.n_resamples:,}", *_undefined(say)])
     named = f"{settings.interval_name(of_difference=True)}, two-sided, method={settings.method!r}"
     yield "Interval", f"{named}: {design.interval or _INTERVALS[settings.method]}"
+    if widened := _widenings(say):
+        yield "Widened for", widened
     if len(result.tables.results) > 1:
         yield "Adjustment", _adjustment(say)
     for name, metric in result.metrics.items():
@@ -102,7 +104,40 @@ def _resampling(say: Voice) -> str:
         f"{amount(design.test_rows)} test rows, with {units} redrawn on each side",
     } | dict.fromkeys(_BAGGED, f"fits on {units} drawn with replacement, scored on those left out")
     strata = f", within {design.n_strata:,} strata of fixed size" * (design.n_strata > 1)
-    return f"{ways.get(design.resampling, design.resampling)}{strata}; the same for every model"
+    shared = listing(_also_shared(say))
+    shared = shared and f"; the default interval also allows for what rows share {shared}"
+    way = ways.get(design.resampling, design.resampling)
+    return f"{way}{strata}; the same for every model{shared}"
+
+
+def _also_shared(say: Voice) -> list[str]:
+    design = say.result.design
+    ways = {
+        f"within {amount(design.n_crossed_groups)} crossing groups": design.n_crossed_groups,
+        f"through {amount(design.n_periods)} periods of time": (design.n_periods or 0) > 1,
+    }
+    return [way for way, is_so in ways.items() if is_so and say.result.settings.method == "auto"]
+
+
+def _widenings(say: Voice) -> str:
+    """The parts of the default interval that bear on the verdicts, and by how much at most."""
+    result, said = say.result, []
+    rows = [
+        row
+        for row in result.tables.widenings
+        if row["quantity"] == "difference" or not result.challengers or say.metric(row).has_status
+    ]
+    for part, own in grouped(rows, "part").items():
+        overall = [row for row in own if row["segment"] == WHOLE_COHORT]
+        where = [say.names[metric] for metric in grouped(overall, "metric")]
+        n_segments = len(grouped(own, "segment")) - bool(overall)
+        places = [listing(where)] * bool(where) + [counted(n_segments, "segment")] * bool(
+            n_segments
+        )
+        factor = max((row["factor"] or 0 for row in overall or own), default=0)
+        size = f"up to {factor:.2f} times as wide{' overall' * bool(overall and n_segments)}"
+        said.append(f"{part} ({'; '.join(places + [size] * (factor > 1))})")
+    return ", ".join(said)
 
 
 def _undefined(say: Voice) -> Iterator[str]:
@@ -137,15 +172,20 @@ def limits(say: Voice) -> list[str]:
         f"Dependence between {say.unit}s, which were resampled as independent. If they share a "
         "subject or a day, the intervals may be too narrow."
     )
+    if _also_shared(say):
+        dependence = {}
+        independence = "Dependence that the groups and dates given do not describe."
     unset = [result.run_of(k) for k, m in result.metrics.items() if not m.margin and m.can_be_won]
     unset = [short(say.names[key]) for key in dict.fromkeys(unset)]
     is_censored, has_fixed = result.outcome.kind == "censored", design.frozen or not design.refit
+    is_timed = (design.n_periods or 0) > 1 and result.settings.method == "auto"
     applies = {
         "One fitted model, which may do better or worse than its procedure. Nor are choices that "
         "were made on these data outside the refitted steps covered.": design.is_refitted,
         "Training variability of the models held fixed. If these rows helped to train, tune or "
         "choose one, or its predictions are out-of-fold, the intervals claim too much.": has_fixed,
-        "Drift. The result need not hold in another period or population.": True,
+        "Drift. The result need not hold in another period or population.": not is_timed,
+        "Drift that is too slow to show within these dates, and other populations.": is_timed,
         dependence.get(design.resampling, independence): True,
         "Anything beyond the horizons or follow-up. Censoring is assumed to be independent of the "
         "outcome, given what the censoring model uses.": is_censored,

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from .._cohort.cohort import Cohort, Sample
-from .._cohort.dates import calendar_periods, instants
+from .._cohort.dates import calendar_periods, natural_periods
+from .._cohort.groups import lies_within
 from .._counts import LANES, Array, Batch, empty_blocks
 from .._jit import kernel
 from .schemes import Purpose, Scheme, stream
 
 _FEWEST_BLOCKS = 5
-_MOST = 0.8  # a series may pause for nights and weekends
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,11 @@ class Blocks:
         else:
             raise ValueError(f"Blocks(period={self.period!r}) cuts dates, so fit needs dates too.")
         n_periods = int(period.max()) + 1
-        if cohort.unit_name == "group":
-            period_of_group = np.empty(cohort.n_units, dtype=period.dtype)
-            period_of_group[sample.unit] = period
-            if (spans := period_of_group[sample.unit] != period).any():
-                raise ValueError(
-                    f"groups has a group that spans several dates (first: in row {spans.argmax()})"
-                    ", so blocks of dates would split it. Resample either groups or Blocks."
-                )
+        if not all(lies_within(g, period) for g in (sample.unit, cohort.crossed) if g is not None):
+            raise ValueError(
+                "groups has a group that spans several dates, so blocks of dates would split it. "
+                "Leave resampling out: with dates, the default interval allows for both."
+            )
         self._check_length(n_periods)
         return replace(
             cohort,
@@ -73,16 +70,16 @@ class Blocks:
             n_units=n_periods,
             unit_name="row" if cohort.dates is None else "date",
             stratum=np.zeros(n_periods, dtype=np.uint8),
+            crossed=None,
+            period=period,
         )
 
     def _periods(self, dates: pd.DatetimeIndex) -> Array:
         if self.period is not None:
             return calendar_periods(dates, self.period, f"Blocks(period={self.period!r})")[0]
-        codes, distinct = pd.factorize(dates, sort=True)
-        stamps = pd.DatetimeIndex(distinct)
-        if self.length != 1 and _is_regular(instants(stamps), np.bincount(codes)):
-            return codes
-        return calendar_periods(stamps, "D", "Blocks")[0][codes]
+        if self.length == 1:
+            return calendar_periods(dates, "D", "Blocks")[0]
+        return natural_periods(dates)
 
     def _check_length(self, n_periods: int) -> None:
         advice = "For periods shorter than a day, name them, as in Blocks(period='h')."
@@ -96,17 +93,6 @@ class Blocks:
                 f"The length of Blocks must be a whole number from 1 to {n_periods // 2}, half of "
                 f"the {n_periods} periods; got {self.length!r}. {advice}"
             )
-
-
-def _is_regular(stamps: Array, n_rows: Array) -> bool:
-    """Whether increasing `stamps`, which hold `n_rows` each, are a series and not a log."""
-    gaps = np.diff(stamps)
-    if not gaps.size or np.mean(gaps == gaps.min()) < _MOST:
-        return False
-    # A busy log fills every second or minute too, but with a varying number of rows.
-    return bool(
-        gaps.min() >= np.timedelta64(1, "h") or np.bincount(n_rows).max() >= _MOST * gaps.size
-    )
 
 
 def blocks_spanned(periods: Array, length: int, n_periods: int) -> float:

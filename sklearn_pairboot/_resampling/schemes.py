@@ -42,6 +42,8 @@ class Purpose(IntEnum):
     MODEL_SEEDS = 4
     NO_INFORMATION = 5
     GLOBAL_STATE = 6
+    CROSSED_PARTS = 10
+    HALVES = 11
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:

@@ -186,7 +186,7 @@ def _metric(metric: Fields) -> MetricInfo:
 
 
 def _design(design: Fields, has_percentile_ends: bool) -> Design:
-    counts = ("block_length", "training_rows", "test_rows")
+    counts = ("n_periods", "n_crossed_groups", "block_length", "training_rows", "test_rows")
     facts: dict[str, Any] = {key: design.take(key, int, default=None) for key in counts}
     facts |= {
         key: design.take(key, str, default=None) for key in ("question", "interval", "period")
@@ -224,7 +224,9 @@ def _rows(rows: list[Fields], columns: Mapping[str, Kind]) -> list[dict[str, Any
 
 def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
     columns = COLUMNS | {"results": COLUMNS["results"] | (MARGIN_COLUMNS if has_margins else {})}
-    given = {name: report.objects(name) for name in Tables._fields if name != "variance"}
+    required = [name for name in Tables._fields if name not in ("variance", "widenings")]
+    given = {name: report.objects(name) for name in required}
+    given["widenings"] = report.objects("widenings", ())
     given["variance"] = design.objects("variance_parts", ())
     if any("curve" in row.left for row in given["metric_support"]):
         columns["metric_support"] = columns["metric_support"] | HORIZON_COLUMNS

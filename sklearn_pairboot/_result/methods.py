@@ -65,6 +65,7 @@ class ResultMethods:
     support_ = _frame_of("support")
     metric_support_ = _frame_of("metric_support")
     undefined_ = _frame_of("undefined")
+    widenings_ = _frame_of("widenings")
 
     @property
     def variance_(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ _WORDS = {
     "censored_on_entry": "paths that end on entering a state",
     "different_metrics": "scorers that measure different things",
     "estimate_outside_interval": "an estimate outside its interval",
+    "extreme_value": "an extreme value",
     "fit_warning": "warnings in training",
     "monte_carlo_error": "sensitivity to the seed",
     "not_significant_after_adjustment": "verdicts that adjustment removes",
@@ -27,7 +28,13 @@ _WORDS = {
 }
 _SIDES = ("baseline", "challenger", "model")
 _OF_A_MODEL = ("reversed_scores", "swapped_classes", "totals_for_rates")
-_OF_A_PLACE = ("strong_dependence", "few_blocks", "few_test_units", "few_resamples")
+_OF_A_PLACE = (
+    "extreme_value",
+    "strong_dependence",  # in reports of release 0.1.0
+    "few_blocks",
+    "few_test_units",
+    "few_resamples",
+)
 
 
 def in_words(code: str) -> str:

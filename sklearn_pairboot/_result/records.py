@@ -39,6 +39,8 @@ class Design(Record):
         "out-of-bag" or ".632+".
     block_length, period : int and str, or None
         With ``Blocks``, the periods in a block, and their pandas name if one was given.
+    n_periods, n_crossed_groups : int or None
+        Where the default interval allows for time, or for a second grouping: how many there are.
     question, interval : str or None
         With `refit`, sentences for people: what is answered, and how the interval was made.
     refitted, frozen : tuple of str or None
@@ -58,6 +60,8 @@ class Design(Record):
     resampling: str
     block_length: int | None = None
     period: str | None = None
+    n_periods: int | None = None
+    n_crossed_groups: int | None = None
     question: str | None = None
     interval: str | None = None
     training_rows: int | None = None

@@ -67,6 +67,7 @@ COLUMNS = {
     "variance": _columns(
         (_TEXT, "segment metric challenger"), (_NUMBER, "training_variance test_variance")
     ),
+    "widenings": _columns((_TEXT, "segment metric model quantity part"), (_NUMBER, "factor")),
     "diagnostics": _columns((_TEXT, "code segment"), (_REMARK, "metric"), (_TEXT, "message")),
 }
 MARGIN_COLUMNS = _columns((_FLAG, "non_inferior equivalent beats_margin"))
@@ -166,6 +167,7 @@ class Tables(NamedTuple):
     metric_support: ResultTable = _empty("metric_support")
     undefined: ResultTable = _empty("undefined")
     variance: ResultTable = _empty("variance")
+    widenings: ResultTable = _empty("widenings")
 
     @classmethod
     def of(cls, **columns: Mapping[str, Any]) -> "Tables":

@@ -11,7 +11,7 @@ from .._counts import Array
 from .._findings.study import Study
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import Evidence
-from .._inference.layout import SIGN_OF_GAIN, Columns, Layout
+from .._inference.layout import SIGN_OF_GAIN, Layout
 from .._inference.options import Margins
 from .._inference.tables import gain_interval, is_reliable
 from .._result.records import Settings
@@ -48,11 +48,8 @@ class Contest:
     def _compare(self, pairs: list[tuple[int, int]]) -> tuple[Estimates, Array]:
         """Simultaneous intervals of (model, reference) pairs, and which can carry a statement."""
         every = replace(self.layout, segments=self.layout.segments[:1]).differences(pairs)
-        kept = every.measure == self.measure
-        columns = Columns(
-            lambda values: every.of(values[..., :1, :, :])[..., kept],
-            *(np.asarray(part)[kept] for part in every[1:]),
-        )
+        overall = every._replace(of=lambda values: every.of(values[..., :1, :, :]))
+        columns = overall.where(every.measure == self.measure)
         scale = score_scale(self.evidence, self.layout, columns)
         found = estimate(
             self.evidence, columns, scale, self.method, self.alpha, tested=True, simultaneous=True
@@ -109,7 +106,7 @@ def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:
         )
     method, alpha, _ = settings
     return Contest(
-        study.evidence_for(method), study.layout, position, study.can_rank, method, alpha
+        study.evidence_for(method), study.layout, position, study.can_rank(method), method, alpha
     )
 
 

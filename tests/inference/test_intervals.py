@@ -124,25 +124,14 @@ def test_bca_has_finite_limits_where_the_jackknife_is_degenerate(scoring, errors
 
 
 def test_a_score_near_its_bound_reaches_as_far_as_on_the_logit_scale():
-    y = np.arange(80) % 2
-    predicted = np.where(np.arange(80) < 8, 1 - y, y)
+    y = np.arange(100) % 2
+    predicted = np.where(np.arange(100) < 10, 1 - y, y)
     comparison = compare({"m": predicted}, y, scoring="accuracy")
-    squares = 79 / 80 * (((predicted == y) - 0.9) / 79) ** 2
-    freedom = 2 * squares.sum() ** 2 / ((squares**2).sum() - squares.sum() ** 2 / 80)
-    reach = np.sqrt(80 / 79) * stats.t.ppf(0.975, freedom) * comparison.scores_.std_error.item()
-    bias = comparison.replicates_.mean() - 0.9
-    assert comparison.scores_.ci_low.item() == approx(expit(logit(0.9) - reach / 0.09) - bias)
+    squares = 99 / 100 * (((predicted == y) - 0.9) / 99) ** 2
+    freedom = 2 * squares.sum() ** 2 / ((squares**2).sum() - squares.sum() ** 2 / 100)
+    reach = np.sqrt(100 / 99) * stats.t.ppf(0.975, freedom) * comparison.scores_.std_error.item()
+    assert comparison.scores_.ci_low.item() == approx(expit(logit(0.9) - reach / 0.09))
     assert comparison.scores_.ci_high.item() > expit(logit(0.9) + reach / (0.9 * 0.1))
-
-
-def test_rare_events_limit_the_degrees_of_freedom():
-    rng = np.random.default_rng(0)
-    y = np.arange(400) < 6
-    X = {"a": np.full(400, 0.2), "b": rng.uniform(0.1, 0.3, 400)}
-    as_brier = compare(X, y, scoring="brier_score").results_
-    as_losses = compare({k: (p - y) ** 2 for k, p in X.items()}, scoring="mean_loss").results_
-    assert as_brier.std_error.item() == approx(as_losses.std_error.item())
-    assert np.ptp(ends(as_brier)) > 1.2 * np.ptp(ends(as_losses))
 
 
 def test_intervals_stay_within_the_range_of_the_metric():

@@ -123,9 +123,13 @@ def test_the_interval_is_that_of_the_values_per_query(design):
     assert_allclose(found.replicates_, expected.replicates_)
     assert_allclose(found.winner_score()[1:], expected.winner_score()[1:], atol=1e-12)
     ends = ["ci_low", "ci_high"]
-    assert_allclose(found.scores_[ends], expected.scores_[ends])
-    # In a difference, few groups without an event also limit the degrees of freedom.
-    assert_allclose(found.results_[ends], expected.results_[ends], atol=0.03)
+    if design == "blocks":  # the default also weighs each period by its rows
+        found, expected = (c.confidence_interval(method="bca") for c in (found, expected))
+        assert_allclose(found[ends], expected[ends])
+    else:
+        assert_allclose(found.scores_[ends], expected.scores_[ends])
+        # In a difference, the rows also show that events are rare.
+        assert_allclose(found.results_[ends], expected.results_[ends], atol=0.03)
 
 
 @pytest.mark.parametrize(

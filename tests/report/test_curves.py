@@ -280,3 +280,27 @@ def test_ordered_grades_have_the_curve_of_their_ranks(kind):
         for column in (grades, grades.codes / 4)
     )
     assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("design", ["dates", "groups"])
+def test_bands_allow_for_what_rows_share(design):
+    rng = np.random.default_rng(0)
+    day, branch = np.divmod(np.arange(40 * 50), 40)
+    y = rng.random(day.size) < 0.4
+    score = y * (1 + rng.normal(size=50)[day]) + rng.normal(size=day.size)
+    given = np.datetime64("2024-01-01") + day if design == "dates" else [branch, day]
+    widths = []
+    for options in ({}, {design: given}, {"groups": day}):
+        x, _, low, high = curve(compare({"new": score}, y, scoring="roc_auc", **options), "roc")
+        widths.append((high - low)[x == 0.5].item())
+    assert widths[0] < 0.6 * widths[1]
+    assert 0.9 < widths[1] / widths[2] < 1.6
+
+
+def test_a_lorenz_band_allows_for_a_large_claim_among_the_low_risks():
+    risk = np.linspace(0.1, 3, 2000)
+    cost = np.zeros(2000)
+    cost[np.linspace(500, 1999, 20).astype(int)] = 1.4 ** np.arange(20)
+    x, height, _, high = curve(compare({"new": risk}, cost, scoring="lorenz_gini"), "lorenz")
+    expected = risk[:400].sum() / risk.sum()
+    assert height[x == 0.2] == 0 < expected < high[x == 0.2]

@@ -72,14 +72,16 @@ def test_a_window_of_under_three_blocks_gets_no_verdict():
     assert comparison.diagnostics_.query("code == 'few_blocks'").segment.item() == "by=True"
 
 
-def test_a_drifting_series_gets_no_verdict():
-    noise = np.random.default_rng(0).normal(size=120)
-    steady, drifting = (
-        compare({"a": 0 * noise, "b": 50 + series}, scoring="mean_loss", resampling=Blocks())
-        for series in (noise, noise.cumsum())
+def test_a_drifting_series_is_judged_by_how_far_it_may_drift():
+    walk = np.random.default_rng(0).normal(size=120).cumsum()
+    walk -= walk.mean()
+    near, far = (
+        compare({"a": 0 * walk, "b": gap + walk}, scoring="mean_loss", resampling=Blocks())
+        for gap in (walk.std(), 10 * walk.std())
     )
-    assert (steady.results_.verdict[0], drifting.results_.verdict[0]) == ("worse", "none")
-    assert "strong_dependence" in codes(drifting)
+    assert near.confidence_interval(method="percentile").verdict.item() == "worse"
+    assert (near.results_.verdict.item(), far.results_.verdict.item()) == ("unresolved", "worse")
+    assert "time" in set(near.widenings_.part)
 
 
 @pytest.mark.parametrize(

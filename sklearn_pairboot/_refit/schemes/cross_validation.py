@@ -10,16 +10,8 @@ from scipy.special import stdtrit
 from ..._cohort.cohort import Cohort
 from ..._cohort.support import strata_fix_outcome
 from ..._counts import Array
-from ..._inference.layout import Columns, Layout
-from ..._inference.refit import (
-    Drifting,
-    Refitted,
-    changes,
-    defined_mean,
-    n_defined,
-    other_folds,
-    weakness,
-)
+from ..._inference.layout import Columns, Layout, changes
+from ..._inference.refit import Drifting, Refitted, defined_mean, n_defined, other_folds, weakness
 from ..._inference.rules import Rule, standard_deviation
 from ..._notice import Notice, figure
 from ..._resampling.schemes import Purpose, stream

@@ -16,16 +16,8 @@ from ..._arguments.options import check_tails
 from ..._cohort.cohort import Cohort
 from ..._counts import Array
 from ..._inference.evidence import FEWEST_RESAMPLES
-from ..._inference.layout import SIGN_OF_GAIN, Columns, Layout
-from ..._inference.refit import (
-    FEWEST_REFITS,
-    Drifting,
-    Refitted,
-    changes,
-    defined_mean,
-    n_defined,
-    weakness,
-)
+from ..._inference.layout import SIGN_OF_GAIN, Columns, Layout, changes
+from ..._inference.refit import FEWEST_REFITS, Drifting, Refitted, defined_mean, n_defined, weakness
 from ..._inference.rules import Alpha, Percentile, Rule, standard_deviation
 from ..._metrics.base import Metric
 from ..._resampling.schemes import Bootstrap, Given, Purpose, Scheme, stream

@@ -1,0 +1,97 @@
+"""Which parts of the default interval a frozen comparison needs, and what they need of its rows."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._cohort.cohort import Cohort
+from .._counts import Array
+from .._inference.allowances import Allowance
+from .._inference.optimism import Optimism
+from .._inference.proportions import ExactLimits
+from .._inference.refit import defined_mean
+from .._metrics.grid import segment_predictions
+from .._metrics.trials import Trials
+from .._predict.model import Model
+from .._resampling.schemes import Scheme
+from .dependence import crossed_allowance, time_allowance
+from .rare import expectations, large_events, may_be_rare, rare_allowance, with_events
+from .rescoring import Rescoring
+
+_HELD_OUT_RESAMPLES = 512  # their mean is then uncertain by 6% of a standard error
+
+
+def exact_allowance(
+    rescoring: Rescoring, cohort: Cohort, n_measures: int, twin: Array
+) -> list[ExactLimits]:
+    """For the metrics that count trials, if there are any."""
+    chosen = [m for m, metric in enumerate(rescoring.metrics) if metric.traits.counts_trials]
+    if not chosen:
+        return []
+    found = np.full(
+        (len(cohort.samples), n_measures, rescoring.n_scores, len(Trials._fields)), np.nan
+    )
+    for s, sample in enumerate(cohort.samples):
+        given: Sequence[Sequence[Any]] = [rescoring.predictions[m] for m in chosen]
+        given = segment_predictions(given, rescoring.segments[s - 1]) if s else given
+        for m, predictions in zip(chosen, given, strict=True):
+            with np.errstate(all="ignore"):
+                found[s, m] = rescoring.metrics[m].signed_trials(sample, predictions)
+    units, rows, extent, is_proportion = np.moveaxis(found, -1, 0)
+    return [] if np.isnan(units).all() else [ExactLimits(units, rows, extent, is_proportion, twin)]
+
+
+def rare_allowances(
+    rescoring: Rescoring, centre: Array, models: Sequence[Model]
+) -> list[Allowance]:
+    """For the metrics that one more event may move far, if events are rare or large."""
+    sample = rescoring.sample
+    chosen = [
+        m
+        for m, metric in enumerate(rescoring.metrics)
+        if metric.traits.needs_events(sample.outcome)
+    ]
+    if not chosen or not may_be_rare(sample, rescoring.segments):
+        return []
+    if (events := large_events(sample, expectations(models, sample.outcome))) is None:
+        return []
+    changed = {m: with_events(rescoring.metrics[m], models, events) for m in chosen}
+    return rare_allowance(rescoring, centre, events, changed)
+
+
+def optimism_allowance(
+    rescoring: Rescoring, centre: Array, replicates: Array, scheme: Scheme
+) -> list[Optimism]:
+    """For maxima and users' scorers, if there are any."""
+    held_out = {m: own for m, metric in enumerate(rescoring.metrics) if (own := metric.held_out())}
+    users = [m for m, metric in enumerate(rescoring.metrics) if metric.traits.is_users]
+    if not held_out and not users:
+        return []
+    measured, shown = np.zeros((2, *centre.shape))
+    shown[:, users] = defined_mean(replicates[:, :, users]) - centre[:, users]
+    if chosen := list(held_out):
+        first = copy.copy(scheme)
+        first.size = min(scheme.size, _HELD_OUT_RESAMPLES)
+        predictions = [rescoring.predictions[m] for m in chosen]
+        again = replace(rescoring, metrics=list(held_out.values()), predictions=predictions)
+        measured[:, chosen] = centre[:, chosen] - defined_mean(again.by_segment(first))
+    return [Optimism(centre, np.nan_to_num(measured), np.nan_to_num(shown), len(replicates))]
+
+
+def dependence_allowances(
+    rescoring: Rescoring, centre: Array, cohort: Cohort, rows: Array | slice, *, in_blocks: bool
+) -> list[Allowance]:
+    """For a second grouping and for time, where the cohort, of which these are `rows`, has them."""
+    found: list[Allowance] = []
+    if cohort.crossed is not None:
+        found.append(crossed_allowance(rescoring, cohort.crossed[rows]))
+    if cohort.period is not None:
+        is_plain = not cohort.stratum.any()
+        period = cohort.period[rows]
+        found.append(
+            time_allowance(rescoring, centre, period, has_units=not in_blocks, is_plain=is_plain)
+        )
+    return found

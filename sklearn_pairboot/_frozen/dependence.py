@@ -1,0 +1,80 @@
+"""What rows share beyond their units: their period, or a second grouping."""
+
+import numpy as np
+
+from .._cohort.groups import cells, lies_within
+from .._counts import Array
+from .._inference.crossed import Crossed
+from .._inference.drift import BANDS, MOST_RUNS, Time
+from .._resampling.halves import Halves
+from .._resampling.jackknife import Jackknife
+from .._resampling.schemes import Purpose, stream
+from .rescoring import Rescoring
+
+_MOST_DELETIONS = 384  # a variance is then uncertain by 7%
+_DRAWS_PER_BAND = 128
+
+
+def crossed_allowance(rescoring: Rescoring, second: Array) -> Crossed:
+    """`second` is each row's group in the grouping that crosses the units."""
+    generator = stream(rescoring.seed, Purpose.CROSSED_PARTS)
+
+    def deleted(rows: Array, group: Array) -> Array | None:
+        rank, n_groups = _ranks(group[rows], rescoring.sample.mass[rows])
+        if n_groups < 2:
+            return None
+        n_parts = min(n_groups, _MOST_DELETIONS)
+        part = (generator.permutation(n_groups) % n_parts)[rank]
+        return rescoring.regrouped(rows, part, [Jackknife.contiguous(*[n_parts] * 3)])[0]
+
+    groupings = second, cells(rescoring.sample.unit, second)
+    return Crossed(
+        *(rescoring.stacked(deleted(rows, group) for rows in rescoring.rows) for group in groupings)
+    )
+
+
+def time_allowance(
+    rescoring: Rescoring, centre: Array, period: Array, *, has_units: bool, is_plain: bool
+) -> Time:
+    """`period` numbers each row's in time order, and `centre` holds each segment's scores.
+
+    `is_plain` says that the base's standard error is that of units drawn without strata.
+    """
+    unit, mass = rescoring.sample.unit, rescoring.sample.mass
+    needs_chance = has_units and not (is_plain and lies_within(unit, period))
+    terms: list[Array | None] = [None] * len(rescoring.rows)
+    chance, n_runs = terms.copy(), np.zeros(len(terms), dtype=np.intp)
+    for s, rows in enumerate(rescoring.rows):
+        rank, n_periods = _ranks(period[rows], mass[rows])
+        n_runs[s] = n = min(n_periods, MOST_RUNS)
+        if n < 2:
+            continue
+        run = rank * n // n_periods
+        if needs_chance:
+            cell = cells(unit[rows], run)
+            first = np.unique(cell, return_index=True)[1]
+            halves = Halves(unit[rows][first], run[first], _waves(n), rescoring.seed)
+            deletions = Jackknife(run[first], np.array([n]), np.array([n]))
+            without, chance[s] = rescoring.regrouped(rows, cell, [deletions, halves])
+        else:
+            (without,) = rescoring.regrouped(rows, run, [Jackknife.contiguous(n, n, n)])
+        # This makes their variance right on average, also where one run holds most of the weight.
+        share = np.bincount(run, mass[rows]) / mass[rows].sum()
+        terms[s] = (centre[s] - without) * np.sqrt((1 - share) * (n - 1) / n)[:, None, None]
+    arranged = rescoring.arrange(centre)
+    drawn = rescoring.stacked(chance) - arranged if needs_chance else None
+    return Time(arranged, rescoring.stacked(terms), n_runs, has_units, drawn)
+
+
+def _ranks(codes: Array, mass: Array) -> tuple[Array, int]:
+    """Number in order the codes that have weight; a row without any joins a neighbour."""
+    is_present = np.bincount(codes, mass) > 0
+    return np.maximum(np.cumsum(is_present) - 1, 0)[codes], int(is_present.sum())
+
+
+def _waves(n_runs: int) -> Array:
+    """By run and draw, the sign of a cosine. The draws go through each band's cosines in turn."""
+    ends = np.minimum([0, *BANDS], n_runs - 1)
+    position = np.arange(_DRAWS_PER_BAND) / _DRAWS_PER_BAND
+    order = (ends[:-1, None] + 1 + position * np.diff(ends)[:, None]).astype(np.intp).ravel()
+    return np.cos(np.pi * np.outer(np.arange(n_runs) + 0.5, order) / n_runs) > 0

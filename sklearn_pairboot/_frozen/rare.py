@@ -1,0 +1,189 @@
+"""What one more event, or one more large claim, would do to each score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._cohort.cohort import Sample
+from .._cohort.outcome import Outcome
+from .._counts import Array
+from .._inference.allowances import Allowance
+from .._inference.rare import RareOutcomes
+from .._metrics.base import Metric
+from .._predict.model import Model
+from .._resampling.schemes import Given
+from .rescoring import Rescoring
+
+_ROWS = 255  # with the sample as it is, four blocks
+_RARE_CLASS = 0.25
+_HEAVY_KURTOSIS, _HEAVY_SPREAD = 10, 1.1  # an exponential distribution has 9 and 1
+_NEGLIGIBLE = 0.01  # of the outcome's variation, for one event
+
+
+@dataclass
+class LargeEvents:
+    """The events that a sample with a rare class, or with heavy-tailed amounts, could have held.
+
+    Attributes
+    ----------
+    outcome : Outcome
+        One in every row.
+    expected : ndarray of shape (n_models, n_rows)
+        How much each model expects of each row.
+    variation : ndarray of shape (n_rows,)
+        What each row adds to the outcome's, as a share of the most that one does.
+    """
+
+    outcome: Outcome
+    expected: Array
+    variation: Array
+
+    def take(self, rows: Array) -> "LargeEvents":
+        """Those of some of the rows, as large as the whole sample allows."""
+        return LargeEvents(self.outcome.take(rows), self.expected[:, rows], self.variation[rows])
+
+    def donors(self, rows: Array) -> Array | None:
+        """Equally likely rows for one more among `rows`; None if it would hardly matter."""
+        rows = rows[self.expected[0, rows] > 0]  # those with weight
+        expected = self.expected[:, rows]
+        if _NEGLIGIBLE * self.variation[rows].sum() > 1 or not rows.size:
+            return None
+        # Evenly spread along the disagreement of two models, whichever is the baseline.
+        first, *_, last = sorted([*expected, *expected], key=np.ndarray.tobytes)
+        order = np.lexsort([first, last / first])
+        total = np.cumsum(expected.mean(axis=0)[order])
+        return rows[order[np.searchsorted(total, (np.arange(_ROWS) + 0.5) / _ROWS * total[-1])]]
+
+
+def may_be_rare(sample: Sample, segments: Sequence[Array]) -> bool:
+    """Whether, to judge by y alone, one event may matter in the sample or in one of `segments`."""
+    outcome = sample.outcome
+    if type(outcome) is not Outcome or outcome.values.ndim > 1:
+        return False
+    if outcome.is_binary:
+        is_event = _is_rarer(outcome)
+        counts = [np.count_nonzero(own) for own in [is_event, *(is_event[s] for s in segments)]]
+        return bool(counts[0] < _RARE_CLASS * sample.n_rows and _NEGLIGIBLE * min(counts) <= 1)
+    is_amount = outcome.values.dtype.kind in "iuf" and outcome.classes is None
+    return is_amount and outcome.values.min() >= 0 and _is_heavy(outcome.numbers * sample.mass)
+
+
+def expectations(models: Sequence[Model], outcome: Outcome) -> Array:
+    """By model, what the metrics have read as each row's amount or its risk of the rarer class.
+
+    That is 1 throughout where they have read no such thing.
+    """
+    found = np.ones((len(models), len(outcome.values)))
+    for own, model in zip(found, models, strict=True):
+        read = model.readings
+        scored = read.risks or (read.scores, read.scored_class)
+        values, of_class = (read.values, 1) if scored[0] is None else scored
+        if values is None or values.ndim > 1:
+            continue
+        if not outcome.is_binary:
+            own[:] = values
+        elif values.min() >= 0 and values.max() <= 1:
+            own[:] = values if of_class == _rarer(outcome) else 1 - values
+    return found
+
+
+@np.errstate(all="ignore")
+def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
+    """For a sample that `may_be_rare`. None if the predictions account for its heavy tail."""
+    outcome, mass = sample.outcome, sample.mass
+    # A linear model may expect less than nothing.
+    floor = 1e-3 * np.abs(expected).mean(axis=1, keepdims=True) + np.finfo(float).tiny
+    expected = np.maximum(expected, floor)
+    if outcome.is_binary:
+        if not (is_event := _is_rarer(outcome)).any():
+            return None
+        event = outcome.take(np.full(sample.n_rows, is_event.argmax()))
+        event = replace(event, is_weightless=outcome.is_weightless)
+        return LargeEvents(event, expected * (mass > 0), is_event.astype(np.float64))
+    largest = (outcome.numbers * mass).max()
+    totals, expected = outcome.numbers * mass / largest, expected * mass
+    expected *= totals.sum() / expected.sum(axis=1, keepdims=True)
+    best = expected[np.argmin(np.square(totals - expected).sum(axis=1))]
+    excess, ratio = totals - best, (totals / best)[mass > 0]
+    if not _is_heavy(ratio):
+        return None
+    # No larger than the largest seen: in all, above what was expected, or as a multiple of that.
+    amount = np.minimum(np.minimum(best + excess.max(), best * ratio.max()), 1)
+    event = replace(outcome, values=np.where(mass > 0, amount * largest / mass, 1.0))
+    return LargeEvents(event, expected, np.square(excess / excess.max()))
+
+
+def with_events(metric: Metric, models: Sequence[Model], events: LargeEvents) -> list[Any] | None:
+    """The metric's predictions beside those events; None if they do not depend on the outcome."""
+    if not metric.traits.predicts_losses:
+        return None
+    with np.errstate(all="ignore"):
+        return metric.predict_all([model.snapshot() for model in models], events.outcome)
+
+
+def rare_allowance(
+    rescoring: Rescoring,
+    centre: Array,
+    events: LargeEvents | None,
+    chosen: dict[int, list[Any] | None],
+) -> list[Allowance]:
+    """`chosen` has the position of each metric that needs it, and its `with_events`."""
+    if events is None:
+        return []
+    sample, every = rescoring.sample, np.arange(rescoring.sample.n_rows)
+    # Each row, and then each row again with an event.
+    twice = sample.take(np.tile(every, 2))
+    outcome = replace(
+        twice.outcome,
+        values=np.concatenate([sample.outcome.values, events.outcome.values]),
+        codes=_joined(sample.outcome.codes, events.outcome.codes),
+    )
+    twice = replace(twice, outcome=outcome)
+    metrics = [rescoring.metrics[m] for m in chosen]
+    additions = Given([[0], *([0, j] for j in range(1, _ROWS + 1))], _ROWS + 1, "row")
+    effects = np.zeros((_ROWS, *centre.shape))
+    for s, rows in enumerate(rescoring.rows):
+        if (donors := events.donors(rows)) is None:
+            continue
+        unit = np.concatenate([np.zeros(rows.size), np.arange(1, _ROWS + 1)]).astype(np.uint32)
+        added = replace(twice.take(np.concatenate([rows, every.size + donors])), unit=unit)
+        predictions = [
+            [
+                own[np.concatenate([rows, donors])]
+                if changed is None
+                else np.concatenate([own[rows], changed[j][donors]])
+                for j, own in enumerate(rescoring.predictions[m])
+            ]
+            for m, changed in chosen.items()
+        ]
+        (scores,) = replace(rescoring, metrics=metrics).scores(added, predictions, [additions])
+        effects[:, s, list(chosen)] = scores[1:] - scores[0]
+    if not effects.any():
+        return []
+    centre, effects = rescoring.arrange(centre), rescoring.arrange(effects)
+    # On the scale that own scores take near a bound, few events are allowed for already.
+    return [RareOutcomes(centre, effects, of_own_scores=not sample.outcome.is_binary)]
+
+
+def _joined(first: Array | None, second: Array | None) -> Array | None:
+    return None if first is None or second is None else np.concatenate([first, second])
+
+
+def _rarer(outcome: Outcome) -> int:
+    return int(2 * np.count_nonzero(outcome.is_class(1)) < len(outcome.values))
+
+
+def _is_rarer(outcome: Outcome) -> Array:
+    return outcome.is_class(_rarer(outcome))
+
+
+@np.errstate(all="ignore")
+def _is_heavy(values: Array) -> bool:
+    """Whether amounts vary more, or have a longer tail, than exponential ones."""
+    squares = np.square(values / values.mean() - 1)
+    spread = squares.mean()
+    return bool(
+        spread > _HEAVY_SPREAD**2 or np.square(squares).mean() > _HEAVY_KURTOSIS * spread**2
+    )

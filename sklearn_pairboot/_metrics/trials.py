@@ -1,0 +1,62 @@
+"""Scores that count successes, and so have exact limits."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._cohort.cohort import Sample
+from .._counts import Array
+
+_UNLIMITED = 1e7  # a binomial count of so many trials is a Poisson count
+
+
+class Trials(NamedTuple):
+    """The trials on which one model's score depends most. NaN stands for what does not apply.
+
+    Attributes
+    ----------
+    units : float
+        As how many independent trials they count.
+    rows : float
+        The same, were their rows independent.
+    extent : float
+        How far the score would move if they all turned from failure to success.
+    is_proportion : bool
+        Whether the score is just `extent` times their share of successes.
+    """
+
+    units: float = math.nan
+    rows: float = math.nan
+    extent: float = math.nan
+    is_proportion: bool = False
+
+
+def _typical(weights: Array) -> float:
+    """The weight that a random piece of the total belongs to."""
+    return weights @ weights / weights.sum()
+
+
+def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -> Trials:
+    """Rows that are `tried` with a weight of 0 to 1, and each a hit or not.
+
+    Units count by how the rarer result clusters in them, as in Fay and Feuer's limits for weighted
+    counts; if it never occurs, as if each unit were one trial.
+    """
+    if sample.weight is None and sample.distinct_units[1] is None and tried.dtype == bool:
+        n_trials = int(np.count_nonzero(tried))
+        return Trials(n_trials, n_trials, extent, True)
+    weight = sample.mass * tried
+    total = weight.sum()
+    rarer = weight * (is_hit == (2 * (weight @ is_hit) < total))
+    jump = _typical(sample.sum_by_unit(rarer if rarer.any() else weight))
+    return Trials(total / jump, total / _typical(weight), extent, True)
+
+
+def poisson(sample: Sample, counts: Array, per_event: Array) -> Trials:
+    """For the total of rows with `counts` of events, which weigh `per_event` each."""
+    totals = counts * per_event
+    where = totals if totals.any() else sample.mass
+    single = where @ per_event / where.sum()
+    jump = _typical(sample.sum_by_unit(totals)) if totals.any() else single
+    return Trials(_UNLIMITED * single / jump, _UNLIMITED, _UNLIMITED * single, True)
