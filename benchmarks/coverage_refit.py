@@ -26,7 +26,7 @@ from sklearn.base import clone
 from sklearn_pairboot import PairedBootstrapComparison, as_scorer
 
 TRAINING_SHARE = 0.7
-N_TRUE_FITS = 2000
+TRUE_ROWS = 20_000  # times those of a data set
 DETECTABLE = 2.8  # standard deviations, at which the ideal interval has 80% power
 COLUMNS = (
     *("Truth / SD", "Covered %", "False verdicts %", "Right verdicts %", "False non-inferior %"),
@@ -54,8 +54,9 @@ class Cell:
         elif scenario.cv is not None:
             n = round(np.mean([train.size for train, _ in scenario.cv.split(np.arange(n))]))
         scorer, scores = as_scorer(scenario.metric), []
-        for _ in range(N_TRUE_FITS):
-            (*train, fitting), (*test, scoring) = (_rates(self.draw(rng, k)) for k in (n, 10 * n))
+        for _ in range(TRUE_ROWS // scenario.test_times):
+            *train, fitting = _rates(self.draw(rng, n))
+            *test, scoring = _rates(self.draw(rng, scenario.test_times * n))
             fits = (
                 clone(m).fit(*train, **fitting) for m in (scenario.baseline, scenario.challenger)
             )

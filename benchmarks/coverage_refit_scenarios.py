@@ -122,7 +122,7 @@ MOTORCYCLES = File(
 
 
 class Scenario(NamedTuple):
-    """`cv` is for the scheme of that name. The study checks that a tie is one."""
+    """The truth is measured on `test_times` n units at a time, which also checks a tie."""
 
     population: Callable | File
     n: int
@@ -132,6 +132,7 @@ class Scenario(NamedTuple):
     schemes: tuple[str, ...] = ("cv",)
     is_tie: bool = False
     cv: Any = None
+    test_times: int = 10
 
 
 MSE, AUC = "mean_squared_error", "roc_auc"
@@ -177,9 +178,10 @@ TUNING = {
     "days drift, AR(0.9)": drivers(
         200, 0.9, size=4, share=0.5, kind="dates", schemes=("cv", "split")
     ),
-    "claim costs": tie(claims, 2000, TWEEDIE, Tariff(0.6), Tariff(1.7)),
+    "claim costs": tie(claims, 2000, TWEEDIE, Tariff(0.6), Tariff(1.69)),
     "KS, bands or continuous": tie(
-        shifted(1, prevalence=0.3), 1000, "ks", Bands((-0.5, 0.5, 1.5)), Discriminant()
+        shifted(1, prevalence=0.3), 1000, "ks", Bands((-0.5, 0.5, 1.5)), Discriminant(),
+        test_times=100,  # KS is biased on fewer
     ),
 }
 
@@ -212,6 +214,6 @@ HELD_OUT = {
         SCHOOLS, 30, MSE, Ridge(1, ONE), Ridge(), ("cv", "split", "out-of-bag")
     ),
     "real flights, 30 days": Scenario(FLIGHTS, 30, AUC, Discriminant(ONE), Discriminant(OTHER)),
-    "real claim costs": tie(MOTORCYCLES, 2000, TWEEDIE, Tariff(0.6), Tariff(1.7)),
+    "real claim costs": tie(MOTORCYCLES, 2000, TWEEDIE, Tariff(0.6), Tariff(1.41)),
 }
 # fmt: on

@@ -39,7 +39,7 @@ PARTS = {
     "_arguments": CORE | {"_leaks"},
     "_findings": CORE,
     "_frozen": CORE | {"_arguments", "_findings"},
-    "_refit": CORE | {"_arguments", "_findings", "_leaks"},
+    "_refit": CORE | {"_arguments", "_findings", "_leaks", "_frozen"},
     "_selection": CORE | {"_findings", "_refit"},
     "_params": {"_predict", "_leaks"},
     "_comparison": RUNS | {"_selection", "_params"},

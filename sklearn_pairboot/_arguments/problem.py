@@ -48,6 +48,7 @@ class Problem:
     margins: Margins | None
     inputs: dict[str, Any]
     params: dict[str, Any]
+    allows_for_time: bool
 
     @property
     def params_of_scorers(self) -> set[str]:
@@ -139,6 +140,7 @@ def pose(
         margins=read_margins(margin, measures),
         inputs=named_predictions(X, models) | {"y": y} | design,
         params=dict(params or {}),
+        allows_for_time=allows_for_time,
     )
 
 

@@ -20,6 +20,7 @@ class Part(StrEnum):
     """The names are those of ``widenings_``, the reports and the manual."""
 
     SMALL_SAMPLE = "small sample"
+    WEAK = "weak models"
     EXACT = "exact limits"
     RARE = "rare outcomes"
     OPTIMISM = "optimism"

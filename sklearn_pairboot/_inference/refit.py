@@ -1,14 +1,18 @@
 """What the intervals of the refit schemes have in common."""
 
+import copy
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._counts import Array
+from .allowances import Allowance, Part, Widened
+from .drift import MOST_RUNS, Time
 from .evidence import Evidence
-from .layout import SIGN_OF_GAIN, Columns, Layout
-from .rules import StudentT
+from .layout import SIGN_OF_GAIN, Columns, Measure
+from .rules import Rule, StudentT, centred
 
 FEWEST_REFITS = 20
 _SKILLED = 3  # standard errors above chance; chosen on the tuning scenarios of the coverage study
@@ -32,22 +36,50 @@ def other_folds(scores: Array) -> Array:
     return (known.sum(axis=0) - known) / (is_defined.sum(axis=0) - is_defined)
 
 
-@np.errstate(all="ignore")
-def weakness(layout: Layout, columns: Columns, scores: Array, errors: Array) -> Array:
-    """For each column, from 0 where its models clearly beat chance to 1 where they do not.
+@dataclass
+class WeakModels(Allowance):
+    """Up to twice the variance, where a model does not clearly beat chance.
 
     The luck that teaches a weak model is the luck that scores it, since one fit's test rows are
-    another's training rows. That doubles the variance, and no spread between fits shows it.
-    `scores` and `errors` are by measure and model, on all rows.
+    another's training rows, and no spread between fits shows that.
+
+    Attributes
+    ----------
+    scores, errors : ndarray of shape (n_measures, n_models)
+        Each model's own, on all rows.
     """
-    gain = np.array([[SIGN_OF_GAIN[measure.direction]] for measure in layout.measures])
-    skill = gain * (scores - [[measure.without_skill] for measure in layout.measures])
-    share = np.clip(1 - skill / (_SKILLED * errors), 0, 1)
-    sides = [columns.model] if columns.reference is None else [columns.model, columns.reference]
-    at = columns.measure, np.array(sides)
-    # Each model counts by its variance, so that a constant one widens nothing.
-    variance = errors[at] ** 2
-    return np.nan_to_num(np.nansum(share[at] * variance, axis=0) / variance.sum(axis=0))
+
+    measures: Sequence[Measure]
+    scores: Array
+    errors: Array
+    part, measures_variance = Part.WEAK, True
+
+    @np.errstate(all="ignore")
+    def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
+        gain = np.array([[SIGN_OF_GAIN[measure.direction]] for measure in self.measures])
+        skill = gain * (self.scores - [[measure.without_skill] for measure in self.measures])
+        weakness = np.clip(1 - skill / (_SKILLED * self.errors), 0, 1)
+        sides = [columns.model] if columns.reference is None else [columns.model, columns.reference]
+        at = columns.measure, np.array(sides)
+        # Each model counts by its variance, so that a constant one widens nothing.
+        variance = self.errors[at] ** 2
+        share = np.nan_to_num(np.nansum(weakness[at] * variance, axis=0) / variance.sum(axis=0))
+        if not share.any():
+            return None
+        rule = copy.copy(so_far.base)
+        rule.std_error = rule.std_error * np.sqrt(1 + share)
+        return rule
+
+
+def series_of_folds(estimates: Array, folds: Array, has_rows: Array) -> Time:
+    """What the scores of `folds`, in time order, show. `has_rows` is by fold and segment."""
+    n_runs = np.minimum(has_rows.sum(axis=0), MOST_RUNS)
+    terms = np.zeros((n_runs.max(), *estimates.shape))
+    for s in np.flatnonzero(n_runs):
+        own = folds[has_rows[:, s], s]
+        run = np.arange(len(own)) * n_runs[s] // len(own)
+        np.add.at(terms[:, s], run, centred(own) / np.maximum(n_defined(folds[:, s]), 1))
+    return Time(estimates, terms, n_runs, has_units=False)
 
 
 @dataclass
@@ -59,6 +91,14 @@ class Refitted(Evidence):
     @property
     def fewest(self) -> int:
         return FEWEST_REFITS
+
+    def weak_models(self) -> list[WeakModels]:
+        """Empty unless fits train on each other's test rows."""
+        return []
+
+    def widened(self, method: str, columns: Columns) -> Widened:
+        allowances = [*self.weak_models(), *self.allowances] if method == "auto" else []
+        return Widened(self.rule(method, columns), allowances, columns)
 
     @abstractmethod
     def choosing_and_scoring(self) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from .._metrics.grid import Cell
 from .._notice import Notice, Reason
 from .._resampling.splits import Split
 from .assessor import Assessor
+from .held_out import HeldOut
 from .run import RefitRun
 from .task import Keep, Refit
 
@@ -22,6 +23,7 @@ class Collector:
 
     run: RefitRun
     layout: Layout
+    held_out: HeldOut
     reasons: dict[Cell, dict[int, Reason]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     doubts: dict[tuple[int, int], Notice] = field(default_factory=dict)

@@ -30,6 +30,7 @@ from .._warning_filters import gathered
 from .assessor import Assessor
 from .collector import Collector
 from .fitting import Fitter, Recipe, find_shared_steps
+from .held_out import HeldOut
 from .metadata import route
 from .run import RefitRun
 from .schemes.base import RefitScheme
@@ -99,11 +100,14 @@ def run_refit(
     usage = Usage(sample.n_rows, inputs, is_frozen=False, shuffles=scheme.shuffles)
     examine_scorers(job, scheme, usage)
     features = fingerprint(cohort, _columns(job.X))
-    collector = Collector(RefitRun(job, memory, workers), layout)
+    held_out = HeldOut(assessor, cohort.period if scheme.time_order is None else None, seed)
+    collector = Collector(RefitRun(job, memory, workers), layout, held_out)
     # Held throughout, so that the warning filters are restored however threads interleave.
     with gathered():
         evidence = scheme.collect(collector)
     collector.require_defined(evidence.estimates, collector.reasons)
+    own = layout.own(evidence.estimates)[:, : len(assessor.metrics)]
+    evidence.allowances = [*held_out.allowances(own, workers.n_jobs), *evidence.allowances]
     frozen = tuple(r.name for r in recipes if isinstance(r.estimator, FrozenEstimator))
     refitted = tuple(r.name for r in recipes if r.name not in frozen)
     notices = [*collector.run.notices(), *collector.notices, *collector.doubts.values()]

@@ -80,10 +80,6 @@ class RefitJob:
         return 2**20
 
 
-def keep_predictions(job: RefitJob, models: Any, rows: Array, predictions: list[list[Any]]) -> Any:
-    return predictions
-
-
 def run_resample(
     job: RefitJob, number: int, split: Split, keep: Keep | None, is_witness: bool = False
 ) -> Refit:

@@ -17,7 +17,8 @@ from .._predict.isolation import private_copy
 from .._resampling.splits import Split
 from .._warning_filters import gathered
 from .fitting import Fitter, Recipe
-from .task import RefitJob, keep_predictions, run_resample
+from .held_out import keep_predictions
+from .task import RefitJob, run_resample
 
 _MOST_TRIALS = 5
 
@@ -33,7 +34,7 @@ def examine_scorers(job: RefitJob, splits: Iterable[Split], usage: Usage) -> Non
         )
         if result.failure is None:
             sample = assessor.sample.take(split.test)
-            pairs = zip(assessor.metrics, result.kept, strict=True)
+            pairs = zip(assessor.metrics, result.kept.by_metric, strict=True)
             assessor.metrics = [metric.examined(sample, own, usage) for metric, own in pairs]
             return
     if result.error is not None:

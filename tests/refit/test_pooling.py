@@ -76,7 +76,8 @@ def test_a_tree_on_noise_does_not_beat_the_prior():
 def test_what_small_folds_add_to_ks_wins_no_verdict(columns, verdict):
     models = {"prior": DummyClassifier(), "logit": LogisticRegression()}
     found = compare(X[:, columns], y, models, scoring="ks", refit="cv", n_resamples=30)
-    assert found.results_.ci_low.item() > 0
+    assert found.results_.difference.item() > 3 * found.results_.std_error.item()
+    assert (found.results_.ci_low.item() > 0) == (verdict == "better")
     assert found.results_.verdict.item() == verdict
     assert found.diagnostics_.message.str.contains("fewer ties").any() == (verdict == "none")
 

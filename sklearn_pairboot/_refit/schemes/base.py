@@ -43,6 +43,8 @@ class RefitScheme(ABC):
     """The argument that names this scheme."""
     counts_as_weights: bool | None = None
     methods: tuple[str, ...] = ("auto",)
+    time_order: Array | None = None
+    """The order of splits that move through time. Their own scores then show what time does."""
     shuffles = False
     """Whether outcomes are also paired with other rows' predictions."""
 

@@ -64,7 +64,7 @@ def choose_scheme(
         return RandomFolds(cohort, None if cv is None else int(cv), size, seed)
     splits = read_splits(cv, problem.inputs["X"], cohort, problem.inputs["groups"], seed)
     if len(splits) > 1:
-        return GivenFolds(cohort, splits, cv)
+        return GivenFolds(cohort, splits, cv, problem.allows_for_time)
     if refit == "cv":
         raise ValueError(
             "refit='cv' measures the spread between folds, but cv holds one split. Pass "

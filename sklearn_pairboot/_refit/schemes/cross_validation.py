@@ -8,18 +8,29 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..._cohort.cohort import Cohort
+from ..._cohort.dates import instants
 from ..._cohort.support import strata_fix_outcome
 from ..._counts import Array
 from ..._inference.layout import Columns, Layout, changes
-from ..._inference.refit import Drifting, Refitted, defined_mean, n_defined, other_folds, weakness
+from ..._inference.refit import (
+    Drifting,
+    Refitted,
+    WeakModels,
+    defined_mean,
+    n_defined,
+    other_folds,
+    series_of_folds,
+)
 from ..._inference.rules import Rule, standard_deviation
 from ..._notice import Notice, figure
 from ..._resampling.schemes import Purpose, stream
 from ..._resampling.splits import DEFAULT_FOLDS, Split, deal, rarest_rows
+from ..._resampling.time_order import time_order
 from ..._result.records import Design
 from ..collector import Collector
+from ..held_out import keep_arrays
 from .base import QUESTION, RefitScheme
-from .pooling import FoldScores, FoldSummary, keep_for_pooling
+from .pooling import FoldScores, FoldSummary
 
 _RARE = 5  # units of a class per fold, below which over 1% of random folds would lack it
 _MOST_BALANCED = 63  # classes
@@ -39,6 +50,8 @@ class CrossValidated(Refitted):
         Their squares add up to the variance that balancing the folds on classes hides.
     size_bias : ndarray like `estimates`
         What the small size of a fold adds to a metric of order.
+    is_series : bool
+        Whether each fold trains on its past only.
     """
 
     layout: Layout
@@ -47,6 +60,7 @@ class CrossValidated(Refitted):
     test_ratio: float
     class_terms: Array
     size_bias: Array
+    is_series: bool = False
 
     @property
     def fewest(self) -> int:
@@ -66,17 +80,21 @@ class CrossValidated(Refitted):
     def rule(self, method: str, columns: Columns) -> Rule:
         folds = changes(columns, self.estimates, self.spread - self.estimates)
         variance, ratio = standard_deviation(folds) ** 2, self.test_ratio
-        own = self.layout.own(self.spread[:, 0])
-        errors = standard_deviation(own) * np.sqrt(1 / n_defined(own) + ratio)
-        weak = weakness(self.layout, columns, self.layout.own(self.estimates[0]), errors)
         hidden = np.nansum(changes(columns, self.estimates, self.class_terms) ** 2, axis=0)
-        corrected = variance * (1 / n_defined(folds) + ratio) * (1 + weak)
+        corrected = variance * (1 / n_defined(folds) + ratio)
         std_error = np.sqrt(np.maximum(corrected, variance * ratio / (1 + ratio) + hidden))
         # Repeats are independent given the data, so they show what another seed would do.
         means = np.array([defined_mean(folds[repeat]) for repeat in self.repeats])
         drift = standard_deviation(means) / np.sqrt(len(means))
         freedom = self.freedom[columns.segment, columns.measure]
         return Drifting(columns.of(self.estimates), std_error, freedom, drift)
+
+    def weak_models(self) -> list[WeakModels]:
+        if self.is_series:
+            return []
+        folds = self.layout.own(self.spread[:, 0])
+        errors = standard_deviation(folds) * np.sqrt(1 / n_defined(folds) + self.test_ratio)
+        return [WeakModels(self.layout.measures, self.layout.own(self.estimates[0]), errors)]
 
     def is_distorted(self, columns: Columns, std_error: Array) -> Array:
         shown, plain = columns.of(self.estimates), columns.of(self.estimates - self.size_bias)
@@ -110,6 +128,7 @@ class Folds(RefitScheme):
     most_freedom: int
     description: str
     balanced: Array | None = None
+    allows_for_time = False
 
     def _split(self, train: Array, test: Array) -> Split:
         units = np.flatnonzero(np.bincount(self.unit[test]))
@@ -142,9 +161,10 @@ class Folds(RefitScheme):
         sizes = np.zeros(0) if self.balanced is None else np.bincount(self.balanced)
         folds = FoldScores(collector, self.repeats)
         doubling = np.zeros((sizes.size, *collector.shape))
-        refits = collector.resamples(self, self.size, sizes.size + 1, keep_for_pooling)
+        refits = collector.resamples(self, self.size, sizes.size + 1, keep_arrays)
         for j, ((values, refit), split) in enumerate(zip(refits, self, strict=True)):
             folds.add(j, split.test, values[0], refit)
+            collector.held_out.add(split.test, refit)
             if sizes.size:
                 doubling += np.nan_to_num(values[1:] - values[0])
         found = folds.summary(self.most_freedom)
@@ -162,7 +182,11 @@ class Folds(RefitScheme):
             test_ratio=self.test_ratio,
             class_terms=distance * np.sqrt(share / self.tested_units[0]),
             size_bias=found.size_bias,
+            is_series=self.time_order is not None,
         )
+        if (order := self.time_order) is not None and self.allows_for_time:
+            has_rows = folds.has_rows[order, :, 0, 0]
+            evidence.allowances = [series_of_folds(found.estimates, found.spread[order], has_rows)]
         with np.errstate(all="ignore"):
             collector.notices += _notices(collector, evidence, found)
         return evidence
@@ -209,11 +233,16 @@ class RandomFolds(Folds):
 class GivenFolds(Folds):
     """The splits of the user's own splitter."""
 
-    def __init__(self, cohort: Cohort, splits: list[tuple[Array, Array]], cv: Any) -> None:
+    def __init__(
+        self, cohort: Cohort, splits: list[tuple[Array, Array]], cv: Any, allows_for_time: bool
+    ) -> None:
         super().__init__(cohort)
+        when = None if cohort.dates is None else instants(cohort.dates)
+        self.time_order, self.allows_for_time = time_order(splits, when), allows_for_time
         self.splits, self.size = splits, len(splits)
         kind = type(cv).__name__ if hasattr(cv, "split") else "the given splits"
         self.description = f"cross-validation by {kind}"
+        self.description += "" if self.time_order is None else " in time order"
         if "Stratified" in kind and not strata_fix_outcome(cohort):
             self.balanced = self._unit_classes()
         self.tested = np.zeros(self.unit.size, dtype=bool)

@@ -15,7 +15,7 @@ from ..._resampling.schemes import Bootstrap
 from ..._resampling.splits import Split
 from ..._result.records import Design
 from ..collector import Collector
-from ..task import keep_predictions
+from ..held_out import keep_predictions
 from .base import QUESTION, SUBSAMPLE_FACTOR, RefitScheme
 
 
@@ -123,9 +123,10 @@ class GivenSplit(RefitScheme):
     def collect(self, collector: Collector) -> TwoSided:
         as_given = Split(self.train, self.test, np.ones((1, self.test_units.size), np.uint8))
         estimates, original = collector.original(as_given, keep_predictions)
-        of_test = collector.score(self.test, original.kept, self._test_counts())
+        collector.held_out.add(self.test, original)
+        of_test = collector.score(self.test, original.kept.by_metric, self._test_counts())
         undrawn = ((counts == 0).view(np.uint8) for counts in self._test_counts())
-        left_out = collector.score(self.test, original.kept, undrawn)
+        left_out = collector.score(self.test, original.kept.by_metric, undrawn)
         by_view = [values for values, _ in collector.resamples(self, self.size, 2)]
         both, of_training = np.stack(by_view, axis=1)
         is_undefined = np.isnan(both + of_training + of_test)

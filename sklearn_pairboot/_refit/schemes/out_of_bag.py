@@ -17,13 +17,21 @@ from ..._cohort.cohort import Cohort
 from ..._counts import Array
 from ..._inference.evidence import FEWEST_RESAMPLES
 from ..._inference.layout import SIGN_OF_GAIN, Columns, Layout, changes
-from ..._inference.refit import FEWEST_REFITS, Drifting, Refitted, defined_mean, n_defined, weakness
+from ..._inference.refit import (
+    FEWEST_REFITS,
+    Drifting,
+    Refitted,
+    WeakModels,
+    defined_mean,
+    n_defined,
+)
 from ..._inference.rules import Alpha, Percentile, Rule, standard_deviation
 from ..._metrics.base import Metric
 from ..._resampling.schemes import Bootstrap, Given, Purpose, Scheme, stream
 from ..._resampling.splits import Split, deal
 from ..._result.records import Design, Settings
 from ..collector import Collector
+from ..held_out import keep_arrays
 from .base import QUESTION, RefitScheme
 
 _PARTS = 30
@@ -74,15 +82,13 @@ class Bagged(Refitted):
         estimate, replicates = columns.of(self.estimates), columns.of(self.replicates)
         if method == "percentile":
             return Percentile(estimate, replicates)
-        mean, own = defined_mean(self.out_of_bag), self.layout.own
+        mean = defined_mean(self.out_of_bag)
         spreads = (
             changes(columns, mean, self.out_of_bag - mean),
             changes(columns, mean, self.deleted),
         )
-        errors = self._std_error(own(self.out_of_bag[:, 0]), own(self.deleted[:, 0]))
-        weak = weakness(self.layout, columns, own(mean[0]), errors)
         drift = standard_deviation(replicates) / np.sqrt(n_defined(replicates))
-        std_error = np.hypot(self._std_error(*spreads) * np.sqrt(1 + weak), drift)
+        std_error = np.hypot(self._std_error(*spreads), drift)
         # A fit sees 63% of the units, and the less stable a model is, the more that costs it.
         handicap = self.gain * np.sqrt(self._variances(self.out_of_bag, self.deleted)[1])
         limit = np.sqrt(self._variances(*spreads)[1])
@@ -94,6 +100,14 @@ class Bagged(Refitted):
         rule = _Spanning(estimate, std_error, self.freedom[columns.segment], drift)
         rule.least, rule.most = np.min(centres, axis=0), np.max(centres, axis=0)
         return rule
+
+    def weak_models(self) -> list[WeakModels]:
+        scores, deleted = (
+            self.layout.own(self.out_of_bag[:, 0]),
+            self.layout.own(self.deleted[:, 0]),
+        )
+        errors = self._std_error(scores, deleted)
+        return [WeakModels(self.layout.measures, defined_mean(scores), errors)]
 
     def first(self, n: int) -> Self:
         return replace(super().first(n), out_of_bag=self.out_of_bag[:n])
@@ -168,7 +182,10 @@ class OutOfBag(RefitScheme):
     def collect(self, collector: Collector) -> Bagged:
         replicates = np.empty((self.size, *collector.shape))
         deleted = np.zeros((self.n_parts, *collector.shape))
-        for b, (values, _) in enumerate(collector.resamples(self, self.size, self.n_parts + 1)):
+        keep = keep_arrays if collector.held_out.is_needed else None
+        refits = collector.resamples(self, self.size, self.n_parts + 1, keep)
+        for b, ((values, refit), split) in enumerate(zip(refits, self, strict=True)):
+            collector.held_out.add(split.test, refit)
             replicates[b] = values[0]
             deleted += np.nan_to_num(values[1:] - values[0])
         metrics = collector.assessor.metrics

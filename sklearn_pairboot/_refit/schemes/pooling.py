@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from ..._counts import LANES, Array
 from ..._inference.layout import by_pair
@@ -18,7 +17,8 @@ from ..._inference.tables import MOST_UNDEFINED
 from ..._metrics.base import Metric
 from ..._predict.model import PREDICT
 from ..collector import Collector
-from ..task import Refit, RefitJob
+from ..held_out import comparable
+from ..task import Refit
 
 
 class FoldSummary(NamedTuple):
@@ -37,22 +37,11 @@ class FoldSummary(NamedTuple):
     """Where the replicates are pseudo-values."""
 
 
-def keep_for_pooling(
-    job: RefitJob, models: Any, rows: Array, predictions: list[list[Any]]
-) -> list[Any]:
-    return list(map(_poolable, job.assessor.metrics, predictions))
-
-
-def _poolable(metric: Metric, predictions: list[Any]) -> list[Array] | None:
-    if not all(isinstance(p, np.ndarray) for p in predictions):
-        return None
-    if metric.traits.is_ranked and not metric.traits.needs_pooling:
+def _poolable(metric: Metric, predictions: list[Array] | None) -> list[Array] | None:
+    if predictions is None or (metric.traits.is_ranked and not metric.traits.needs_pooling):
         return None
     # Pooled ranks never become an estimate. They show what the size of a fold does to it.
-    return [
-        (rankdata(p).reshape(p.shape) - 0.5) / p.size if metric.side(j).traits.is_ranked else p
-        for j, p in enumerate(predictions)
-    ]
+    return comparable(metric, predictions)
 
 
 class FoldScores:
@@ -75,8 +64,8 @@ class FoldScores:
         self.has_rows[fold, 1:, 0, 0] = [rows.size for rows in assessor.within_segments(test)]
         if refit.values is not None:
             self.is_fitted[fold] = ~np.isnan(by_pair(np.where(refit.has_failed, np.nan, 0)))
-            if any(refit.kept):
-                self._waiting[fold] = (test, refit.kept)
+            if any(kept := list(map(_poolable, assessor.metrics, refit.kept.by_metric))):
+                self._waiting[fold] = (test, kept)
         if fold in self._ends and self._waiting:
             folds = np.array(list(self._waiting))
             # Each pair of models is pooled over the folds in which both were fitted.
