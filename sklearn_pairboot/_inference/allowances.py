@@ -49,17 +49,20 @@ class Widened(Rule):
     def __init__(self, base: Rule, allowances: Sequence[Allowance], columns: Columns) -> None:
         super().__init__(base.estimate, base.std_error)
         self.base, self.rules = base, dict[Part, Rule]()
-        self.is_exact = np.zeros(base.estimate.size, dtype=bool)
         for allowance in allowances:
             if (rule := allowance.rule(columns, self)) is None:
                 continue
             self.rules[allowance.part] = rule
-            if allowance.part is Part.EXACT:
-                self.is_exact = ~np.isnan(rule.estimate)
             if allowance.measures_variance:
                 self.std_error = np.where(
                     rule.std_error > self.std_error, rule.std_error, self.std_error
                 )
+
+    def applies(self, part: Part) -> Array:
+        """Which columns `part` has intervals for."""
+        if part not in self.rules:
+            return np.zeros(self.estimate.size, dtype=bool)
+        return ~np.isnan(self.rules[part].estimate)
 
     def _steps(self, alpha: Alpha) -> list[tuple[Array, Array]]:
         """The base's interval, and what it has become after each part."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._counts import Array
+from .allowances import Part
 from .evidence import Evidence
 from .layout import ROUNDING, Columns, Layout
 from .multiplicity import holm, joint_alpha, romano_wolf, standardised
@@ -25,7 +26,7 @@ class Estimates:
     p_adjusted: Array
     n_undefined: Array
     is_flat: Array
-    """Where every replicate is the same, and there are no exact limits."""
+    """Where every replicate is the same, and no part of the default has limits of its own."""
     is_distorted: Array
     is_outside: Array
     """Where the estimate lies outside its own interval, which no sound resampling gives."""
@@ -54,7 +55,7 @@ def estimate(
     rule = evidence.widened(method, columns)
     replicates = columns.of(evidence.replicates)
     has_no_spread = rule.base.std_error <= ROUNDING * scale
-    is_flat = has_no_spread & ~rule.is_exact
+    is_flat = has_no_spread & ~rule.applies(Part.EXACT) & ~rule.applies(Part.RARE)
     is_blank = np.isnan(rule.estimate + rule.std_error) | (len(replicates) < evidence.fewest)
     level = np.full(is_flat.size, alpha)
     p_value = p_adjusted = np.full(is_flat.size, np.nan)

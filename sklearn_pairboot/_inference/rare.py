@@ -41,5 +41,5 @@ class RareOutcomes(Allowance):
             n_events = -np.log(alpha / 2)
             return n_events * down, n_events * up
 
-        applies = (down + up > 0) & (so_far.std_error > 0) & ~so_far.is_exact
+        applies = (down + up > 1e-9 * np.abs(so_far.estimate)) & ~so_far.applies(Part.EXACT)
         return Lengthened(so_far.base, applies, reach) if applies.any() else None
