@@ -18,6 +18,9 @@ from .rescoring import Rescoring
 
 _ROWS = 255  # with the sample as it is, four blocks
 _RARE_CLASS = 0.25
+# A sample that lacks its large events also understates them. Chosen on the tuning scenarios of
+# benchmarks/coverage_frozen.py.
+_UNDERSTATED = 0.75
 _HEAVY_KURTOSIS, _HEAVY_SPREAD = 10, 1.1  # an exponential distribution has 9 and 1
 _NEGLIGIBLE = 0.01  # of the outcome's variation, for one event
 
@@ -34,15 +37,28 @@ class LargeEvents:
         How much each model expects of each row.
     variation : ndarray of shape (n_rows,)
         What each row adds to the outcome's, as a share of the most that one does.
+    sizes : ndarray
+        In ascending order, the amounts of all rows above what was expected; one 1 for a class.
     """
 
     outcome: Outcome
     expected: Array
     variation: Array
+    sizes: Array
 
     def take(self, rows: Array) -> "LargeEvents":
         """Those of some of the rows, as large as the whole sample allows."""
-        return LargeEvents(self.outcome.take(rows), self.expected[:, rows], self.variation[rows])
+        outcome, expected = self.outcome.take(rows), self.expected[:, rows]
+        return LargeEvents(outcome, expected, self.variation[rows], self.sizes)
+
+    def scale(self, n_rows: int) -> float:
+        """By what to multiply the effects in a segment of so many rows.
+
+        It tends to hold smaller amounts than all rows do, but can learn their size from the others.
+        """
+        shares, n_all = np.linspace(0, 1, self.sizes.size + 1), self.sizes.size
+        own, whole = (np.diff(shares**n) @ self.sizes for n in (n_rows, n_all))
+        return float(own / whole) * (1 + _UNDERSTATED * min(n_rows / n_all, 1))
 
     def donors(self, rows: Array) -> Array | None:
         """Equally likely rows for one more among `rows`; None if it would hardly matter."""
@@ -101,7 +117,7 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
             return None
         event = outcome.take(np.full(sample.n_rows, is_event.argmax()))
         event = replace(event, is_weightless=outcome.is_weightless)
-        return LargeEvents(event, expected * (mass > 0), is_event.astype(np.float64))
+        return LargeEvents(event, expected * (mass > 0), is_event.astype(np.float64), np.ones(1))
     largest = (outcome.numbers * mass).max()
     totals, expected = outcome.numbers * mass / largest, expected * mass
     expected *= totals.sum() / expected.sum(axis=1, keepdims=True)
@@ -112,7 +128,8 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
     # No larger than the largest seen: in all, above what was expected, or as a multiple of that.
     amount = np.minimum(np.minimum(best + excess.max(), best * ratio.max()), 1)
     event = replace(outcome, values=np.where(mass > 0, amount * largest / mass, 1.0))
-    return LargeEvents(event, expected, np.square(excess / excess.max()))
+    excess /= excess.max()
+    return LargeEvents(event, expected, np.square(excess), np.sort(np.maximum(excess, 0)))
 
 
 def with_events(metric: Metric, models: Sequence[Model], events: LargeEvents) -> list[Any] | None:
@@ -159,7 +176,7 @@ def rare_allowance(
             for m, changed in chosen.items()
         ]
         (scores,) = replace(rescoring, metrics=metrics).scores(added, predictions, [additions])
-        effects[:, s, list(chosen)] = scores[1:] - scores[0]
+        effects[:, s, list(chosen)] = (scores[1:] - scores[0]) * events.scale(rows.size)
     if not effects.any():
         return []
     centre, effects = rescoring.arrange(centre), rescoring.arrange(effects)

@@ -96,7 +96,7 @@ class Widened(Rule):
 
 
 class Lengthened(Rule):
-    """Each arm of `base` with a `reach` added in quadrature, so that it fades as data grow.
+    """Holds `base`, and its plain arms with a `reach` added in quadrature, to fade as data grow.
 
     `reach` gives, for a level, how far down and up what the sample lacks could move the value.
     """
@@ -108,10 +108,11 @@ class Lengthened(Rule):
         self.base, self.reach = base, reach
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
-        (low, high), (down, up) = self.base.interval(alpha), self.reach(alpha)
+        (low, high), (down, up) = self.base.plain_interval(alpha), self.reach(alpha)
+        lowest, highest = self.base.interval(alpha)
         return (
-            self.estimate - np.hypot(np.fmax(self.estimate - low, 0), down),
-            self.estimate + np.hypot(np.fmax(high - self.estimate, 0), up),
+            np.fmin(lowest, self.estimate - np.hypot(np.fmax(self.estimate - low, 0), down)),
+            np.fmax(highest, self.estimate + np.hypot(np.fmax(high - self.estimate, 0), up)),
         )
 
     def p_value(self) -> Array:

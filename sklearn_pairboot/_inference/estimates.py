@@ -8,7 +8,7 @@ from .._counts import Array
 from .allowances import Part
 from .evidence import Evidence
 from .layout import ROUNDING, Columns, Layout
-from .multiplicity import holm, joint_alpha, romano_wolf, standardised
+from .multiplicity import holm, joint_alpha, romano_wolf, standardised, trust_in_joint
 
 
 @dataclass
@@ -68,16 +68,16 @@ def estimate(
         for family in is_tested & (columns.segment == 0), is_tested & (columns.segment > 0):
             if family.sum() < 2:
                 continue
+            p_adjusted[family], joint = holm(p_value[family]), alpha / family.sum()
             if evidence.is_joint and not has_no_spread[family].any():
-                distances = standardised(replicates[:, family])
-                z = rule.base.z(p_value)[family]
-                p_adjusted[family] = romano_wolf(p_value[family], z, distances)
+                distances, z = standardised(replicates[:, family]), rule.base.z(p_value)[family]
+                trust = trust_in_joint(np.broadcast_to(rule.base.freedom, family.shape)[family])
+                stepped = romano_wolf(p_value[family], z, distances)
+                p_adjusted[family] = trust * stepped + (1 - trust) * p_adjusted[family]
                 if simultaneous:
-                    level[family] = joint_alpha(distances, alpha)
-            else:
-                p_adjusted[family] = holm(p_value[family])
-                if simultaneous:
-                    level[family] = alpha / family.sum()
+                    joint = trust * joint_alpha(distances, alpha) + (1 - trust) * joint
+            if simultaneous:
+                level[family] = joint
 
     def limited(values: Array, where_flat: Array | float) -> Array:
         return np.where(is_blank, np.nan, np.where(is_flat, where_flat, values))

@@ -12,6 +12,14 @@ def standardised(replicates: Array) -> Array:
     return np.nan_to_num(np.abs(centred(replicates)) / standard_deviation(replicates))
 
 
+def trust_in_joint(freedom: Array) -> float:
+    """The weight of the joint methods beside Holm's: none at 10 degrees of freedom, all from 30.
+
+    Few units make columns seem to vary together, while each has a spread of its own to estimate.
+    """
+    return float(np.clip((freedom.max() - 10) / 20, 0, 1))
+
+
 def joint_alpha(distances: Array, alpha: float) -> float:
     """The pointwise level at which all of the columns' intervals hold together."""
     critical = np.quantile(distances.max(axis=1), 1 - alpha)

@@ -12,7 +12,7 @@ from .rules import Alpha, Rule, StudentT
 
 # Resamples show only a part of the bias of a maximum. Chosen on KS.
 _TIMES_SHOWN = 4
-_CLEAR_BIAS, _DOUBT = 0.15, 0.75  # in standard errors
+_CLEAR_BIAS, _DOUBT = 0.15, 0.55  # in standard errors
 
 
 @dataclass

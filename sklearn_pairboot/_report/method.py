@@ -158,7 +158,9 @@ def _adjustment(say: Voice) -> str:
     reading = "each interval and verdict stands alone"
     if result.settings.simultaneous:
         reading = "the differences' intervals and verdicts hold together; other intervals do not"
-    return f"{'Romano-Wolf' if is_joint else 'Holm'} p-values over {families}; {reading}"
+    way = "Romano-Wolf p-values" if is_joint else "Holm p-values"
+    way += " (nearer Holm's with few units)" * (is_joint and result.settings.method == "auto")
+    return f"{way} over {families}; {reading}"
 
 
 def limits(say: Voice) -> list[str]:

@@ -192,10 +192,14 @@ def test_rare_outcomes_add_the_reach_of_unseen_claims_to_one_arm():
         return {name: 4 * (y / np.sqrt(p) + np.sqrt(p) - 2 * np.sqrt(y)) for name, p in X.items()}
 
     found = compare(X, y, scoring=TWEEDIE)
-    plain = compare(deviances(y), scoring="mean_loss").results_.iloc[0]
+    as_losses = compare(deviances(y), scoring="mean_loss")
+    plain, low = (
+        as_losses.results_.iloc[0],
+        np.quantile(found.differences_, 0.025, method="weibull"),
+    )
     of_largest = deviances(y.max())
     effect = (of_largest["high"][0] - of_largest["low"][0] - plain.difference) / (y.size + 1)
-    arm = np.hypot(plain.difference - plain.ci_low, np.log(40) * effect)
+    arm = np.hypot(plain.difference - low, 1.75 * np.log(40) * effect)
     assert_allclose(ends(found.results_), [plain.difference - arm, plain.ci_high], rtol=1e-6)
     assert "rare outcomes" in parts(found)
 
@@ -209,7 +213,7 @@ def test_amounts_that_the_models_foresee_are_no_heavy_tail():
 
 
 def test_a_users_function_allows_for_rare_events_as_its_kernel_does():
-    X, y = binary_cohort(500, 0.02)
+    X, y = binary_cohort(500, 0.02, seed=1)
     brier = make_scorer(
         lambda y, p: np.mean((y - p) ** 2), greater_is_better=False, response_method="predict_proba"
     )
