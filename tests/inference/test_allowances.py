@@ -213,7 +213,7 @@ def test_amounts_that_the_models_foresee_are_no_heavy_tail():
 
 
 def test_a_users_function_allows_for_rare_events_as_its_kernel_does():
-    X, y = binary_cohort(500, 0.02, seed=1)
+    X, y = binary_cohort(500, 0.02, seed=7)
     brier = make_scorer(
         lambda y, p: np.mean((y - p) ** 2), greater_is_better=False, response_method="predict_proba"
     )
