@@ -112,8 +112,9 @@ def _read_outcome(
     needs = {metric.traits.needs for metric in metrics}
     if "nothing" in needs and (y is not None or len(needs) > 1):
         raise ValueError(
-            "With scoring='mean_loss', X holds per-row losses, so y must be None and no other "
-            "metric can be computed. To score predictions, name the loss, such as 'log_loss'."
+            "With scoring='mean_loss' or 'mean_score', X holds per-row losses or scores, so y must "
+            "be None and no other metric can be computed. To score predictions, name the metric, "
+            "such as 'log_loss'."
         )
     if y is None:
         for metric in metrics:
@@ -122,7 +123,7 @@ def _read_outcome(
             ):
                 raise ValueError(
                     f"{metric.name!r} requires y to be passed, but the target y is None. For "
-                    "per-row losses in X, use scoring='mean_loss'."
+                    "per-row losses in X, use scoring='mean_loss'; for scores, 'mean_score'."
                 )
         return Unobserved.of(n_rows)
 

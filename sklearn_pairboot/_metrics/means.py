@@ -16,7 +16,7 @@ from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .base import Evaluator, Metric
 from .kernels.sums import Means
-from .traits import Traits
+from .traits import Direction, Traits
 from .trials import Trials, binomial
 from .wrapper import Wrapper
 
@@ -118,27 +118,32 @@ class Skill(Derived):
         return evaluate
 
 
-class GivenLoss(MeanLoss):
-    """The mean of losses that the user computed: ``scoring="mean_loss"``."""
+class GivenMean(MeanLoss):
+    """The mean of values that the user computed: ``"mean_loss"`` or ``"mean_score"``."""
 
     traits = MeanLoss.traits._replace(
         needs="nothing", bounds=(-math.inf, math.inf), counts_trials=True
     )
     column: Any = None
 
+    def __init__(self, *, is_loss: bool) -> None:
+        self.noun, self.nouns = ("loss", "losses") if is_loss else ("score", "scores")
+        direction: Direction = "lower" if is_loss else "higher"
+        self.traits = self.traits._replace(direction=direction, is_loss=is_loss)
+
     def expand(self, models: Sequence[Model]) -> list[Metric]:
         given = [model for model in models if isinstance(model, Precomputed)]
         if not given:
             raise ValueError(
-                "scoring='mean_loss' reads per-row losses from X, so estimators must be "
-                "'precomputed'. To score estimators, name the loss, such as 'log_loss'."
+                f"scoring='mean_{self.noun}' reads per-row {self.nouns} from X, so estimators must "
+                "be 'precomputed'. To score estimators, name the metric, such as 'log_loss'."
             )
-        columns = [_loss_columns(model) for model in given]
+        columns = [self._columns(model) for model in given]
         for model, own in zip(given, columns, strict=True):
             if set(own) != set(columns[0]) or len(set(own)) < len(own):
                 raise ValueError(
-                    f"{model.subject} has the losses {listing(own)}, but {given[0].name!r} has "
-                    f"{listing(columns[0])}. Every model needs each loss once."
+                    f"{model.subject} has the {self.nouns} {listing(own)}, but {given[0].name!r} "
+                    f"has {listing(columns[0])}. Every model needs each {self.noun} once."
                 )
         if columns[0] == [None]:
             return [self]
@@ -148,7 +153,7 @@ class GivenLoss(MeanLoss):
         assert isinstance(model, Precomputed)
         losses = model.array
         if losses.ndim == 2:
-            losses = losses[:, _loss_columns(model).index(self.column)]
+            losses = losses[:, self._columns(model).index(self.column)]
         return as_numbers(losses, model.subject).astype(np.float64, copy=False)
 
     def losses(self, sample: Sample, predictions: Sequence[Array]) -> Sequence[Array]:
@@ -156,10 +161,9 @@ class GivenLoss(MeanLoss):
             return predictions
         return [per_exposure(total, sample.exposure, "X") for total in predictions]
 
-
-def _loss_columns(model: Precomputed) -> list[Any]:
-    if model.column_names is not None:
-        return model.column_names
-    if model.array.ndim == 1:
-        return [None]
-    return [f"loss_{i}" for i in range(model.array.shape[1])]
+    def _columns(self, model: Precomputed) -> list[Any]:
+        if model.column_names is not None:
+            return model.column_names
+        if model.array.ndim == 1:
+            return [None]
+        return [f"{self.noun}_{i}" for i in range(model.array.shape[1])]

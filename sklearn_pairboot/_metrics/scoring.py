@@ -26,6 +26,7 @@ from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .arguments import parameters_of, unbind
 from .base import Metric, ScoringEntry
+from .means import GivenMean
 from .reweighted import Reweighted
 from .table import OWN_METRICS, SYNONYMS, kernel_for, kernel_of
 from .user_scorers import ReplayedFunction, ReplayedScorer, own_score
@@ -215,7 +216,7 @@ def _default_metric(estimators: Sequence[Any]) -> Metric:
         raise ValueError(
             "scoring is needed with precomputed predictions. Try 'roc_auc', 'brier_score' or "
             "'log_loss' for probabilities, 'accuracy' or 'f1' for labels, 'mean_squared_error' "
-            "for numbers, or 'mean_loss' for per-row losses."
+            "for numbers, 'mean_loss' for per-row losses, or 'mean_score' for per-row scores."
         )
     first, *others = (_meaning_of_score(estimator) for estimator in estimators)
     meaning = first.traits.meaning, first.traits.sign
@@ -323,8 +324,10 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
     entry = read_entry(scoring)
     if (scorer := entry.to_scorer()) is not None:
         return scorer
-    if scoring == "mean_loss":
-        raise ValueError("'mean_loss' reads losses from X, so it cannot score an estimator.")
+    if isinstance(entry, GivenMean):
+        raise ValueError(
+            f"{entry.name!r} reads {entry.nouns} from X, so it cannot score an estimator."
+        )
     metric = read_metric(entry, "as_scorer")
     if metric.traits.direction == "target":
         raise ValueError(

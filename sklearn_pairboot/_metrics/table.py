@@ -13,7 +13,7 @@ from . import confusion, probability, ranking, regression
 from .arguments import parameters_of, unbind
 from .base import Metric
 from .calibration import LogisticCalibration, ObservedExpected
-from .means import GivenLoss, RootMean
+from .means import GivenMean, RootMean
 
 Builder = Callable[..., Metric | None]
 """Takes the keyword arguments that its kernel honours. Returns None for values that it does not."""
@@ -27,7 +27,8 @@ OWN_METRICS: dict[str, Callable[[], Metric]] = {
     "calibration_slope": partial(LogisticCalibration, is_slope=True),
     "specificity": partial(confusion.OfOtherClass, miss=1, alarm=0),
     "negative_predictive_value": partial(confusion.OfOtherClass, miss=0, alarm=1),
-    "mean_loss": GivenLoss,
+    "mean_loss": partial(GivenMean, is_loss=True),
+    "mean_score": partial(GivenMean, is_loss=False),
 }
 
 SYNONYMS = {
