@@ -6,8 +6,8 @@ from typing import Any
 
 from .._cohort.cohort import Cohort
 from .._cohort.columns import listing
-from .._cohort.containers import named_columns
 from .._cohort.dates import natural_periods
+from .._cohort.groups import group_columns
 from .._cohort.support import segment_labels
 from .._inference.layout import Layout, Measure
 from .._inference.options import Margins, read_aggregates, read_margins
@@ -151,7 +151,7 @@ def _one_grouping(groups: Any, cohort: Cohort) -> Any:
             "groups holds two columns that cross, so no split can keep the groups of both whole. "
             "Pass the one whose new members the models are to predict, or compare frozen models."
         )
-    is_single = len(named_columns(groups, "groups", cohort.sample.n_rows)) == 1
+    is_single = len(group_columns(groups, cohort.sample.n_rows)) == 1
     return groups if is_single and not isinstance(groups, Mapping) else cohort.sample.unit
 
 

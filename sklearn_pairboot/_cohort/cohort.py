@@ -13,7 +13,7 @@ from .._notice import Notice
 from .columns import factorize, refuse
 from .containers import as_column, named_columns
 from .dates import Windows, read_dates
-from .groups import read_groups
+from .groups import group_columns, read_groups
 from .outcome import Outcome
 from .pairing import check_pairing
 from .segments import Segment, read_segments, split_by
@@ -143,7 +143,7 @@ def read_cohort(
     """Check the design, and that it pairs with the inputs named in `paired_with`."""
     n_rows = len(outcome.values)
     strata = [] if stratify is None else named_columns(stratify, "stratify", n_rows)
-    groupings = [] if groups is None else named_columns(groups, "groups", n_rows)
+    groupings = group_columns(groups, n_rows)
     breakdowns = split_by(by, n_rows)
     columns = {
         **{f"groups column {k!r}" if len(groupings) > 1 else "groups": c for k, c in groupings},
@@ -160,8 +160,6 @@ def read_cohort(
     if ids is not None:
         _check_ids(as_column(ids, "ids"))
 
-    if groups is not None and not groupings:
-        raise ValueError("groups holds no column. Leave it out if the rows are independent.")
     unit, crossed, notices = read_groups([column for _, column in groupings], n_rows)
     n_units = int(unit.max()) + 1
     labels = read_labels(strata, grouped=n_units < n_rows) if strata else None

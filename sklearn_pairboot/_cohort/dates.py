@@ -51,9 +51,9 @@ def _parse(distinct: Array, codes: Array, values: Array, name: str) -> pd.Dateti
         values,
         name,
         "values that are ambiguous or not dates",
-        "A date is read if it starts with a year of four digits, as in '2024-02-01' or 20240201, "
-        "or has that year and names its month, as in '1 Feb 2024'. Convert other forms yourself, "
-        "such as with pd.to_datetime(column, format='%d/%m/%Y').",
+        "A date is read if it starts with a year of four digits and a month, as in '2024-02-01' or "
+        "202402, or has that year and names its month, as in '1 Feb 2024'. Convert other forms "
+        "yourself, such as with pd.to_datetime(column, format='%d/%m/%Y').",
     )
     zones = {str(stamp.tz) if stamp.tz else None for stamp in stamps if stamp is not None}
     if len(zones) > 1 and None in zones:

@@ -8,7 +8,7 @@ import pandas as pd
 from .._counts import Array
 from .._notice import Notice
 from .columns import factorize, near_duplicates, refuse_near_duplicates, refuse_rounded_ids
-from .containers import as_column
+from .containers import as_column, named_columns
 
 
 class Grouping(NamedTuple):
@@ -29,6 +29,18 @@ def lies_within(inner: Array, outer: Array) -> bool:
     of_inner = np.empty(int(inner.max()) + 1, dtype=outer.dtype)
     of_inner[inner] = outer
     return bool((of_inner[inner] == outer).all())
+
+
+def group_columns(groups: Any, n_rows: int) -> list[tuple[str, Any]]:
+    """The named columns of the ``groups`` argument."""
+    if isinstance(groups, pd.MultiIndex):
+        groups = dict(enumerate(map(groups.get_level_values, range(groups.nlevels))))
+    elif isinstance(groups, np.ndarray) and groups.dtype.names:
+        groups = {name: groups[name] for name in groups.dtype.names}
+    columns = [] if groups is None else named_columns(groups, "groups", n_rows)
+    if groups is not None and not columns:
+        raise ValueError("groups holds no column. Leave it out if the rows are independent.")
+    return columns
 
 
 def read_groups(columns: list[Any], n_rows: int) -> Grouping:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,9 +14,10 @@ from .._cohort.fingerprint import fingerprint
 from .._cohort.support import strata_fix_outcome, support_columns
 from .._counts import Array
 from .._inference import diagnostics, tables
+from .._inference.allowances import Part
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import Evidence
-from .._inference.layout import Layout
+from .._inference.layout import Columns, Layout
 from .._inference.options import Margins
 from .._inference.proportions import ExactLimits
 from .._inference.tables import TableColumns
@@ -95,7 +96,14 @@ class Study(ABC):
 
     @cached_property
     def weighted_units(self) -> Array:
-        return np.array([sample.n_weighted_units for sample in self.cohort.samples])
+        """By segment; with crossed groups, of the grouping that has fewer there."""
+        cohort = self.cohort
+        found = np.array([sample.n_weighted_units for sample in cohort.samples])
+        if cohort.crossed is None:
+            return found
+        second = replace(cohort.sample, unit=cohort.crossed)
+        samples = [second, *(second.take(segment.rows) for segment in cohort.segments)]
+        return np.minimum(found, [sample.n_weighted_units for sample in samples])
 
     @cached_property
     def cases(self) -> Array:
@@ -193,6 +201,7 @@ class Study(ABC):
             *self.notices,
             *self.below_chance,
             *self._design_notices(),
+            *self._time_notices(method, judged.columns),
             *diagnostics.support_notices(
                 layout,
                 self.support | {"units": self.weighted_units},
@@ -290,6 +299,16 @@ class Study(ABC):
                 where = "below" if gain > 0 else "above"
                 found = f"scores {scores[j]:.3f}, well {where} the {chance[j]:g} of chance"
                 yield reversed_notice(layout.models[j], found, metric.name)
+
+    def _time_notices(self, method: str, columns: Columns) -> Iterator[Notice]:
+        if self.cohort.period is None or self.design.resampling == "blocks":
+            return
+        n_periods = int(self.cohort.period.max()) + 1
+        if method != "auto" or n_periods < diagnostics.FEWEST_UNITS:
+            with np.errstate(all="ignore"):
+                overall = self.evidence.widened("auto", columns.where(columns.segment == 0))
+                factor = overall.factors(0.05).get(Part.TIME, np.ones(1))
+            yield from diagnostics.time_notices(method, n_periods, np.fmax.reduce(factor))
 
     def _design_notices(self) -> Iterator[Notice]:
         sample = self.cohort.sample

@@ -40,7 +40,13 @@ def exact_allowance(
         for m, predictions in zip(chosen, given, strict=True):
             with np.errstate(all="ignore"):
                 found[s, m] = rescoring.metrics[m].signed_trials(sample, predictions)
-    units, rows, extent, is_proportion = np.moveaxis(found, -1, 0)
+    units, rows, extent, is_proportion, clustering = np.moveaxis(found, -1, 0)
+    # A segment of amounts or losses that all happen to be 0 counts no trials.
+    units[:, np.isnan(units[0])] = np.nan
+    # Where a segment lacks its rarer result, the whole cohort shows how that clusters.
+    borrowed = np.where(np.isnan(clustering), rows / clustering[0], np.nan)
+    units = np.where(borrowed > units, borrowed, units)
+    is_proportion[np.isnan(units)] = np.nan
     return [] if np.isnan(units).all() else [ExactLimits(units, rows, extent, is_proportion, twin)]
 
 
@@ -87,7 +93,7 @@ def dependence_allowances(
     """For a second grouping and for time, where the cohort, of which these are `rows`, has them."""
     found: list[Allowance] = []
     if cohort.crossed is not None:
-        found.append(crossed_allowance(rescoring, cohort.crossed[rows]))
+        found.append(crossed_allowance(rescoring, centre, cohort.crossed[rows]))
     if cohort.period is not None:
         is_plain = not cohort.stratum.any()
         period = cohort.period[rows]

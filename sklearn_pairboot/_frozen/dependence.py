@@ -6,31 +6,33 @@ from .._cohort.groups import cells, lies_within
 from .._counts import Array
 from .._inference.crossed import Crossed
 from .._inference.drift import BANDS, MOST_RUNS, Time
-from .._resampling.halves import Halves
-from .._resampling.jackknife import Jackknife
+from .._resampling.halves import BalancedHalves, Halves
 from .._resampling.schemes import Purpose, stream
 from .rescoring import Rescoring
 
-_MOST_DELETIONS = 384  # a variance is then uncertain by 7%
+_MOST_PARTS = 255  # a variance is then uncertain by 9%
 _DRAWS_PER_BAND = 128
 
 
-def crossed_allowance(rescoring: Rescoring, second: Array) -> Crossed:
+def crossed_allowance(rescoring: Rescoring, centre: Array, second: Array) -> Crossed:
     """`second` is each row's group in the grouping that crosses the units."""
-    generator = stream(rescoring.seed, Purpose.CROSSED_PARTS)
+    generator, mass = stream(rescoring.seed, Purpose.CROSSED_PARTS), rescoring.sample.mass
 
-    def deleted(rows: Array, group: Array) -> Array | None:
-        rank, n_groups = _ranks(group[rows], rescoring.sample.mass[rows])
+    def deleted(scores: Array, rows: Array, group: Array) -> Array | None:
+        rank, n_groups = _ranks(group[rows], mass[rows])
         if n_groups < 2:
             return None
-        n_parts = min(n_groups, _MOST_DELETIONS)
+        n_parts = min(n_groups, _MOST_PARTS)
         part = (generator.permutation(n_groups) % n_parts)[rank]
-        return rescoring.regrouped(rows, part, [Jackknife.contiguous(*[n_parts] * 3)])[0]
+        halves = BalancedHalves(np.arange(n_parts), n_parts, rescoring.seed)
+        (found,) = rescoring.regrouped(rows, part, [halves])
+        return halves.deletions(scores, found, _shares(part, mass[rows]))
 
-    groupings = second, cells(rescoring.sample.unit, second)
-    return Crossed(
-        *(rescoring.stacked(deleted(rows, group) for rows in rescoring.rows) for group in groupings)
+    by_group, by_cell = (
+        rescoring.stacked(deleted(centre[s], rows, group) for s, rows in enumerate(rescoring.rows))
+        for group in (second, cells(rescoring.sample.unit, second))
     )
+    return Crossed(by_group, by_cell)
 
 
 def time_allowance(
@@ -53,17 +55,24 @@ def time_allowance(
         if needs_chance:
             cell = cells(unit[rows], run)
             first = np.unique(cell, return_index=True)[1]
-            halves = Halves(unit[rows][first], run[first], _waves(n), rescoring.seed)
-            deletions = Jackknife(run[first], np.array([n]), np.array([n]))
-            without, chance[s] = rescoring.regrouped(rows, cell, [deletions, halves])
+            by_run = BalancedHalves(run[first], n, rescoring.seed)
+            by_unit = Halves(unit[rows][first], run[first], _waves(n), rescoring.seed)
+            scores, chance[s] = rescoring.regrouped(rows, cell, [by_run, by_unit])
         else:
-            (without,) = rescoring.regrouped(rows, run, [Jackknife.contiguous(n, n, n)])
-        # This makes their variance right on average, also where one run holds most of the weight.
-        share = np.bincount(run, mass[rows]) / mass[rows].sum()
-        terms[s] = (centre[s] - without) * np.sqrt((1 - share) * (n - 1) / n)[:, None, None]
+            by_run = BalancedHalves(np.arange(n), n, rescoring.seed)
+            (scores,) = rescoring.regrouped(rows, run, [by_run])
+        share = _shares(run, mass[rows])
+        # This makes their variance right on average where runs differ in weight, without reading
+        # that of a run which holds nearly all of it from a few stray rows.
+        factor = (1 - share) * np.sqrt((n - 1) / n / np.maximum(1 - share, 0.5))
+        terms[s] = (centre[s] - by_run.deletions(centre[s], scores, share)) * factor[:, None, None]
     arranged = rescoring.arrange(centre)
     drawn = rescoring.stacked(chance) - arranged if needs_chance else None
     return Time(arranged, rescoring.stacked(terms), n_runs, has_units, drawn)
+
+
+def _shares(part: Array, mass: Array) -> Array:
+    return np.bincount(part, mass) / mass.sum()
 
 
 def _ranks(codes: Array, mass: Array) -> tuple[Array, int]:

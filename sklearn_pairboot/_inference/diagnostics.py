@@ -17,6 +17,7 @@ _FEW_CASES = 20
 _FEW_UNITS = 20
 _DOMINANT_SHARE = 0.2
 _MANY_UNDEFINED = 0.01
+_MUCH_WIDER = 1.5
 _NOISY_END = 0.05  # of the interval's width
 
 
@@ -64,6 +65,26 @@ def is_extreme(shifts: Array) -> Array:
     """
     is_one_sided = (shifts > 0).any(axis=0) != (shifts < 0).any(axis=0)
     return is_one_sided & (np.mean(shifts == 0, axis=0) > 0.5)
+
+
+def time_notices(method: str, n_periods: int, factor: float) -> Iterator[Notice]:
+    """Periods that differ enough to widen the default `factor` times: few of them, or ignored."""
+    if not factor > _MUCH_WIDER:
+        return
+    if method == "auto":
+        message = (
+            f"The dates hold only {n_periods} periods, and these differ, so allowing for time "
+            f"makes an interval {factor:.1f} times as wide. To ask about these dates only, pass "
+            "resampling='units'."
+        )
+        yield Notice("few_periods", message)
+    else:
+        message = (
+            f"The periods differ by more than their rows explain, which method={method!r} ignores. "
+            f"Use method='auto', whose interval is up to {factor:.1f} times as wide for that; or "
+            "pass resampling='units' to ask about these dates only."
+        )
+        yield Notice("time_ignored", message)
 
 
 def block_notices(layout: Layout, n_blocks: Array, length: int) -> Iterator[Notice]:

@@ -15,7 +15,7 @@ from .allowances import Allowance, Part, Widened, root
 from .layout import Columns, changes
 from .rules import Alpha, Rule, standard_deviation
 
-MOST_RUNS = 128
+MOST_RUNS = 127
 """A longer series is added up into so many runs of periods, which keeps its slow coefficients."""
 BANDS = (3, 12, MOST_RUNS)
 """Where the slowest, the slow and the other coefficients end."""

@@ -12,6 +12,7 @@ from .rules import Alpha, Rule, StudentT
 
 # Resamples show only a part of the bias of a maximum. Chosen on KS.
 _TIMES_SHOWN = 4
+_LEAST_ARM = 0.5  # of a t interval, since a weak score's best cut is hard to find
 _CLEAR_BIAS, _DOUBT = 0.15, 0.55  # in standard errors
 
 
@@ -63,11 +64,13 @@ class _Corrected(StudentT):
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
         half_width = self._half_width(alpha)
+        least = _LEAST_ARM * half_width
         return (
-            np.minimum(self.centres.min(axis=0) - half_width, self.estimate),
-            np.maximum(self.centres.max(axis=0) + half_width, self.estimate),
+            np.minimum(self.centres.min(axis=0) - half_width, self.estimate - least),
+            np.maximum(self.centres.max(axis=0) + half_width, self.estimate + least),
         )
 
     def p_value(self) -> Array:
         distance = (np.sign(self.estimate) * self.centres).min(axis=0)
+        distance = np.minimum(distance, np.abs(self.estimate) / _LEAST_ARM)
         return 2 * stdtr(self.freedom, -distance / self.std_error)

@@ -72,25 +72,29 @@ class ExactLimits(Allowance):
         if columns.reference is None:
             applies = np.where(is_flat, (value <= columns.low) | (value >= columns.high), applies)
             applies = np.where(is_proportion, is_sparse(value / extent[0], rows), applies)
-            place = (value - columns.low) / (columns.high - columns.low)
+            span = columns.high - columns.low
+            place = (value - columns.low) / span
             rooms = place, 1 - place
         else:
             twin = self.twin[columns.segment, at[2]]
             applies |= is_flat & (value != 0)
             applies &= (extent[0] == extent[1]) & (twin[0] != twin[1])
-            place = value / np.where(is_proportion, size, columns.high)
+            span = np.where(is_proportion, size, columns.high)
+            place = value / span
             rooms, is_proportion = (1 + place, 1 - place), np.zeros_like(is_proportion)
         if not applies.any():
             return None
-        # Where rows differ at all, the resamples show how they cluster.
-        trials = np.where(is_flat, units, rows)
+        # Where rows differ at all, the resamples show how they cluster. Where none does, any class
+        # may hold the unseen ones.
+        parts = np.where(is_flat & ~is_proportion, span / size, 1)
+        trials, size = np.where(is_flat, units * parts, rows), size * parts
 
         def reach(alpha: Alpha) -> tuple[Array, Array]:
             unseen = unseen_share(trials, alpha) * size
             return unseen * rooms[0], unseen * rooms[1]
 
         return _Exact(
-            Lengthened(base, applies & (trials > 0), reach),
+            Lengthened(base, applies & (trials * units > 0), reach),
             np.where(is_proportion, units, np.nan),
             extent[0],
         )

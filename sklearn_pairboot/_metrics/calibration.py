@@ -103,18 +103,20 @@ class ObservedExpected(Expectation):
             found = binomial(sample, np.ones(sample.n_rows, dtype=bool), is_event)
             found = found._replace(extent=mass.sum())
             rarer = min(self.count_cases(sample) or [0])
-        elif counts.min() >= 0 and counts.max() <= _MOST_EVENTS and _are_whole(counts):
+        elif _are_counts(counts, np.max(predictions, axis=0) * exposure):
             per_event = np.where(mass > 0, mass / exposure, 0)
             found, rarer = poisson(sample, counts, per_event), sample.count_units(counts > 0)
         else:
             return super().trials(sample, predictions)
-        if rarer < _FEW_UNITS:  # however many events these few hold
+        if 0 < rarer < _FEW_UNITS:  # however many events these few hold
             found = found._replace(rows=found.units)
         return [found._replace(extent=found.extent / (mass @ p)) for p in predictions]
 
 
-def _are_whole(values: Array) -> bool:
-    return bool(np.abs(values - values.round()).max() < 1e-6)
+def _are_counts(totals: Array, expected: Array) -> bool:
+    """Where nothing happened, only what was `expected` tells counts from amounts."""
+    is_small = (totals if totals.any() else expected).max() <= _MOST_EVENTS
+    return bool(is_small and totals.min() >= 0 and np.abs(totals - totals.round()).max() < 1e-6)
 
 
 class LogisticCalibration(Metric):

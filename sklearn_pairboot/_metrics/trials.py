@@ -24,17 +24,28 @@ class Trials(NamedTuple):
         How far the score would move if they all turned from failure to success.
     is_proportion : bool
         Whether the score is just `extent` times their share of successes.
+    clustering : float
+        By how much groups multiply the variance of the rarer result, if it occurs; at least 1.
     """
 
     units: float = math.nan
     rows: float = math.nan
     extent: float = math.nan
     is_proportion: bool = False
+    clustering: float = math.nan
 
 
 def _typical(weights: Array) -> float:
     """The weight that a random piece of the total belongs to."""
     return weights @ weights / weights.sum()
+
+
+def _clustering(sample: Sample, seen: Array, weight: Array) -> float:
+    """The spread of the units' totals of `seen` about their shares of it, over the rows'."""
+    if not seen.any():
+        return math.nan
+    excess = seen - weight * (seen.sum() / weight.sum())
+    return max(np.square(sample.sum_by_unit(excess)).sum() / (excess @ excess), 1.0)
 
 
 def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -> Trials:
@@ -49,8 +60,9 @@ def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -
     weight = sample.mass * tried
     total = weight.sum()
     rarer = weight * (is_hit == (2 * (weight @ is_hit) < total))
+    clustering = _clustering(sample, rarer, weight)
     jump = _typical(sample.sum_by_unit(rarer if rarer.any() else weight))
-    return Trials(total / jump, total / _typical(weight), extent, True)
+    return Trials(total / jump, total / _typical(weight), extent, True, clustering)
 
 
 def poisson(sample: Sample, counts: Array, per_event: Array) -> Trials:
@@ -58,5 +70,7 @@ def poisson(sample: Sample, counts: Array, per_event: Array) -> Trials:
     totals = counts * per_event
     where = totals if totals.any() else sample.mass
     single = where @ per_event / where.sum()
-    jump = _typical(sample.sum_by_unit(totals)) if totals.any() else single
-    return Trials(_UNLIMITED * single / jump, _UNLIMITED, _UNLIMITED * single, True)
+    # With none seen, a unit may hold as many events as it has rows.
+    jump = _typical(sample.sum_by_unit(totals if totals.any() else per_event))
+    clustering = _clustering(sample, totals, sample.mass)
+    return Trials(_UNLIMITED * single / jump, _UNLIMITED, _UNLIMITED * single, True, clustering)

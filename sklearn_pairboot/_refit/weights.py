@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sklearn  # loads submodules on first use, which frozen comparisons never make
 from sklearn.base import is_classifier
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
@@ -103,7 +104,7 @@ def takes_counts(model: Any) -> bool:
     """Whether all that `model` learns takes weights, so that they can stand for copies of rows.
 
     A ``fit`` that only hands on its keywords, or a scorer, may drop or reject them; and classes
-    may be "balanced" without regard to them.
+    may be "balanced" without regard to them. Bagging reads them as copies to draw from.
     """
     if _is_fixed(model):
         return True
@@ -114,6 +115,7 @@ def takes_counts(model: Any) -> bool:
         return False
     return _names_weights(model) and all(
         _names_weights(part)
+        and not isinstance(part, BaggingClassifier | BaggingRegressor)
         and params.get("scoring") in (None, "loss")
         and not isinstance(params.get("class_weight"), str)
         for part, params in parts

@@ -7,7 +7,7 @@ from itertools import accumulate
 from .._notice import WHOLE_COHORT
 from .._result.gate import unmet_margins
 from .._result.reasons import in_words
-from .._result.table import Row, grouped
+from .._result.table import Row, grouped, has_no_spread
 from .blocks import printable
 from .voice import OFF_TARGET, Voice, brief
 from .wording import capitalised, counted, listing, quoted, share
@@ -279,7 +279,7 @@ class _Draft:
     def worries(self) -> list[str]:
         """At most two: what the segments show, and what the diagnostics doubt."""
         result, found = self.result, list(filter(None, [self.losses(), self.drifts()]))
-        flat = [row for row in result.tables.results if row["std_error"] == 0]
+        flat = [row for row in result.tables.results if has_no_spread(row)]
         changed = [r for r in flat if not result.is_unchanged(r["challenger"], r["segment"])]
         told = TOLD_ELSEWHERE + ("zero_spread",) * bool(flat and not changed)
         doubts = [notice for notice in result.notices if notice.code not in told]

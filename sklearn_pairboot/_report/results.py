@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from .._result.table import Row, grouped
+from .._result.table import Row, grouped, has_no_spread
 from .blocks import Column, Table, TableCell, shortened, table
 from .voice import OFF_TARGET, Voice, brief, places_of
 from .wording import MISSING, number, p_value, quoted
@@ -100,7 +100,7 @@ def _labels(say: Voice, rows: list[Row], keys: list[str]) -> list[Column]:
 def _change(row: Row) -> str | TableCell:
     """Of a loss in percent; of a calibration measure, to the digits of its own interval."""
     key, unit = ("difference", "") if "difference" in row else ("percent_difference", "%")
-    if row[key] is None or not row["std_error"]:
+    if row[key] is None or row["std_error"] is None or has_no_spread(row):
         return MISSING
     figures = (number(row[k], places_of([row]), "+", [0]) for k in (key, "ci_low", "ci_high"))
     value, low, high = (figure + unit for figure in figures)

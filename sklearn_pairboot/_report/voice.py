@@ -10,7 +10,7 @@ from .._notice import figure
 from .._result.reasons import Reasons
 from .._result.records import MetricInfo
 from .._result.result import ComparisonResult
-from .._result.table import Row
+from .._result.table import Row, has_no_spread
 from .wording import MISSING, magnitude, number, short
 
 OFF_TARGET = ("above target", "below target")
@@ -56,7 +56,7 @@ def brief(names: list[str], longest: int) -> dict[str, str]:
 
 def places_of(rows: list[Row]) -> int | None:
     """The decimal place of the second digit of the rows' typical uncertainty, if they have one."""
-    ends = [(row["ci_low"], row["ci_high"]) for row in rows if row["std_error"]]
+    ends = [(row["ci_low"], row["ci_high"]) for row in rows if not has_no_spread(row)]
     spreads = [high / 2 - low / 2 for low, high in ends if None not in (low, high) and high > low]
     return 1 - magnitude(median_high(spreads)) if spreads else None
 
@@ -109,7 +109,7 @@ class Voice:
         """Ends that visibly keep their side of zero or the target, and of the margin."""
         if None in (ends := (row["ci_low"], row["ci_high"])):
             return MISSING
-        if row["std_error"] == 0:
+        if has_no_spread(row):
             return "no spread"  # an interval of no width would read as certainty
         metric, sign = self.metric(row), "+" * ("difference" in row)
         centre, reach = (0, metric.margin_in(row)) if sign else (metric.target, metric.margin)

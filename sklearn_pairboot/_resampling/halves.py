@@ -1,9 +1,38 @@
-"""Half-samples that show how a contrast between periods varies if the units are independent."""
+"""Half-samples, counted twice. Unlike deletions, they also measure how a quantile varies."""
 
 import numpy as np
+from scipy.linalg import hadamard
 
 from .._counts import LANES, Array, Batch, empty_blocks
 from .schemes import Purpose, Scheme, stream
+
+
+class BalancedHalves(Scheme):
+    """Keeps whole parts, in patterns that are orthogonal, so that each part's effect can be read.
+
+    `part` is each unit's, from 0 to ``n_parts - 1``.
+    """
+
+    def __init__(self, part: Array, n_parts: int, seed: int) -> None:
+        super().__init__(part.size, 1 << n_parts.bit_length())
+        flips = stream(seed, Purpose.BALANCED_HALVES).choice([-1, 1], n_parts)
+        self.part, self.signs = part, hadamard(self.size)[:, 1 : n_parts + 1] * flips
+
+    def batch(self, index: int) -> Batch:
+        span = self.span(index)
+        blocks = Batch.of(1 + self.signs[span]).blocks
+        return Batch(np.take(blocks, self.part, axis=1), len(span))
+
+    def deletions(self, centre: Array, scores: Array, share: Array) -> Array:
+        """What `centre` would be without each part, which holds a `share` of the weight.
+
+        That is exact for a mean, and smoothed for other metrics. `scores` are those of the halves.
+        """
+        kept = (1 + self.signs @ share)[:, None, None]
+        effects = np.tensordot(self.signs.T, np.nan_to_num(scores - centre) * kept, 1) / self.size
+        # The effects add up to nothing, but for what halving itself does to a score.
+        effects -= share[:, None, None] * effects.sum(axis=0)
+        return centre - effects / (1 - share)[:, None, None]
 
 
 class Halves(Scheme):
@@ -27,5 +56,5 @@ class Halves(Scheme):
         for block, start in zip(blocks, span[::LANES], strict=True):
             coins = generator.integers(256, size=(self.group.max() + 1, LANES // 8), dtype=np.uint8)
             sides = np.packbits(self.sides[:, start : start + LANES], axis=1)
-            block[:] = np.unpackbits(coins[self.group] ^ sides[self.run], axis=1)
-        return Batch(blocks, len(span), is_jackknife=True)
+            block[:] = 2 * np.unpackbits(coins[self.group] ^ sides[self.run], axis=1)
+        return Batch(blocks, len(span))

@@ -44,6 +44,7 @@ class Purpose(IntEnum):
     GLOBAL_STATE = 6
     CROSSED_PARTS = 10
     HALVES = 11
+    BALANCED_HALVES = 12
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from .._inference.diagnostics import FEWEST_CASES, FEWEST_UNITS
 from .._inference.tables import MOST_UNDEFINED
 from .._notice import WHOLE_COHORT
-from .table import Row
+from .table import Row, has_no_spread
 
 if TYPE_CHECKING:
     from .result import ComparisonResult
@@ -21,6 +21,7 @@ _WORDS = {
     "outcome_strata": "strata that fix the outcome",
     "selected_on_these_rows": "selection on these rows",
     "strong_dependence": "slow drift",
+    "time_ignored": "an interval that ignores time",
     "totals_for_rates": "totals given for rates",
     "trains_on_future": "training on the future",
     "worse_calibrated": "a winner that is worse calibrated",
@@ -67,7 +68,7 @@ class Reasons:
             "too few non-events": n_controls is not None and n_controls < FEWEST_CASES,
             "undefined": value is None,
             "often undefined": row["n_undefined"] > MOST_UNDEFINED * result.design.n_resamples,
-            "no spread": row["std_error"] == 0,
+            "no spread": has_no_spread(row),
         }
         if reason := next(filter(certain.get, certain), None):
             return reason

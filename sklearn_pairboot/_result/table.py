@@ -175,6 +175,11 @@ class Tables(NamedTuple):
         return cls(**{name: ResultTable(table) for name, table in columns.items()})
 
 
+def has_no_spread(row: Row) -> bool:
+    """Whether every resample gave a row the same value, and it has no exact limits instead."""
+    return bool(row["std_error"] == 0 and row["ci_low"] == row["ci_high"])
+
+
 def grouped(rows: Iterable[AnyRow], key: str) -> dict[Any, list[AnyRow]]:
     """The rows by their value of `key`, in order of first appearance."""
     groups: dict[Any, list[AnyRow]] = {}

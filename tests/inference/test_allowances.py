@@ -332,3 +332,74 @@ def test_each_part_is_named_and_its_p_value_is_where_the_interval_reaches_zero()
         pd.testing.assert_frame_equal(stored.widenings_, comparison.widenings_)
         at_p = comparison.confidence_interval(1 - comparison.results_.p_value.item())
         assert np.abs(ends(at_p)).min() < 1e-6 * width(at_p)
+
+
+def test_a_segment_without_claims_is_not_taken_for_a_count_of_none():
+    X, y = claims(np.random.default_rng(15), 3000)
+    broker = (y == 0) & (np.arange(3000) < 60)
+    options = {"scoring": "observed_expected", "exposure": np.ones(3000), "by": broker}
+    row = compare({"m": 100 * X["high"]}, 100 * y, **options).calibration_.iloc[-1]
+    assert (row.score, row.status) == (0, "none")
+    assert row.ci_high > 1
+
+
+def test_a_grade_without_defaults_learns_their_clustering_from_the_others():
+    state, is_safe = np.arange(4000) % 20, np.arange(4000) < 1000
+    y = (np.random.default_rng(16).random(4000) < 0.05) & ~is_safe
+    X = {"pd": np.where(is_safe, 0.02, 0.05)}
+    comparison = compare(X, y, scoring="observed_expected", groups=state, by=is_safe)
+    exact = stats.binomtest(0, 1000).proportion_ci().high / 0.02
+    assert exact <= comparison.calibration_.ci_high.iloc[-1] < 2 * exact
+    assert "no spread" not in comparison.summary(full=True)
+
+
+def test_a_weak_ks_is_not_understated():
+    rng, y = np.random.default_rng(17), np.arange(700) < 60
+    X = {f"m{j}": 0.35 * y + rng.normal(size=700) for j in range(300)}
+    scores, truth = (
+        compare(X, y, scoring="ks", n_resamples=200).scores_,
+        2 * stats.norm.cdf(0.175) - 1,
+    )
+    assert ((scores.ci_low > truth) | (scores.ci_high < truth)).mean() <= 0.065
+
+
+def test_dates_without_meaning_leave_a_quantile_alone():
+    rng = np.random.default_rng(18)
+    X = {f"m{j}": rng.normal(size=2000) for j in range(60)}
+    options = {"scoring": "median_absolute_error", "n_resamples": 400}
+    plain, dated = (
+        compare(X, rng.normal(size=2000) * 0, dates=dates, **options).scores_
+        for dates in (None, days(rng.integers(120, size=2000)))
+    )
+    assert ((dated.ci_high - dated.ci_low) / (plain.ci_high - plain.ci_low)).median() < 1.05
+
+
+def test_stray_dates_are_no_period():
+    differences = np.random.default_rng(19).normal(size=(1000, 100))
+    dated = ties(differences, dates=days(1 * (np.arange(1000) < 3)))
+    assert_allclose(dated[ENDS], ties(differences)[ENDS])
+
+
+@pytest.mark.parametrize(("method", "code"), [("auto", "few_periods"), ("t", "time_ignored")])
+def test_few_periods_that_differ_are_pointed_out(method, code):
+    year = np.arange(300) % 3
+    X = {"a": np.zeros(300), "b": year + np.random.default_rng(20).normal(size=300)}
+    options = {"scoring": "mean_loss", "method": method, "dates": days(365 * year)}
+    assert code in codes(compare(X, **options))
+    assert code not in codes(compare(X, resampling="units", **options))
+
+
+def test_a_segment_needs_enough_groups_of_both_kinds():
+    differences, rater, item = crossed(np.random.default_rng(21), 1)
+    X, groups = {"a": 0.0 * item, "b": differences[:, 0] + 5}, [rater, item]
+    comparison = compare(X, scoring="mean_loss", groups=groups, by=item < 2)
+    assert comparison.results_.verdict.tolist() == ["worse", "worse", "none"]
+    for same in (pd.MultiIndex.from_arrays(groups), np.rec.fromarrays(groups)):
+        found = compare(X, scoring="mean_loss", groups=same, by=item < 2)
+        pd.testing.assert_frame_equal(found.results_, comparison.results_)
+
+
+def test_an_average_over_classes_is_no_surer_than_its_rows_allow():
+    y = np.arange(30) % 3
+    options = {"scoring": ["accuracy", "recall_macro"]}
+    assert_allclose(compare({"a": y, "b": (y + 1) % 3}, y, **options).results_.p_value, 2**-29)

@@ -8,7 +8,7 @@ import sklearn
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
-from sklearn.ensemble import StackingClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sklearn_pairboot import PairedBootstrapComparison, PairedBootstrapSelector
-from tests.helpers import compare
+from tests.helpers import binary_cohort, compare
 from tests.refit.checks import with_estimator_checks
 from tests.refit.spies import Spy, SpyRegressor, SpyStep, logged, with_ids
 
@@ -165,3 +165,12 @@ def test_the_fingerprint_reads_the_values_of_x():
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_bagging_is_not_given_counts_to_draw_from():
+    X, y = binary_cohort()
+    bagging = BaggingClassifier(n_estimators=1, bootstrap=False, max_samples=0.8, random_state=0)
+    cv = [(np.arange(300), np.arange(300, 400))]
+    found = compare(np.column_stack([*X.values()]), y, [bagging], refit=True, cv=cv, n_resamples=20)
+    assert found.design_["counts_as_weights"] is False
+    assert found.scores_.n_undefined.item() == 0
