@@ -68,7 +68,7 @@ class HeldOut:
     def __init__(self, assessor: Assessor, period: Array | None, seed: int) -> None:
         self.assessor, self.period, self.seed = assessor, period, seed
         sample = assessor.sample
-        # Few events of a class already cost the refit intervals degrees of freedom, or a verdict.
+        # The refit intervals are wide enough as they are where a class is rare.
         self.has_claims = not sample.outcome.is_binary and may_be_rare(sample, assessor.segments)
         self.has_maximum = any(metric.held_out() for metric in assessor.metrics)
         self.is_needed = period is not None or self.has_claims or self.has_maximum
