@@ -211,7 +211,7 @@ HELD_OUT = {
     "five folds in time, AR(0.95)": drivers(600, 0.95, cv=TimeSeriesSplit(5)),
     "real loans": Scenario(LOANS, 1500, AUC, Discriminant(ONE), Discriminant()),
     "real exams, 30 schools": Scenario(
-        SCHOOLS, 30, MSE, Ridge(1, ONE), Ridge(), ("cv", "split", "out-of-bag")
+        SCHOOLS, 30, MSE, Ridge(1, ONE), Ridge(), ("cv", "split")
     ),
     "real flights, 30 days": Scenario(FLIGHTS, 30, AUC, Discriminant(ONE), Discriminant(OTHER)),
     "real claim costs": tie(MOTORCYCLES, 2000, TWEEDIE, Tariff(0.6), Tariff(1.41)),

@@ -12,6 +12,7 @@ from .._counts import Array
 from .._inference.allowances import Allowance
 from .._inference.optimism import Optimism
 from .._inference.proportions import ExactLimits
+from .._inference.rare import RareOutcomes
 from .._inference.refit import defined_mean
 from .._metrics.grid import segment_predictions
 from .._metrics.trials import Trials
@@ -52,7 +53,7 @@ def exact_allowance(
 
 def rare_allowances(
     rescoring: Rescoring, centre: Array, models: Sequence[Model]
-) -> list[Allowance]:
+) -> list[RareOutcomes]:
     """For the metrics that one more event may move far, if events are rare or large."""
     sample = rescoring.sample
     chosen = [

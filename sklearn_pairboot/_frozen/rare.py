@@ -9,7 +9,6 @@ import numpy as np
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
 from .._counts import Array
-from .._inference.allowances import Allowance
 from .._inference.rare import RareOutcomes
 from .._metrics.base import Metric
 from .._predict.model import Model
@@ -145,7 +144,7 @@ def rare_allowance(
     centre: Array,
     events: LargeEvents | None,
     chosen: dict[int, list[Any] | None],
-) -> list[Allowance]:
+) -> list[RareOutcomes]:
     """`chosen` has the position of each metric that needs it, and its `with_events`."""
     if events is None:
         return []

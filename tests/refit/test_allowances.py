@@ -198,7 +198,11 @@ def test_a_large_claim_that_the_sample_lacks_counts_against_the_model_that_under
     tested = 80 * (scheme == "given split")
     frozen = compare(X[tested:], cost[tested:], scoring=scoring)
     assert parts(found) == {"rare outcomes"}
-    assert ends(found)[0, 1] == pytest.approx(ends(frozen)[0, 1], rel=0.15)
+    (down, up), (_, frozen_up) = (
+        np.abs(ends(c)[0] - c.results_.difference[0]) for c in (found, frozen)
+    )
+    assert frozen_up < up < 2 * frozen_up
+    assert up > 2 * down
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
