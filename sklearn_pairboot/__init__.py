@@ -1,5 +1,6 @@
 """Is model B really better than model A, and by how much?"""
 
+from ._boosting.early_stopping import EarlyStopping
 from ._cohort.dates import Windows
 from ._comparison import PairedBootstrapComparison
 from ._metrics.pair import ScorerPair
@@ -21,6 +22,7 @@ __all__ = [
     "Check",
     "ComparisonResult",
     "Display",
+    "EarlyStopping",
     "PairbootWarning",
     "PairedBootstrapComparison",
     "PairedBootstrapSelector",

@@ -32,6 +32,7 @@ PARTS = {
     "_metrics": {"_cohort", "_predict"},
     "survival": {"_cohort", "_predict", "_metrics"},
     "_leaks": {"_cohort", "_predict", "_resampling"},
+    "_boosting": {"_cohort", "_predict", "_resampling", "_leaks"},
     "_inference": set(),
     "_result": {"_cohort", "_inference"},
     "_report": {"_result"},

@@ -16,11 +16,11 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._cohort.pairing import count_rows
 from .._compat import rounds_passed_through
 from .._resampling.splits import DEFAULT_FOLDS
-from .inner_splits import Listed, RepeatsFolds, repeat_folds, split_units
+from .inner_splits import CutsByGroups, Listed, RepeatsFolds, read_units, repeat_folds, split_units
 from .nested import FitMethod, intercept, is_guarded, is_routed, walk
 from .refusals import SPLIT_OPTIONS, has_splitter, hidden_split, require_remedy
 from .remedies import cross_fit, ridge_criterion, validate_apart
-from .tracing import TracedRows, Tracer
+from .tracing import TracedRows, Tracer, joined
 
 # Remedies set these for one fit only.
 _CHANGED = ("class_weight", "cv", "early_stopping", "scoring", "store_cv_results")
@@ -83,6 +83,9 @@ class _Guard:
         assert rows is not None
         if isinstance(estimator, TargetEncoder):
             return cross_fit(estimator, X, y, rows, params.get("groups"), self.seed)
+        if isinstance(estimator, CutsByGroups):
+            groups = joined([rows.unit, read_units(params.get("groups"), X)])
+            return fit(X, y, **params | {"groups": groups})
         if hidden is None:
             return self._split(estimator, fit, X, y, rows, params)
         if hidden != "cv=None":

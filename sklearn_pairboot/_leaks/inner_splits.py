@@ -9,7 +9,9 @@ import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold, StratifiedShuffleSplit
 from sklearn.utils.multiclass import type_of_target
 
-from .._cohort.containers import as_array
+from .._cohort.containers import as_array, named_columns
+from .._cohort.groups import read_groups
+from .._cohort.pairing import check_pairing, count_rows
 from .._counts import Array
 from .._predict.rows import take_rows
 from .._resampling.splits import rarest_rows, takes_groups
@@ -36,6 +38,31 @@ class RepeatsFolds:
     def _repeated_folds(self) -> tuple[int, int] | None:
         """Folds per repeat and in all, for a guard to make them; None if it has a splitter."""
         raise NotImplementedError
+
+
+class CutsByGroups:
+    """An estimator that holds rows out from its `model`, by the ``groups`` that its fit gets."""
+
+    model: Any
+
+    def _check_options(self) -> None:
+        """Raise for parameters with which no fit can succeed."""
+        raise NotImplementedError
+
+
+def read_units(groups: Any, X: Any) -> Array:
+    """Each row's unit, from the ``groups`` that were given to such an estimator."""
+    n_rows = count_rows(X, "X")
+    columns = [] if groups is None else [c for _, c in named_columns(groups, "groups", n_rows)]
+    for column in columns:
+        check_pairing({"X": X, "groups": column}, n_rows)
+    grouping = read_groups(columns, n_rows)
+    if grouping.crossed is not None:
+        raise ValueError(
+            "groups holds two columns that cross, so no cut can keep the groups of both whole. "
+            "Pass the one whose new members the model will meet."
+        )
+    return grouping.unit
 
 
 def _class_codes(y: Any) -> Array | None:

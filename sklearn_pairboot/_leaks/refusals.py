@@ -10,6 +10,7 @@ import sklearn  # loads ensemble and linear_model on first use, which frozen com
 from sklearn.model_selection import PredefinedSplit
 from sklearn.multioutput import ClassifierChain, RegressorChain
 
+from .inner_splits import CutsByGroups
 from .nested import clone_model, estimators_in, grids_of, walk
 
 _STOPS_EARLY_ABOVE = 10_000  # rows, for early_stopping="auto"
@@ -23,9 +24,12 @@ _REMEDIES = {
     "cv=None": "Give it cv=5, without alpha_per_target; MultiOutputRegressor tunes each target.",
     "probability=True": "Leave that out. For probabilities, wrap it in "
     "CalibratedClassifierCV(..., ensemble=False), whose folds keep groups whole.",
+    "eval_fraction": "Leave that out, and wrap it in sklearn_pairboot.EarlyStopping, which holds "
+    "out whole groups.",
 }
 _STOP_OTHERWISE = (
     "Turn that off and tune the number of iterations with GridSearchCV, or use "
+    "sklearn_pairboot.EarlyStopping around LightGBM, XGBoost or CatBoost, or "
     "HistGradientBoostingClassifier or HistGradientBoostingRegressor: these keep groups whole."
 )
 
@@ -49,6 +53,8 @@ def hidden_split(estimator: Any, n_rows: int) -> str | None:
     params = estimator.get_params(deep=False)
     if isinstance(estimator, ridges) and estimator.cv is None:
         return "cv=None"
+    if isinstance(estimator, CutsByGroups):
+        return "validation_fraction"
     if params.get("probability") in (True,):
         return "probability=True"
     if params.get("eval_fraction"):
@@ -71,27 +77,34 @@ def require_remedy(estimator: Any, hidden: str | None, changer: str | None) -> N
     kind, ensemble = type(estimator).__name__, sklearn.ensemble
     boosters = ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor
     is_ridge = hidden == "cv=None" and not getattr(estimator, "alpha_per_target", False)
-    if hidden and not (is_ridge or isinstance(estimator, boosters)):
+    if hidden and not (is_ridge or isinstance(estimator, boosters | CutsByGroups)):
         raise GroupsWouldCross(
             f"{kind} holds rows out for {hidden} by a split that cannot be given groups, so a "
             f"group would be on both sides. {_REMEDIES.get(hidden, _STOP_OTHERWISE)}"
         )
     if changer:
+        advice = (
+            "Let the split come first: put a search or calibration around that step, and an "
+            "encoder before it. Or use an estimator that holds no rows out."
+        )
+        if isinstance(estimator, boosters):
+            advice = "Set early_stopping=False, or use class_weight in place of a sampler."
+        elif isinstance(estimator, CutsByGroups):
+            advice = "Use the booster on its own, or its class weights in place of a sampler."
         raise GroupsWouldCross(
             f"{kind} holds rows out for {hidden or 'its cv'}, but behind {changer}, which drops "
-            "or adds rows, their groups are unknown and would be on both sides. "
-            + (
-                "Set early_stopping=False, or use class_weight in place of a sampler."
-                if isinstance(estimator, boosters)
-                else "Let the split come first: put a search or calibration around that step, "
-                "and an encoder before it. Or use an estimator that holds no rows out."
-            )
+            f"or adds rows, their groups are unknown and would be on both sides. {advice}"
         )
 
 
 def check_inner_splits(name: str, estimator: Any, has_groups: bool) -> None:
     """Raise for inner splits that are tied to particular rows, or that groups would cross."""
+    # A search may fill in what its estimator leaves open.
+    searched = [params.get("estimator") for found, params in walk(estimator) if grids_of(found)]
+    unsettled = {id(found) for found, _ in walk(searched)}
     for found, params in walk(estimator):
+        if isinstance(found, CutsByGroups) and id(found) not in unsettled:
+            found._check_options()
         cv = params.get("cv")
         if isinstance(cv, PredefinedSplit | Iterable) and not isinstance(cv, str):
             raise ValueError(

@@ -33,8 +33,8 @@ def check_validation_set(
             raise ValueError(
                 f"{key!r} in params holds rows of X that model {name!r} is scored on, so it would "
                 "learn from its own test. Remove those rows from X and y, or let the model cut a "
-                "validation set from its training rows, as "
-                "HistGradientBoostingClassifier(early_stopping=True) does."
+                "validation set from its training rows: sklearn_pairboot.EarlyStopping(model) "
+                "for LightGBM, XGBoost or CatBoost; early_stopping=True in scikit-learn."
             )
 
 

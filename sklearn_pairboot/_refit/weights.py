@@ -17,6 +17,7 @@ from sklearn.utils.metadata_routing import WARN, MetadataRouter, get_routing_for
 
 from .._compat import own_fit_requests
 from .._counts import Array
+from .._leaks.inner_splits import CutsByGroups
 from .._leaks.nested import FitMethod, estimators_in, grids_of, intercept, is_routed, walk
 
 _WRAPPED = ("estimator", "regressor", "estimators", "final_estimator")
@@ -174,8 +175,9 @@ def refuse_samplers(name: str, estimator: Any) -> None:
 
 def _check_requests(estimator: Any) -> None:
     """Raise for the parts of `estimator` that routing would leave without weights."""
+    served = {id(found.model) for found, _ in walk(estimator) if isinstance(found, CutsByGroups)}
     for found, _ in walk(estimator):
-        takes_weights = hasattr(found, "fit") and _names_weights(found)
+        takes_weights = hasattr(found, "fit") and _names_weights(found) and id(found) not in served
         if takes_weights and not hasattr(found, "get_metadata_routing"):
             raise TypeError(
                 f"{type(estimator).__name__} hands them on by metadata routing, in which "
@@ -227,7 +229,7 @@ def route_weights(name: str, estimator: Any, routing: Any) -> list[str]:
         keys, *_ = (_weight_keys(model, is_final=True) for model in _predictors(estimator))
         for found, params in walk(estimator):
             if is_router or (_needs_routing(found) and _step_takes_weights(found)):
-                _check_requests(found)
+                _check_requests(estimator if is_router else found)
                 scoring = params.get("scoring")
                 if (
                     not is_router

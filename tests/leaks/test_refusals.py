@@ -46,6 +46,7 @@ def with_sampler(before, after, kind="under_sampling.RandomUnderSampler"):
 
 
 STOPS, CALIBRATES, BEHIND = "GridSearchCV", "CalibratedClassifierCV", "Let the split come first"
+WRAPS = "wrap it in sklearn_pairboot.EarlyStopping"
 REFUSED = {
     "boosting": (boosted, f"n_iter_no_change.*{STOPS}"),
     "network": (lambda: MLPClassifier(3, early_stopping=True, max_iter=2), STOPS),
@@ -53,8 +54,8 @@ REFUSED = {
     "perceptron": (lambda: Perceptron(early_stopping=True), STOPS),
     "svc": (lambda: SVC(probability=True), CALIBRATES),
     "nu": (lambda: NuSVC(probability=True), CALIBRATES),
-    "catboost": (lambda: catboost("Classifier", eval_fraction=0.2), "eval_fraction"),
-    "catboost's grid": (lambda: search(catboost("Classifier"), {"eval_fraction": [0.2]}), STOPS),
+    "catboost": (lambda: catboost("Classifier", eval_fraction=0.2), f"eval_fraction.*{WRAPS}"),
+    "catboost's grid": (lambda: search(catboost("Classifier"), {"eval_fraction": [0.2]}), WRAPS),
     "selector": (lambda: make_pipeline(SelectFromModel(boosted()), Spy()), STOPS),
     "vote": (lambda: VotingClassifier([("a", Spy()), ("b", boosted())]), STOPS),
     "stack": (lambda: StackingClassifier([("a", Spy())], boosted()), STOPS),

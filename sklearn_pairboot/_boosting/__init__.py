@@ -1,0 +1,1 @@
+"""Early stopping for the boosters of other packages, none of which is imported."""

@@ -1,0 +1,1 @@
+from tests.refit.conftest import _empty_log  # noqa: F401
