@@ -3,7 +3,9 @@
 from ._boosting.early_stopping import EarlyStopping
 from ._cohort.dates import Windows
 from ._comparison import PairedBootstrapComparison
+from ._metrics.own import make_metric
 from ._metrics.pair import ScorerPair
+from ._metrics.per_group import ndcg, per_group, reciprocal_rank
 from ._metrics.ranking import partial_auc, sensitivity_at_specificity
 from ._metrics.scoring import as_scorer
 from ._metrics.threshold import at_threshold
@@ -32,7 +34,11 @@ __all__ = [
     "__version__",
     "as_scorer",
     "at_threshold",
+    "make_metric",
+    "ndcg",
     "partial_auc",
+    "per_group",
     "read_json",
+    "reciprocal_rank",
     "sensitivity_at_specificity",
 ]

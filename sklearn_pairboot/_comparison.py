@@ -56,8 +56,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         Anything that scikit-learn takes, and: each ``"neg_x"`` as the loss ``"x"``; "gini",
         "ks", "lorenz_gini", "observed_expected", "calibration_intercept", "calibration_slope",
         "specificity", "negative_predictive_value"; "mean_loss" or "mean_score" for per-row
-        values in ``X``; `at_threshold`, `partial_auc`, `sensitivity_at_specificity` and
-        `ScorerPair`. None is the estimators' ``score``.
+        values in ``X``; `at_threshold`, `partial_auc`, `sensitivity_at_specificity`, `ndcg`,
+        `reciprocal_rank`, `make_metric`, `per_group` and `ScorerPair`.
+        None is the estimators' ``score``.
     baseline : str, default=None
         The model that the others are compared with; by default the first.
     pos_label : label, default=None
@@ -237,6 +238,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         dates: Any = None,
         ids: Any = None,
         params: dict[str, Any] | None = None,
+        score_params: dict[str, Any] | None = None,
     ) -> Self:
         """Resample, score and summarise. Rows pair by position.
 
@@ -267,6 +269,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             Passed to every model's ``fit``, with `refit`; ``"name__key"`` goes to one model.
             Values with an entry per row follow their rows. With metadata routing on, each model
             and scorer gets what it requests.
+        score_params : dict, default=None
+            Columns by name, such as amounts or costs. Each follows its rows to every metric or
+            scorer that has a parameter of that name, or has requested it.
 
         Returns
         -------
@@ -307,6 +312,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             baseline=self.baseline,
             aggregate=self.aggregate,
             margin=self.margin,
+            score_params=score_params,
         )
         study: Study
         if refit is False:

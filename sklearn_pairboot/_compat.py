@@ -34,6 +34,8 @@ class ScorerParts(NamedTuple):
     """Parameters, and the metadata that ``set_score_request`` has asked for them."""
     weights: str | bool | None
     """The metadata that it has asked for as ``sample_weight``; False if it has declined any."""
+    declined: tuple[str, ...]
+    """The parameters for which it has asked for none."""
 
 
 def function_of(name: str) -> Any:
@@ -56,7 +58,8 @@ def take_apart(scorer: Any) -> ScorerParts | None:
     asked = scorer.get_metadata_routing().score.requests if is_set else {}
     requests = {name: name if alias is True else alias for name, alias in asked.items() if alias}
     weights = requests.pop("sample_weight", False if asked.get("sample_weight") is False else None)
-    return ScorerParts(*made_from, requests, weights)
+    declined = tuple(name for name, alias in asked.items() if alias is False)
+    return ScorerParts(*made_from, requests, weights, declined)
 
 
 def own_fit_requests(estimator: Any) -> dict[str, Any]:

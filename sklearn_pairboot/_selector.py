@@ -133,6 +133,7 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
         exposure: Any = None,
         dates: Any = None,
         params: dict[str, Any] | None = None,
+        score_params: dict[str, Any] | None = None,
     ) -> Self:
         """Compare the models, choose one, and fit it on all rows.
 
@@ -142,7 +143,7 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
             The estimators' input.
         y : array-like, default=None
             What was observed.
-        groups, stratify, sample_weight, exposure, dates, params : default=None
+        groups, stratify, sample_weight, exposure, dates, params, score_params : default=None
             As in `PairedBootstrapComparison.fit`. They apply to the last fit as well.
 
         Returns
@@ -167,7 +168,7 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
         comparison = PairedBootstrapComparison(**self.get_params(deep=False), refit="cv")
         design = {"groups": groups, "stratify": stratify, "dates": dates}
         design |= {"sample_weight": sample_weight, "exposure": exposure}
-        comparison.fit(X, y, params=params, **design)
+        comparison.fit(X, y, params=params, score_params=score_params, **design)
         name = preferred_model(comparison)
         problem = pose(
             estimators,
@@ -178,6 +179,7 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
             is_refitted=True,
             scoring=self.scoring,
             pos_label=self.pos_label,
+            score_params=score_params,
         )
         self.best_estimator_ = fit_on_all_rows(problem, name, comparison.seed_)
         self.best_name_, self.comparison_ = name, comparison

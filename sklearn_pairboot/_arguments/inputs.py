@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._cohort.cohort import Cohort, read_cohort
 from .._cohort.columns import listing
 from .._cohort.containers import frame_columns, is_frame
+from .._cohort.dates import natural_periods
 from .._cohort.outcome import Outcome, Unobserved, read_outcome
 from .._cohort.pairing import check_pairing, count_rows
 from .._counts import Array
@@ -17,6 +19,7 @@ from .._metrics.scoring import refuse_mixed_outcomes
 from .._predict.cells import free_outcome
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed, refuse_missing_predictions
+from .columns import attach_columns
 
 
 def indexable(X: Any) -> Any:
@@ -61,6 +64,9 @@ def assemble_cohort(
     pos_label: Any,
     labels: Any,
     design: Mapping[str, Any],
+    score_params: Any,
+    *,
+    allows_for_time: bool,
 ) -> Cohort:
     """Check y and the `design` arguments of ``fit`` against each other, X and the metrics.
 
@@ -86,6 +92,10 @@ def assemble_cohort(
     outcome = own or _read_outcome(y, n_rows, models, metrics, pos_label, labels)
     _check_weighting(metrics, models, design)
     cohort = read_cohort(outcome, inputs, **design)
+    if allows_for_time and cohort.dates is not None:
+        cohort.period = natural_periods(cohort.dates)
+    paired = inputs | {name: data for name, data in design.items() if isinstance(data, pd.Series)}
+    attach_columns(cohort, metrics, score_params, paired)
     for metric in metrics:
         metric.check_cohort(cohort.sample)
     return cohort

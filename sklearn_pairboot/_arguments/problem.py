@@ -1,19 +1,18 @@
 """Which models are compared, on which rows and by which metrics."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._cohort.cohort import Cohort
 from .._cohort.columns import listing
-from .._cohort.dates import natural_periods
 from .._cohort.groups import group_columns
 from .._cohort.support import segment_labels
 from .._inference.layout import Layout, Measure
 from .._inference.options import Margins, read_aggregates, read_margins
 from .._leaks.fit_params import argument_of
 from .._leaks.nested import clone_model
-from .._metrics.base import Metric
+from .._metrics.base import Metric, Usage
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._predict.estimators import is_precomputed, read_estimators, require_fitted
 from .._predict.fitted import Fitted
@@ -56,6 +55,19 @@ class Problem:
             self.params
         )
 
+    def usage(self, **how: bool) -> Usage:
+        """What the metrics are told when they are examined."""
+        sample = self.cohort.sample
+        return Usage(sample.n_rows, self.inputs | self.params | sample.outcome.columns, **how)
+
+    def layout_for(self, examined: Sequence[Metric]) -> Layout:
+        """The layout, with the ranges that metrics have learnt from the predictions."""
+        measures = list(self.layout.measures)
+        for m, (before, after) in enumerate(zip(self.metrics, examined, strict=True)):
+            if after.traits.bounds != before.traits.bounds:
+                measures[m] = replace(measures[m], bounds=after.bounds_on(self.cohort.sample))
+        return replace(self.layout, measures=measures)
+
     def check_size(self, n_resamples: int) -> None:
         """Raise if the replicates would not fit in memory."""
         layout = self.layout
@@ -84,6 +96,7 @@ def pose(
     baseline: Any = None,
     aggregate: Any = None,
     margin: Any = None,
+    score_params: Any = None,
 ) -> Problem:
     """Check these arguments against each other. `design` holds the other columns of ``fit``."""
     if params is not None and not isinstance(params, Mapping):
@@ -106,9 +119,17 @@ def pose(
     metrics = expand_metrics(entries, [] if is_refitted else models)
     names = [model.name for model in models]
     sides, model_of_side, position, metrics = _arrange_sides(names, metrics, baseline)
-    cohort = assemble_cohort(X, y, models, metrics, pos_label, labels, design)
-    if allows_for_time and cohort.dates is not None:
-        cohort.period = natural_periods(cohort.dates)
+    cohort = assemble_cohort(
+        X,
+        y,
+        models,
+        metrics,
+        pos_label,
+        labels,
+        design,
+        score_params,
+        allows_for_time=allows_for_time,
+    )
     if is_refitted and design.get("groups") is not None:
         design = design | {"groups": _one_grouping(design["groups"], cohort)}
     if cohort.sample.weight is not None and "sample_weight" in map(argument_of, params or ()):

@@ -107,6 +107,8 @@ class Cohort:
         Each row's combination of the ``stratify`` columns.
     crossed : ndarray of shape (n_rows,) or None
         Each row's group in a second grouping, which crosses the units.
+    inner_group : ndarray of shape (n_rows,) or None
+        Each row's group in the innermost column of ``groups``, unless those only cross.
     period : ndarray of shape (n_rows,) or None
         Each row's, numbered in time order, where the interval is to allow for time.
     """
@@ -120,6 +122,7 @@ class Cohort:
     dates: pd.DatetimeIndex | None
     notices: list[Notice] = field(default_factory=list)
     crossed: Array | None = None
+    inner_group: Array | None = None
     period: Array | None = None
 
     @cached_property
@@ -160,7 +163,7 @@ def read_cohort(
     if ids is not None:
         _check_ids(as_column(ids, "ids"))
 
-    unit, crossed, notices = read_groups([column for _, column in groupings], n_rows)
+    unit, crossed, notices, inner = read_groups([column for _, column in groupings], n_rows)
     n_units = int(unit.max()) + 1
     labels = read_labels(strata, grouped=n_units < n_rows) if strata else None
     stratum = np.zeros(n_units, dtype=np.uint8)
@@ -190,6 +193,7 @@ def read_cohort(
         dates,
         notices,
         crossed,
+        inner,
     )
 
 

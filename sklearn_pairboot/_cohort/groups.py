@@ -17,6 +17,8 @@ class Grouping(NamedTuple):
     unit: Array
     crossed: Array | None
     notices: list[Notice]
+    inner: Array | None = None
+    """Each row's group in the column that lies within all the others, if one does."""
 
 
 def cells(first: Array, second: Array) -> Array:
@@ -58,7 +60,12 @@ def read_groups(columns: list[Any], n_rows: int) -> Grouping:
             "the two within which rows are most alike; pass one that is time as dates."
         )
     notices = list(dict.fromkeys(notice for _, own in read for notice in own))
-    return Grouping(outer[0], outer[1] if len(outer) > 1 else None, notices)
+    # A column of the rows' own ids groups nothing.
+    shared = [codes for codes, _ in read if codes.max() + 1 < n_rows] or outer
+    inner = max(shared, key=np.max)
+    is_nested = all(lies_within(inner, other) for other in shared if other is not inner)
+    crossed = outer[1] if len(outer) > 1 else None
+    return Grouping(outer[0], crossed, notices, inner if is_nested else None)
 
 
 def _read_column(groups: Any) -> tuple[Array, list[Notice]]:

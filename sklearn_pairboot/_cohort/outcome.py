@@ -44,6 +44,10 @@ class Outcome:
         The rows without weight or exposure, if there are any.
     order : list of str or None
         Text classes as an ordered categorical y ranks them, or else as ``labels`` lists them.
+    columns : dict
+        Those of ``score_params``.
+    group : ndarray or None
+        Each row's, where a metric scores groups.
     """
 
     values: Array
@@ -53,13 +57,22 @@ class Outcome:
     names: tuple[Any, ...] | None = None
     is_weightless: Array | None = field(default=None, kw_only=True)
     order: list[str] | None = field(default=None, kw_only=True)
+    columns: dict[str, Array] = field(default_factory=dict, kw_only=True)
+    group: Array | None = field(default=None, kw_only=True)
 
     def take(self, rows: Array) -> Self:
         """The outcome of some rows."""
-        codes, weightless = (
-            None if a is None else a[rows] for a in (self.codes, self.is_weightless)
+        codes, weightless, group = (
+            None if a is None else a[rows] for a in (self.codes, self.is_weightless, self.group)
         )
-        return replace(self, values=self.values[rows], codes=codes, is_weightless=weightless)
+        return replace(
+            self,
+            values=self.values[rows],
+            codes=codes,
+            is_weightless=weightless,
+            columns={name: column[rows] for name, column in self.columns.items()},
+            group=group,
+        )
 
     @property
     def n_classes(self) -> int:

@@ -1,6 +1,7 @@
 """What one more event, or one more large claim, would do to each score."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -115,7 +116,7 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
         if not (is_event := _is_rarer(outcome)).any():
             return None
         event = outcome.take(np.full(sample.n_rows, is_event.argmax()))
-        event = replace(event, is_weightless=outcome.is_weightless)
+        event = replace(event, is_weightless=outcome.is_weightless, columns=outcome.columns)
         return LargeEvents(event, expected * (mass > 0), is_event.astype(np.float64), np.ones(1))
     largest = (outcome.numbers * mass).max()
     totals, expected = outcome.numbers * mass / largest, expected * mass
@@ -135,8 +136,11 @@ def with_events(metric: Metric, models: Sequence[Model], events: LargeEvents) ->
     """The metric's predictions beside those events; None if they do not depend on the outcome."""
     if not metric.traits.predicts_losses:
         return None
-    with np.errstate(all="ignore"):
+    # A user's function may have no value for outcomes that were made up.
+    is_users = any(metric.side(j).traits.is_users for j in range(len(models)))
+    with np.errstate(all="ignore"), suppress(*[Exception] * is_users):
         return metric.predict_all([model.snapshot() for model in models], events.outcome)
+    return None
 
 
 def rare_allowance(

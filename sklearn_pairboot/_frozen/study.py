@@ -17,7 +17,7 @@ from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, 
 from .._inference.jackknife import event_freedom
 from .._inference.layout import Layout
 from .._inference.rules import centred
-from .._metrics.base import Metric, Usage
+from .._metrics.base import Metric
 from .._metrics.doubts import misreadings
 from .._metrics.grid import MetricGrid, describe_failure, segment_predictions
 from .._notice import Notice
@@ -146,7 +146,7 @@ def run_frozen(
     problem: Problem, resampling: Any, n_resamples: int, method: str, seed: int, workers: Workers
 ) -> FrozenStudy:
     """Predict once, and score every resample."""
-    cohort, metrics, layout = problem.cohort, problem.metrics, problem.layout
+    cohort, metrics = problem.cohort, problem.metrics
     models = [problem.models[position] for position in problem.model_of_side]
     if in_blocks := isinstance(resampling, Blocks):
         cohort = resampling.by_period(cohort)
@@ -160,8 +160,9 @@ def run_frozen(
     sample = cohort.sample
     with np.errstate(all="ignore"):
         predictions = [metric.predict_all(models, sample.outcome) for metric in metrics]
-    usage = Usage(sample.n_rows, problem.inputs | problem.params, in_blocks=in_blocks)
+    usage = problem.usage(in_blocks=in_blocks)
     metrics = [m.examined(sample, p, usage) for m, p in zip(metrics, predictions, strict=True)]
+    layout = problem.layout_for(metrics)
     notices = [notice for metric in metrics for notice in metric.notices(sample, models)]
     segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]
     grid = MetricGrid.prepare(metrics, predictions, sample, segments)

@@ -22,7 +22,7 @@ Hook = Callable[[Any, FitMethod, Any, Any, dict[str, Any]], Any]
 """Called in place of a method, with the estimator, that method, X, y and the other arguments."""
 
 
-Role = Literal["given weights", "weights", "guard"]
+Role = Literal["given weights", "weights", "guard", "queries"]
 """An estimator has one hook of each role at most. They run in this order."""
 
 

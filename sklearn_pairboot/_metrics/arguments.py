@@ -8,13 +8,19 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._cohort.columns import listing
+from .._cohort.columns import listing, refuse_missing
 from .._counts import Array
+from .._predict.cells import as_rows
+from .._predict.isolation import private_copy
 from .probes import is_defined, is_same
 
 Slot = int | str
 """The position of a leading argument, or a keyword."""
+
+ANY_COLUMN = "**"
+"""Among the columns of a metric, says that it takes them all."""
 
 _MOST_COLUMNS = 6  # that are tried in every combination
 
@@ -25,6 +31,39 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Paramete
         return inspect.signature(function).parameters
     except (TypeError, ValueError):
         return {}
+
+
+def takes_arguments(function: Callable[..., Any], n: int, *, is_exact: bool = False) -> bool:
+    """Whether `function` may take `n` positional arguments; if `is_exact`, and need no others."""
+    if isinstance(function, np.ufunc):
+        return function.nin == n
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return True
+    try:
+        (signature.bind if is_exact else signature.bind_partial)(*range(n))
+    except TypeError:
+        return False
+    return True
+
+
+def named_parameters(function: Callable[..., Any], n_leading: int) -> dict[str, bool]:
+    """The keywords that are open after so many positional arguments, and whether each is needed."""
+    fixed = unbind(function, {})[1]
+    return {
+        name: p.default is p.empty
+        for place, (name, p) in enumerate(parameters_of(function).items())
+        if p.kind == p.KEYWORD_ONLY or (p.kind == p.POSITIONAL_OR_KEYWORD and place >= n_leading)
+        if name not in fixed
+    }
+
+
+def read_column(column: Any, name: str) -> Array:
+    """An entry of ``score_params``, as a copy."""
+    values: Array = private_copy(as_rows(column, name))
+    refuse_missing(pd.isna(values), values, name)
+    return values
 
 
 def unbind(

@@ -1,7 +1,7 @@
 """Any other scorer: predict once, then call it on the rows of each resample."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
@@ -17,7 +17,15 @@ from .._predict.isolation import private_copy
 from .._predict.rows import Borrowed, Place, Rows, columns_in, private_rows, take_rows
 from .._predict.stand_in import state_of
 from .._warning_filters import substitutions
-from .arguments import Slot, could_be_column, find_columns, is_of_sklearn, parameters_of, unbind
+from .arguments import (
+    Slot,
+    could_be_column,
+    find_columns,
+    is_of_sklearn,
+    named_parameters,
+    parameters_of,
+    unbind,
+)
 from .base import Evaluator, Metric, Usage
 from .merged import Subsampled, UnitValues
 from .probes import Merging, Probe, SeenColumn, is_defined, is_same
@@ -38,11 +46,24 @@ class Replayed(Metric):
     scores_units = False
     """Whether there are enough resamples of each prediction to repay a call for every unit."""
 
-    def __init__(self, function: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        keywords: Mapping[str, Any],
+        n_leading: int,
+        routed: Collection[str] = (),
+    ) -> None:
+        """It is called with `n_leading` arguments; requests have settled the `routed` ones."""
         self.parameters = dict(parameters_of(function))
         self.function, self.arguments = unbind(function, keywords)
+        settled = {*keywords, *routed, "sample_weight", "pos_label"}
+        named = {k: v for k, v in named_parameters(function, n_leading).items() if k not in settled}
+        named = {} if is_of_sklearn(self.function) else named
+        is_decorated = hasattr(self.function, "__wrapped__")  # which may supply arguments itself
         self.traits = Traits(
             needs="any",
+            columns=tuple(named),
+            needed_columns=tuple(k for k, is_needed in named.items() if is_needed > is_decorated),
             takes_weights="sample_weight" in self.parameters,
             is_replayed=True,
             is_users=not is_of_sklearn(self.function),
@@ -52,6 +73,11 @@ class Replayed(Metric):
     def pinned(self, outcome: Outcome) -> dict[Slot, Any]:
         """Arguments that come of the whole cohort."""
         return {}
+
+    def passed(self, outcome: Outcome) -> dict[Slot, Any]:
+        """Its arguments from ``score_params``."""
+        sources = {name: name for name in self.traits.columns} | dict(self.requests)
+        return {k: outcome.columns[name] for k, name in sources.items() if name in outcome.columns}
 
     def rows_of(self, prediction: Any) -> Any:
         """`prediction` in the form that `call` takes."""
@@ -106,8 +132,8 @@ class Replayed(Metric):
                 raise ValueError(
                     f"The scorer {self.name!r} relies on the position of its rows, which resamples "
                     "change. If it reads a value per row from a variable, make that array a "
-                    "parameter, and pass it as in make_scorer(function, sex=array) or "
-                    "partial(scorer, sex=array). If it reshapes rows into queries, pass those to "
+                    "parameter, and pass it as in make_scorer(function, sex=array) or to fit as "
+                    "score_params={'sex': array}. If it reshapes rows into queries, pass those to "
                     "fit as groups."
                 )
             if not is_defined(probe.observed):
@@ -149,12 +175,13 @@ class Replayed(Metric):
         requested: dict[Slot, Any] = {
             name: usage.inputs[alias]
             for name, alias in self.requests.items()
-            if usage.inputs.get(alias) is not None
+            if usage.inputs.get(alias) is not None and alias not in sample.outcome.columns
         }
+        passed = self.passed(sample.outcome)
         candidates = {
             key: value
             for key, value in (defaults | self.arguments | requested).items()
-            if could_be_column(value, usage.n_rows)
+            if could_be_column(value, usage.n_rows) and key not in passed
         }
         if sample.weight is not None:
             candidates.pop("sample_weight", None)
@@ -200,6 +227,7 @@ class _Replay:
         columns = {key: arguments[key] for key in metric.per_row}
         if origin is not None:
             columns = {key: take_rows(column, origin) for key, column in columns.items()}
+        columns |= metric.passed(outcome)
         if sample.weight is not None:
             columns["sample_weight"] = sample.weight
         self.per_row = {key: private_rows(column) for key, column in columns.items()}

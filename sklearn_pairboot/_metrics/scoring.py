@@ -10,6 +10,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
@@ -18,15 +19,18 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.pipeline import Pipeline
 
 from .._cohort.cohort import Sample
-from .._cohort.columns import listing
-from .._cohort.outcome import read_outcome
+from .._cohort.columns import factorize, listing
+from .._cohort.outcome import Outcome, read_outcome
+from .._cohort.pairing import check_pairing
 from .._compat import ScorerParts, take_apart
 from .._counts import Batch
+from .._predict.cells import free_outcome
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
-from .arguments import parameters_of, unbind
+from .arguments import ANY_COLUMN, parameters_of, read_column, unbind
 from .base import Metric, ScoringEntry
 from .means import GivenMean
+from .own import Requesting
 from .reweighted import Reweighted
 from .table import OWN_METRICS, SYNONYMS, kernel_for, kernel_of
 from .user_scorers import ReplayedFunction, ReplayedScorer, own_score
@@ -156,7 +160,12 @@ def _from_scorer(scorer: Any) -> Metric:
         return ReplayedScorer(scorer).with_traits(name=name.strip("<>"), identity=scorer)
     if isinstance(parts.function, MetricFunction):
         metric = parts.function.metric.with_event(parts.kwargs.get("pos_label"))
-        name = metric.name
+        name, sources = metric.name, parts.requests
+        if sources and metric.traits.columns:
+            is_query = metric.traits.scores_groups
+            metric = Requesting(
+                metric, {k: v for k, v in sources.items() if k != "groups" or not is_query}
+            )
     else:
         metric = kernel_for(parts) or ReplayedFunction(parts, kernel_of(parts.function))
         metric, name = metric.with_traits(identity=_identity(parts)), _name_of(parts.function)
@@ -283,19 +292,46 @@ class MetricFunction:
         self.__name__ = metric.name
 
     def __call__(
-        self, y_true: Any, y_pred: Any, *, sample_weight: Any = None, pos_label: Any = None
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        sample_weight: Any = None,
+        pos_label: Any = None,
+        **columns: Any,
     ) -> float:
-        has_classes = (
-            True if self.metric.traits.needs == "classes" or pos_label is not None else None
-        )
-        outcome = read_outcome(y_true, has_classes=has_classes, pos_label=pos_label)
-        if outcome.is_binary and outcome.positive is None and self.metric.traits.is_symmetric:
+        metric, model = self.metric, Precomputed("y_pred", y_pred)
+        has_classes = True if metric.traits.needs == "classes" or pos_label is not None else None
+        is_open = metric.traits.is_users and not has_classes
+        outcome = free_outcome(y_true, [model.array]) if is_open else None
+        outcome = outcome or read_outcome(y_true, has_classes=has_classes, pos_label=pos_label)
+        if outcome.is_binary and outcome.positive is None and metric.traits.is_symmetric:
             outcome = replace(outcome, positive=1)  # whose scores scikit-learn then passes
         unit = np.arange(len(outcome.values), dtype=np.uint32)
         weight = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
-        return score_sample(
-            self.metric, Sample(outcome, unit, weight), Precomputed("y_pred", y_pred)
-        )
+        sample = Sample(self._with_columns(outcome, columns), unit, weight)
+        if metric.traits.scores_groups:
+            metric.check_cohort(sample)
+        return score_sample(metric, sample, model)
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        """The metadata without which it cannot score."""
+        traits = self.metric.traits
+        return traits.needed_columns + ("groups",) * traits.scores_groups
+
+    def _with_columns(self, outcome: Outcome, given: dict[str, Any]) -> Outcome:
+        if missing := [name for name in self.needed if given.get(name) is None]:
+            raise ValueError(
+                f"The scorer of {self.metric.name!r} needs {listing(missing)}, which only metadata "
+                "routing can bring: call sklearn.set_config(enable_metadata_routing=True), and "
+                f"pass it as in search.fit(X, y, {missing[0]}=column)."
+            )
+        columns = {k: read_column(v, k) for k, v in given.items() if v is not None}
+        check_pairing({"y": outcome.values} | columns, len(outcome.values))
+        is_of_groups = self.metric.traits.scores_groups
+        group = factorize(columns.pop("groups"), "groups")[0] if is_of_groups else None
+        return replace(outcome, columns=columns, group=group)
 
 
 def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
@@ -311,7 +347,8 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
     Returns
     -------
     scorer : callable
-        For ``GridSearchCV``, ``cross_validate`` and the like. It takes ``sample_weight``.
+        For ``GridSearchCV``, ``cross_validate`` and the like. It takes ``sample_weight``. With
+        metadata routing on, it requests the metric's columns, and ``groups`` if it scores those.
 
     Examples
     --------
@@ -344,9 +381,15 @@ def as_scorer(scoring: Any, *, pos_label: Any = None) -> Any:
         return scoring
     if isinstance(metric, ReplayedScorer):
         raise ValueError("pos_label cannot reach a callable of (estimator, X, y). Leave it out.")
-    return make_scorer(
-        MetricFunction(metric),
+    function = MetricFunction(metric)
+    scorer = make_scorer(
+        function,
         response_method=metric.traits.methods,
         greater_is_better=not is_loss,
         **({} if pos_label is None else {"pos_label": pos_label}),
     )
+    if names := {*function.needed, *metric.traits.columns} - {ANY_COLUMN}:
+        with config_context(enable_metadata_routing=True):
+            # Left unset, weights that a search is given raise an error, as for any scorer.
+            scorer.set_score_request(sample_weight=None, **dict.fromkeys(sorted(names), True))
+    return scorer

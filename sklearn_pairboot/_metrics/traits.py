@@ -48,6 +48,11 @@ class Traits(NamedTuple):
     takes_weights: bool = True
     requests: tuple[str, ...] = ()
     """The metadata that it has asked for."""
+    columns: tuple[str, ...] = ()
+    """The entries of ``score_params`` that it can take."""
+    needed_columns: tuple[str, ...] = ()
+    scores_groups: bool = False
+    """Whether it needs each group whole."""
     is_symmetric: bool = False
     """Whether calling the other class the event changes nothing."""
     is_ranked: bool = False
@@ -137,12 +142,15 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     "needs": lambda a, b: a if a == "classes" or b == "any" else b,
     "undefined_reason": lambda a, b: a if a == b else f"{a}; or {b}",
     **dict.fromkeys(["methods", "curves", "side_names", "requests"], _union),
+    **dict.fromkeys(["columns", "needed_columns"], _union),
     **dict.fromkeys(["base_name", "horizon", "identity", "pos_label", "analytic_method"], _if_same),
     **dict.fromkeys(["direction", "target", "chance", "guess", "sign"], _if_same),
     **dict.fromkeys(["is_loss", "has_winner", "takes_weights", "is_symmetric"], operator.and_),
     **dict.fromkeys(["is_clipped", "is_users", "ignores_reversal", "reads_levels"], operator.and_),
     **dict.fromkeys(["is_ranked", "is_replayed", "depends_on_prevalence"], operator.or_),
     **dict.fromkeys(["averages_classes", "scores_counts", "needs_pooling"], operator.or_),
-    **dict.fromkeys(["predicts_losses", "needs_cases", "is_extreme"], operator.or_),
+    **dict.fromkeys(
+        ["predicts_losses", "needs_cases", "is_extreme", "scores_groups"], operator.or_
+    ),
     "counts_trials": operator.and_,
 }

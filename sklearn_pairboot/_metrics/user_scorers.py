@@ -36,7 +36,7 @@ class ReplayedFunction(Replayed):
     """
 
     def __init__(self, parts: ScorerParts, known: Metric | None) -> None:
-        super().__init__(parts.function, parts.kwargs)
+        super().__init__(parts.function, parts.kwargs, 2, [*parts.requests, *parts.declined])
         self.known, self.requests = known, parts.requests
         # scikit-learn picks the scores by it only where it can see it, which is not in **kwargs.
         is_seen = "pos_label" in parts.kwargs or "pos_label" in self.parameters
@@ -119,7 +119,7 @@ class ReplayedFunction(Replayed):
         return known.with_event(self.traits.pos_label).notices(sample, is_scored)
 
     def _predicted(self, model: Model, outcome: Outcome) -> Array:
-        if self.traits.is_users and (free := _free_form(model, outcome)) is not None:
+        if self.traits.is_users and (free := free_form(model, outcome)) is not None:
             return free
         if self.known is not None and self.traits.needs == "numbers":
             return model.values(outcome)
@@ -129,17 +129,10 @@ class ReplayedFunction(Replayed):
                 found = model.predicted(outcome)
                 advice = "Weighted kappa needs the place of each in the order of the classes."
                 refuse(~np.isin(found, order), found, model.subject, "unlisted labels", advice)
-        predicted = model.predicted(outcome)
-        if self.traits.is_users and not model.is_coded_like_y:
-            refuse_shifted_labels(predicted, outcome.values, model.subject)
-        is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
-        if is_boxed or predicted.dtype.kind == "f":
-            predicted = as_numbers(predicted, model.subject)
-            if outcome.classes is None and predicted.shape == outcome.values.shape:
-                model.readings.values = predicted
-            if "labels_pred" in self.parameters:  # a clustering score
-                advice = "This metric needs labels. For probabilities or scores use at_threshold."
-                refuse(predicted % 1 != 0, predicted, model.subject, "fractional values", advice)
+        predicted = as_predicted(model, outcome, checks_coding=self.traits.is_users)
+        if predicted.dtype.kind == "f" and "labels_pred" in self.parameters:  # a clustering score
+            advice = "This metric needs labels. For probabilities or scores use at_threshold."
+            refuse(predicted % 1 != 0, predicted, model.subject, "fractional values", advice)
         return predicted
 
     def _order(self, outcome: Outcome) -> list[str] | None:
@@ -175,14 +168,28 @@ class ReplayedFunction(Replayed):
         return score(None if y is None else y[rows], prediction[rows])
 
 
-def _free_form(model: Model, outcome: Outcome) -> Array | None:
+def as_predicted(model: Model, outcome: Outcome, *, checks_coding: bool) -> Array:
+    """Labels or numbers, for a function that may read either."""
+    predicted = model.predicted(outcome)
+    if checks_coding and not model.is_coded_like_y:
+        refuse_shifted_labels(predicted, outcome.values, model.subject)
+    is_boxed = predicted.dtype == object and outcome.values.dtype.kind in "biuf"
+    if is_boxed or predicted.dtype.kind == "f":
+        predicted = as_numbers(predicted, model.subject)
+        if outcome.classes is None and predicted.shape == outcome.values.shape:
+            model.readings.values = predicted
+    return predicted
+
+
+def free_form(model: Model, outcome: Outcome) -> Array | None:
     """The predictions as they are, if they are neither shaped like y nor scores of its classes."""
     y = outcome.values
     if isinstance(model, Fitted):
         rows = rows_beside(model.output(model.usable(PREDICT)[0]), y, model.subject)
     else:
         assert isinstance(model, Precomputed)
-        rows = rows_beside(model.data, y, model.subject) if y.dtype == object else model.array
+        is_reread = y.dtype == object and model.data is not None  # a snapshot has only its array
+        rows = rows_beside(model.data, y, model.subject) if is_reread else model.array
     is_other_table = y.ndim == 2 and rows.ndim == 2 and rows.shape != y.shape
     is_of_text = rows.ndim == 2 and y.ndim == 1 and holds_text(rows) and holds_text(y)
     return rows if is_other_table or is_of_text or holds_collections(rows) else None
@@ -195,7 +202,7 @@ class ReplayedScorer(Replayed):
     """Whether it has been seen to leave the estimator and ``X`` as they were."""
 
     def __init__(self, scorer: Callable[..., Any]) -> None:
-        super().__init__(scorer, {})
+        super().__init__(scorer, {}, 3)
         self.traits = self.traits._replace(is_users=True)
 
     def predict(self, model: Model, outcome: Outcome) -> StoredCalls:

@@ -12,9 +12,11 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from .._arguments.problem import Problem
 from .._cohort.columns import listing
 from .._cohort.pairing import check_pairing, count_rows
-from .._compat import own_fit_requests
+from .._compat import own_fit_requests, take_apart
 from .._leaks.fit_params import argument_of, follows_rows, length_of, per_row_parts
 from .._leaks.nested import is_pairwise, is_routed, walk
+from .._metrics.scoring import MetricFunction
+from .rankers import route_queries
 from .weights import refuse_samplers, route_weights
 
 _OF_ROWS = re.compile(r"sample_weight|groups|qid|group_id")
@@ -54,14 +56,37 @@ def route(problem: Problem) -> list[dict[str, Any]]:
         is_router = isinstance(routing, MetadataRouter)
         if is_router and groups is not None and _requested_as(estimator, "groups"):
             own.setdefault("groups", np.asarray(groups))
+        for key, column in sample.outcome.columns.items() if is_router else ():
+            if _requested_as(estimator, key) == key:
+                own.setdefault(key, column)
         if weight is not None:
             own |= dict.fromkeys(route_weights(name, estimator, routing), weight)
+        own |= route_queries(name, estimator, X, own, problem.cohort.inner_group, weight)
+        _check_inner_scorers(name, estimator, own)
     if unused:
         raise ValueError(
             f"params holds {listing(sorted(unused))}, which no model's fit asks for. With metadata "
             "routing on, request it with set_fit_request or set_score_request."
         )
     return found
+
+
+def _check_inner_scorers(name: str, estimator: Any, given: Mapping[str, Any]) -> None:
+    """A search whose scorer lacks a column would only warn, and keep its first candidate."""
+    for found, params in walk(estimator):
+        scoring = params.get("scoring")
+        for scorer in scoring.values() if isinstance(scoring, Mapping) else [scoring]:
+            if (parts := take_apart(scorer)) is None or not isinstance(
+                parts.function, MetricFunction
+            ):
+                continue
+            for needed in parts.function.needed:
+                if not is_routed() or parts.requests.get(needed) not in given:
+                    raise ValueError(
+                        f"Model {name!r} holds a {type(found).__name__} whose scorer needs "
+                        f"{needed!r}. Call sklearn.set_config(enable_metadata_routing=True), and "
+                        "pass it to fit: as groups, or in score_params or params."
+                    )
 
 
 def _addressed(key: str, name: str, estimators: Mapping[str, Any]) -> str | None:
@@ -130,8 +155,9 @@ def _check_follows_rows(name: str, estimator: Any, key: str, value: Any, X: Any)
         elif argument in ("group", "pairs") and not is_per_row:
             raise ValueError(
                 f"{subject} refers to rows by their positions, but every resample trains on other "
-                "rows. Give each row its query, as XGBoost's qid and CatBoost's group_id take it; "
-                "or make the query a column of X, and wrap the model so that its fit counts them."
+                "rows. Leave it out, and pass each row's query as groups: LightGBM's ranker then "
+                "gets their sizes, XGBoost's its qid and CatBoost's its group_id. Wrap any other "
+                "model so that its fit counts them in a column of X."
             )
     is_square = getattr(X, "shape", ())[1:] == (n_rows,) and not is_pairwise(estimator)
     if is_per_row and is_square and not _OF_ROWS.fullmatch(argument_of(key)):

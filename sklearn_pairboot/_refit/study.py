@@ -22,7 +22,6 @@ from .._inference.refit import Refitted
 from .._inference.tables import TableColumns
 from .._leaks.nested import release, seeded_globally
 from .._leaks.refusals import check_inner_splits, refusing
-from .._metrics.base import Usage
 from .._notice import Notice
 from .._parallel import Workers
 from .._result.records import Settings
@@ -96,9 +95,7 @@ def run_refit(
     assessor = Assessor(problem.metrics, sample, [segment.rows for segment in cohort.segments])
     job = RefitJob(problem.inputs["X"], recipes, problem.model_of_side, assessor, seed)
     check_validation_sets(job, scheme.tested)
-    inputs = problem.inputs | problem.params
-    usage = Usage(sample.n_rows, inputs, is_frozen=False, shuffles=scheme.shuffles)
-    examine_scorers(job, scheme, usage)
+    examine_scorers(job, scheme, problem.usage(is_frozen=False, shuffles=scheme.shuffles))
     features = fingerprint(cohort, _columns(job.X))
     held_out = HeldOut(assessor, cohort.period if scheme.time_order is None else None, seed)
     collector = Collector(RefitRun(job, memory, workers), layout, held_out)

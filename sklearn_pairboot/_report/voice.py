@@ -17,14 +17,14 @@ OFF_TARGET = ("above target", "below target")
 _PHRASES = dict.fromkeys(["roc_auc_score", "roc_auc"], "AUC")
 _PHRASES |= dict.fromkeys(["brier_score_loss", "brier_score", "brier"], "Brier score")
 _PHRASES |= {"observed_expected": "observed/expected", "matthews_corrcoef": "Matthews correlation"}
-_PHRASES |= {"neg": "negated", "ovr": "one-vs-rest", "ovo": "one-vs-one"}
+_PHRASES |= {"neg": "negated", "ovr": "one-vs-rest", "ovo": "one-vs-one", "ndcg": "nDCG"}
 _PHRASES |= {word: word.upper() for word in ["auc", "ks", "ipa", "ici", "ppv", "npv", "f1", "r2"]}
 _PHRASES |= {w: w.title() for w in ["d2", "gini", "lorenz", "poisson", "tweedie", "harrell"]}
 _PHRASE = re.compile(rf"(?<![^_])({'|'.join(_PHRASES)})(?![^_])")
 _OWN = re.compile(
     r"(lorenz_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
     r"|(posi|nega)tive_predictive_value|specificity|sensitivity|integrated_brier"
-    r"|(harrell_)?concordance|accuracy_ratio"
+    r"|(harrell_)?concordance|accuracy_ratio|reciprocal_rank"
 )
 _KEY = re.compile(r"(.+:)?(\w+)(?:\[(.*)\])?(?:@(.+))?", re.DOTALL)
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}

@@ -38,6 +38,11 @@ class Plus632(OutOfBag):
                     f"refit='.632+' measures overfitting as a worse score, but {metric.name!r} has "
                     "no better direction. Use refit=True."
                 )
+            if metric.traits.scores_groups:
+                raise ValueError(
+                    f"refit='.632+' pairs every outcome with every prediction, which "
+                    f"{metric.name!r} cannot score, since it scores each group. Use refit=True."
+                )
 
     def describe(self, method: str) -> Design:
         blends = "out-of-bag scores, each blended with the apparent score by the .632+ rule"
