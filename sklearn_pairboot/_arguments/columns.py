@@ -32,7 +32,7 @@ def _read_score_params(given: Any, inputs: Mapping[str, Any], n_rows: int) -> di
     if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
         raise TypeError(
             "score_params must be a dict of names to columns, such as {'amount': frame['amount']}; "
-            f"got {given!r:.60}."
+            f"got {type(given).__name__}."
         )
     named = {f"score_params[{key!r}]": column for key, column in given.items()}
     columns = {key: read_column(named[name], name) for key, name in zip(given, named, strict=True)}

@@ -26,7 +26,7 @@ def crossed_allowance(rescoring: Rescoring, centre: Array, second: Array) -> Cro
         part = (generator.permutation(n_groups) % n_parts)[rank]
         halves = BalancedHalves(np.arange(n_parts), n_parts, rescoring.seed)
         (found,) = rescoring.regrouped(rows, part, [halves])
-        return halves.deletions(scores, found, _shares(part, mass[rows]))
+        return halves.deletions(scores, found, rescoring.shares(rows, part))
 
     by_group, by_cell = (
         rescoring.stacked(deleted(centre[s], rows, group) for s, rows in enumerate(rescoring.rows))
@@ -61,18 +61,14 @@ def time_allowance(
         else:
             by_run = BalancedHalves(np.arange(n), n, rescoring.seed)
             (scores,) = rescoring.regrouped(rows, run, [by_run])
-        share = _shares(run, mass[rows])
+        share = rescoring.shares(rows, run)
         # This makes their variance right on average where runs differ in weight, without reading
         # that of a run which holds nearly all of it from a few stray rows.
         factor = (1 - share) * np.sqrt((n - 1) / n / np.maximum(1 - share, 0.5))
-        terms[s] = (centre[s] - by_run.deletions(centre[s], scores, share)) * factor[:, None, None]
+        terms[s] = (centre[s] - by_run.deletions(centre[s], scores, share)) * factor[..., None]
     arranged = rescoring.arrange(centre)
     drawn = rescoring.stacked(chance) - arranged if needs_chance else None
     return Time(arranged, rescoring.stacked(terms), n_runs, has_units, drawn)
-
-
-def _shares(part: Array, mass: Array) -> Array:
-    return np.bincount(part, mass) / mass.sum()
 
 
 def _ranks(codes: Array, mass: Array) -> tuple[Array, int]:

@@ -46,6 +46,17 @@ class Rescoring:
         """Of the whole sample, then of each segment."""
         return [np.arange(self.sample.n_rows), *self.segments]
 
+    def shares(self, rows: Array, part: Array) -> Array:
+        """By `part` of some `rows` and by metric, its share of the weight of rows or groups."""
+        mass, group = self.sample.mass[rows], self.sample.outcome.group
+        of_rows = of_groups = np.bincount(part, mass) / mass.sum()
+        if group is not None:
+            mass = mass / np.bincount(group)[group[rows]]
+            of_groups = np.bincount(part, mass) / mass.sum()
+        return np.column_stack(
+            [of_groups if m.traits.scores_groups else of_rows for m in self.metrics]
+        )
+
     def by_segment(self, scheme: Scheme) -> Array:
         """The scores of every segment under a scheme of the sample's own units."""
         segments = [(rows, self.sample.take(rows)) for rows in self.segments]

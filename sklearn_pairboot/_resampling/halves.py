@@ -24,15 +24,15 @@ class BalancedHalves(Scheme):
         return Batch(np.take(blocks, self.part, axis=1), len(span))
 
     def deletions(self, centre: Array, scores: Array, share: Array) -> Array:
-        """What `centre` would be without each part, which holds a `share` of the weight.
+        """What `centre` would be without each part, which holds a `share` of each metric's weight.
 
         That is exact for a mean, and smoothed for other metrics. `scores` are those of the halves.
         """
-        kept = (1 + self.signs @ share)[:, None, None]
+        kept = (1 + self.signs @ share)[..., None]
         effects = np.tensordot(self.signs.T, np.nan_to_num(scores - centre) * kept, 1) / self.size
         # The effects add up to nothing, but for what halving itself does to a score.
-        effects -= share[:, None, None] * effects.sum(axis=0)
-        return centre - effects / (1 - share)[:, None, None]
+        effects -= share[..., None] * effects.sum(axis=0)
+        return centre - effects / (1 - share)[..., None]
 
 
 class Halves(Scheme):

@@ -24,7 +24,7 @@ Y = RNG.choice(4, N, p=[0.6, 0.2, 0.1, 0.1])
 SCORES = {"old": np.round(Y / 2 + RNG.normal(size=N)), "new": Y + RNG.normal(size=N)}
 X = np.column_stack(list(SCORES.values()))
 WEIGHT = (RNG.uniform(0.5, 2, N_QUERIES) * (np.arange(N_QUERIES) % 7 > 0))[QUERY]
-DATES = pd.Timestamp("2024-01-01") + pd.to_timedelta(IDS // 2, "D")  # two queries, 8 rows each
+DATES = pd.Timestamp("2024-01-01") + pd.to_timedelta(QUERY // 2, "D")
 FEW = {"n_resamples": 100}
 ENDS = ["ci_low", "ci_high"]
 
