@@ -16,8 +16,7 @@ from .._predict.isolation import private_copy
 from .._predict.model import PREDICT, SCORE, Model
 from .arguments import ANY_COLUMN, named_parameters, parameters_of, takes_arguments
 from .base import Evaluator, Metric, Usage
-from .kernels.sums import Means
-from .means import outputs
+from .kernels.sums import Means, Sums
 from .traits import Direction, Traits
 from .trials import Trials, binomial
 from .user_scorers import as_predicted, free_form
@@ -34,12 +33,18 @@ class OfMeans(Metric):
     """Whether the score is the mean of the one column, or that of the first over the second's."""
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        means = Means(sample, [column for values in predictions for column in outputs(values)])
         if (combine := self.combine) is None:
-            return means
+            return Means(sample, predictions)
+        # What does not depend on the prediction, such as a denominator, is summed once.
+        columns, k = [column for own in predictions for column in own.T], predictions[0].shape[1]
+        source = [j % k if np.array_equal(c, columns[j % k]) else j for j, c in enumerate(columns)]
+        distinct, place = np.unique(source, return_inverse=True)
+        sums = Sums(sample, [columns[j] for j in distinct])
+        weight = None if _ignores_scale(combine, k) else Sums(sample, [np.ones(sample.n_rows)])
 
         def evaluate(batch: Batch) -> Array:
-            by_model = means(batch).reshape(len(predictions), -1, batch.size)
+            means = sums(batch) if weight is None else sums(batch) / weight(batch)
+            by_model = means[place].reshape(len(predictions), k, batch.size)
             return np.array([combine(*own) for own in by_model], dtype=np.float64)
 
         return evaluate
@@ -224,7 +229,11 @@ class _PerRow(OfMeans):
         """Whatever it took from all rows would stay fixed in the resamples, and go unmeasured."""
         rows = np.linspace(len(values) - 1, 0, min(_PROBED_ROWS, len(values) // 2)).astype(np.intp)
         # Those with the largest values show a cut or a scale that was taken from the others.
-        for some in (rows, np.argsort(-np.abs(values[:, 0]))[: rows.size]) if rows.size else ():
+        for some in (
+            (rows, np.argpartition(-np.abs(values[:, 0]), rows.size)[: rows.size])
+            if rows.size
+            else ()
+        ):
             try:
                 again = self._values(call, some)
             except Exception:  # noqa: BLE001 - it may need more rows, which proves nothing
@@ -250,6 +259,18 @@ def _divides(combine: Callable[..., Any]) -> bool:
     means = _trial_means(2) * [1e-3, 1e-1, 1, 1e1, 1e3]
     with suppress(Exception):
         return np.array_equal(combine(*means.copy()), means[0] / means[1])
+    return False
+
+
+@np.errstate(all="ignore")
+def _ignores_scale(combine: Callable[..., Any], k: int) -> bool:
+    """Whether sums may stand for the means, as in ratios, which saves summing the weights."""
+    means = np.random.default_rng(0).normal(size=(k, 64))
+    means = np.hstack([means, np.abs(means), np.maximum(means, 0)])
+    with suppress(Exception):
+        first, *others = (combine(*means * 2.0**power) for power in (0, -100, 1, 100))
+        is_steady = all(np.array_equal(first, other, equal_nan=True) for other in others)
+        return is_steady and np.unique(first[np.isfinite(first)]).size > 32
     return False
 
 

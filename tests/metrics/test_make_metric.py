@@ -161,6 +161,18 @@ def test_a_gap_between_groups_at_a_threshold():
     assert "gap" in found.to_html()
 
 
+@pytest.mark.parametrize(
+    "combine", [np.divide, np.subtract, lambda a, b: a / (b + 1), lambda a, b: a / np.fmin(b, 40)]
+)
+def test_combine_gets_means_whether_or_not_their_scale_matters(combine):
+    metric = make_metric(caught, combine, direction="higher")
+    found = compare(FLAGS, Y, scoring=metric, sample_weight=WEIGHT, **PASSED, **FEW)
+    rows = next(found.iter_resamples())
+    values = [np.array(caught(Y, flags, AMOUNT))[:, rows] for flags in FLAGS.values()]
+    expected = [combine(*np.average(own, axis=1, weights=WEIGHT[rows])) for own in values]
+    assert_allclose(found.replicates_[0], expected)
+
+
 def wrong_words(said, heard):
     pairs = [(a.split(), b.split()) for a, b in zip(said, heard, strict=True)]
     return [(len(set(a) - set(b)), len(a)) for a, b in pairs]

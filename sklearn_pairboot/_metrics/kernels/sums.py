@@ -87,21 +87,32 @@ def _sum_columns(counts: Array, unit: Array, values: Array) -> Array:
     return sums
 
 
-class Means:
-    """Weighted means of per-row columns. Rows are added up within their unit beforehand."""
+class Sums:
+    """Weighted sums of per-row columns. Rows are added up within their unit beforehand."""
 
     def __init__(self, sample: Sample, columns: Sequence[Array]) -> None:
-        units = sample.distinct_units[0]
+        weighted = (c if sample.weight is None else c * sample.mass for c in columns)
+        totals, units = list(map(sample.sum_by_unit, weighted)), sample.distinct_units[0]
+        if not any(own.all() for own in reversed(totals)):
+            is_used = np.logical_or.reduce([own != 0 for own in totals])  # others add nothing
+            totals, units = [own[is_used] for own in totals], units[is_used]
         padded = -(-units.size // _TILE) * _TILE
-        self.unit = np.zeros(padded, np.uint32)
+        self.unit, self.values = np.zeros(padded, np.uint32), np.zeros((len(totals), padded))
         self.unit[: units.size] = units
-        self.values = np.zeros((len(columns) + 1, padded))
-        self.values[-1, : units.size] = sample.sum_by_unit(sample.mass)
-        for target, column in zip(self.values, columns, strict=False):
-            weighted = column if sample.weight is None else column * sample.mass
-            target[: units.size] = sample.sum_by_unit(weighted)
+        for target, own in zip(self.values, totals, strict=True):
+            target[: units.size] = own
 
     def __call__(self, batch: Batch) -> Array:
         """Shape (n_columns, batch.size)."""
-        sums = batch.map(_sum_columns, self.unit, self.values)
+        return batch.map(_sum_columns, self.unit, self.values)
+
+
+class Means(Sums):
+    """Weighted means of per-row columns."""
+
+    def __init__(self, sample: Sample, columns: Sequence[Array]) -> None:
+        super().__init__(sample, [*columns, np.ones(sample.n_rows)])
+
+    def __call__(self, batch: Batch) -> Array:
+        sums = super().__call__(batch)
         return sums[:-1] / sums[-1]
