@@ -9,6 +9,7 @@ import numpy as np
 
 from .._counts import Array
 from .._findings.study import Study
+from .._inference.allowances import Allowance
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import ANALYTIC_METHODS, Resampled
 from .._inference.layout import Layout, Measure
@@ -129,7 +130,8 @@ def _evidence(
     """The points of all lines stand where models would, so they get the intervals of any score."""
     by_scheme = zip(*map(heights.__getitem__, sketch.lines.values()), strict=True)
     centre, drawn, deleted = (np.concatenate(values, axis=-1) for values in by_scheme)
-    cohort, s, allowances = study.cohort, sketch.segment, []
+    cohort, s = study.cohort, sketch.segment
+    allowances: list[Allowance] = []
     if method == "auto":
         rows = cohort.segments[s - 1].rows if s else np.arange(cohort.sample.n_rows)
         rescoring = Rescoring(
