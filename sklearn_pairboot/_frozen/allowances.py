@@ -45,7 +45,10 @@ def exact_allowance(
     # A segment of amounts or losses that all happen to be 0 counts no trials.
     units[:, np.isnan(units[0])] = np.nan
     # Where a segment lacks its rarer result, the whole cohort shows how that clusters.
-    borrowed = np.where(np.isnan(clustering), rows / clustering[0], np.nan)
+    with np.errstate(all="ignore"):
+        borrowed = np.where(
+            np.isnan(clustering), rows / (1 + clustering[0] * (rows / units - 1)), np.nan
+        )
     units = np.where(borrowed > units, borrowed, units)
     is_proportion[np.isnan(units)] = np.nan
     return [] if np.isnan(units).all() else [ExactLimits(units, rows, extent, is_proportion, twin)]
@@ -77,15 +80,17 @@ def optimism_allowance(
     users = [m for m, metric in enumerate(rescoring.metrics) if metric.traits.is_users]
     if not held_out and not users:
         return []
-    measured, shown = np.zeros((2, *centre.shape))
+    (measured, shown), gaps = np.zeros((2, *centre.shape)), np.zeros((1, *centre.shape))
     shown[:, users] = defined_mean(replicates[:, :, users]) - centre[:, users]
     if chosen := list(held_out):
         first = copy.copy(scheme)
         first.size = min(scheme.size, _HELD_OUT_RESAMPLES)
         predictions = [rescoring.predictions[m] for m in chosen]
         again = replace(rescoring, metrics=list(held_out.values()), predictions=predictions)
-        measured[:, chosen] = centre[:, chosen] - defined_mean(again.by_segment(first))
-    return [Optimism(centre, np.nan_to_num(measured), np.nan_to_num(shown), len(replicates))]
+        scores, gaps = again.by_segment(first), gaps.repeat(first.size, axis=0)
+        measured[:, chosen] = centre[:, chosen] - defined_mean(scores)
+        gaps[:, :, chosen] = scores - defined_mean(scores)
+    return [Optimism(centre, np.nan_to_num(measured), np.nan_to_num(shown), len(replicates), gaps)]
 
 
 def dependence_allowances(

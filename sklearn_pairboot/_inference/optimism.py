@@ -8,7 +8,7 @@ from scipy.special import stdtr
 from .._counts import Array
 from .allowances import Allowance, Part, Widened
 from .layout import Columns, changes
-from .rules import Alpha, Rule, StudentT
+from .rules import Alpha, Rule, StudentT, standard_deviation
 
 # Resamples show only a part of the bias of a maximum. Chosen on KS.
 _TIMES_SHOWN = 4
@@ -28,12 +28,18 @@ class Optimism(Allowance):
     shown : ndarray like `centre`
         For a user's scorer, whose choices cannot be held out: how far its replicates lie above it.
     n_resamples : int
+    gaps : ndarray of shape (n_draws, *centre.shape)
+        The deviations of those units' scores from their mean.
+    is_refitted : bool
+        Whether the base's error is that of maxima on small test sets, which vary less than `gaps`.
     """
 
     centre: Array
     measured: Array
     shown: Array
     n_resamples: int
+    gaps: Array
+    is_refitted: bool = False
     part = Part.OPTIMISM
 
     def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
@@ -45,9 +51,13 @@ class Optimism(Allowance):
         is_biased = (np.abs(shown) > clear) & (low <= base.estimate) & (base.estimate <= high)
         bias = measured + np.where(is_biased, _TIMES_SHOWN * shown, 0)
         applies = (np.abs(bias) > 0) & (base.std_error > 0)
-        return (
-            _Corrected(base, np.where(applies, bias, np.nan), ~is_biased) if applies.any() else None
-        )
+        if not applies.any():
+            return None
+        rule = _Corrected(base, np.where(applies, bias, np.nan), ~is_biased)
+        if self.is_refitted:
+            spread = standard_deviation(changes(columns, self.centre, self.gaps))
+            rule.std_error = np.fmax(rule.std_error, spread)
+        return rule
 
 
 class _Corrected(StudentT):

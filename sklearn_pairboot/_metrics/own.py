@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._predict.isolation import private_copy
 from .._predict.model import PREDICT, SCORE, Model
-from .arguments import ANY_COLUMN, named_parameters, parameters_of, takes_arguments
+from .arguments import ANY_COLUMN, is_of_sklearn, named_parameters, parameters_of, takes_arguments
 from .base import Evaluator, Metric, Usage
 from .kernels.sums import Means, Sums
-from .traits import Direction, Traits
+from .traits import Traits
 from .trials import Trials, binomial
 from .user_scorers import as_predicted, free_form
 from .wrapper import Wrapper
@@ -107,6 +107,8 @@ class UsersFunction:
                 f"'decision_function'; got {response_method!r}."
             )
         named = named_parameters(function, 2)
+        if is_of_sklearn(function):
+            named.pop("sample_weight", None)
         if "sample_weight" in named:
             raise ValueError(
                 f"{argument} has a sample_weight parameter, but the weights of fit are applied to "
@@ -300,7 +302,7 @@ def make_metric(
     per_row: Callable[..., Any],
     combine: Callable[..., Any] | None = None,
     *,
-    direction: Direction,
+    direction: Literal["higher", "lower"],
     name: str | None = None,
     response_method: str | Sequence[str] = "predict",
 ) -> Metric:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import gammaln
@@ -16,7 +16,7 @@ from .._counts import Array
 from .._predict.model import Model
 from .base import Evaluator, Metric
 from .own import OfMeans, UsersFunction
-from .traits import Direction, Traits
+from .traits import Traits
 
 _OF_GROUPS: dict[str, Any] = {
     "scores_groups": True,
@@ -218,7 +218,7 @@ def _log_choices(n: Array, k: Array) -> Array:
 def per_group(
     function: Callable[..., Any],
     *,
-    direction: Direction,
+    direction: Literal["higher", "lower"],
     name: str | None = None,
     response_method: str | Sequence[str] = "predict",
 ) -> Metric:

@@ -25,7 +25,7 @@ class Trials(NamedTuple):
     is_proportion : bool
         Whether the score is just `extent` times their share of successes.
     clustering : float
-        By how much groups multiply the variance of the rarer result, if it occurs; at least 1.
+        The correlation of the rarer result within a unit, from 0 to 1, if it occurs.
     """
 
     units: float = math.nan
@@ -41,11 +41,13 @@ def _typical(weights: Array) -> float:
 
 
 def _clustering(sample: Sample, seen: Array, weight: Array) -> float:
-    """The spread of the units' totals of `seen` about their shares of it, over the rows'."""
+    """From the spread of the units' totals of `seen` about their shares of `weight`."""
     if not seen.any():
         return math.nan
     excess = seen - weight * (seen.sum() / weight.sum())
-    return max(np.square(sample.sum_by_unit(excess)).sum() / (excess @ excess), 1.0)
+    design_effect = np.square(sample.sum_by_unit(excess)).sum() / (excess @ excess)
+    size = _typical(sample.sum_by_unit(weight)) / _typical(weight)
+    return np.clip((design_effect - 1) / (size - 1), 0, 1)
 
 
 def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -> Trials:

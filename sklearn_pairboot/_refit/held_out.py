@@ -18,6 +18,7 @@ from .._frozen.rare import may_be_rare
 from .._frozen.rescoring import Rescoring
 from .._inference.allowances import Allowance
 from .._inference.layout import by_pair
+from .._inference.optimism import Optimism
 from .._metrics.base import Metric
 from .._predict.fitted import Fitted
 from .._predict.precomputed import Precomputed
@@ -156,9 +157,8 @@ class HeldOut:
             draws = Bootstrap(np.zeros(units.size, dtype=np.intp), _DRAWS, self.seed)
             [optimism] = optimism_allowance(rescoring, own, own[None], draws)
             bias = arrange(optimism.measured)
-            found.append(
-                replace(optimism, centre=by_pair(estimates), measured=bias, shown=0 * bias)
-            )
+            gaps = arrange(optimism.gaps)
+            found.append(Optimism(by_pair(estimates), bias, 0 * bias, 1, gaps, is_refitted=True))
         if self.period is not None:
             # The scheme's own standard error also holds what training adds.
             period = self.period[rows]

@@ -10,17 +10,18 @@ from .schemes import Purpose, Scheme, stream
 class BalancedHalves(Scheme):
     """Keeps whole parts, in patterns that are orthogonal, so that each part's effect can be read.
 
-    `part` is each unit's, from 0 to ``n_parts - 1``.
+    `part` is each unit's, from 0 to ``n_parts - 1``. The last draw keeps all parts, which
+    tells a total from a mean.
     """
 
     def __init__(self, part: Array, n_parts: int, seed: int) -> None:
-        super().__init__(part.size, 1 << n_parts.bit_length())
+        super().__init__(part.size, (1 << n_parts.bit_length()) + 1)
         flips = stream(seed, Purpose.BALANCED_HALVES).choice([-1, 1], n_parts)
-        self.part, self.signs = part, hadamard(self.size)[:, 1 : n_parts + 1] * flips
+        self.part, self.signs = part, hadamard(self.size - 1)[:, 1 : n_parts + 1] * flips
 
     def batch(self, index: int) -> Batch:
         span = self.span(index)
-        blocks = Batch.of(1 + self.signs[span]).blocks
+        blocks = Batch.of(np.pad(1 + self.signs, [(0, 1), (0, 0)], constant_values=2)[span]).blocks
         return Batch(np.take(blocks, self.part, axis=1), len(span))
 
     def deletions(self, centre: Array, scores: Array, share: Array) -> Array:
@@ -28,11 +29,13 @@ class BalancedHalves(Scheme):
 
         That is exact for a mean, and smoothed for other metrics. `scores` are those of the halves.
         """
-        kept = (1 + self.signs @ share)[..., None]
-        effects = np.tensordot(self.signs.T, np.nan_to_num(scores - centre) * kept, 1) / self.size
-        # The effects add up to nothing, but for what halving itself does to a score.
-        effects -= share[..., None] * effects.sum(axis=0)
-        return centre - effects / (1 - share)[..., None]
+        is_total = np.isclose(scores[-1], 2 * centre, atol=0) & (centre != 0)
+        share = np.where(is_total, 0, share[..., None])
+        kept = 1 + np.tensordot(self.signs, share, 1)
+        moves = np.nan_to_num(scores[:-1] - centre) * kept
+        effects = np.tensordot(self.signs.T, moves, 1) / len(moves)
+        # A mean's effects add up to nothing, but for what halving itself does to a score.
+        return centre - (effects - share * effects.sum(axis=0)) / (1 - share)
 
 
 class Halves(Scheme):

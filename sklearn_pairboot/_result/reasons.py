@@ -33,6 +33,7 @@ _OF_A_PLACE = (
     "extreme_value",
     "strong_dependence",  # in reports of release 0.1.0
     "few_blocks",
+    "few_folds",
     "few_test_units",
     "few_resamples",
 )

@@ -76,7 +76,8 @@ class Contest:
     def first_good_enough(self, margins: Margins | None) -> int:
         """The first model that cannot be told from the best, or is shown to be within the margin.
 
-        One that could not be compared with the best has shown nothing, and gives way to it.
+        One that could not be compared with the best has shown nothing, and gives way to it;
+        unless the lead of the best comes of how the rows were split.
         """
         best = self.best
         others = [model for model in range(len(self.layout.models)) if model != best]
@@ -88,7 +89,7 @@ class Contest:
         else:
             margin = margins.at(self.measure, self.overall(self.evidence.estimates)[best])
             is_kept = gain_interval(np.array(self.sign), found.low, found.high)[0] > -margin
-        return int(min([best, *np.array(others)[is_judged & is_kept]]))
+        return int(min([best, *np.array(others)[(is_judged | found.is_distorted) & is_kept]]))
 
 
 def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:

@@ -403,3 +403,24 @@ def test_an_average_over_classes_is_no_surer_than_its_rows_allow():
     y = np.arange(30) % 3
     options = {"scoring": ["accuracy", "recall_macro"]}
     assert_allclose(compare({"a": y, "b": (y + 1) % 3}, y, **options).results_.p_value, 2**-29)
+
+
+def test_a_total_keeps_the_variation_in_size_of_both_groupings():
+    rng = np.random.default_rng(22)
+    school = np.arange(50).repeat(rng.integers(2, 60, 50))
+    X, rater = {"m": 1 + rng.random(school.size)}, rng.integers(30, size=school.size)
+    total = make_scorer(lambda y, p: np.abs(y - p).sum(), greater_is_better=False)
+    found = compare(
+        X, rng.random(school.size) * 1e-9, scoring=total, groups=[school, rater], n_resamples=200
+    )
+    by_school = np.sqrt(50) * np.bincount(school, X["m"]).std(ddof=1)
+    assert found.scores_.std_error.item() == approx(by_school, rel=0.1)
+
+
+def test_a_thin_segment_does_not_inherit_the_size_of_the_clusters():
+    rng, branch = np.random.default_rng(23), np.arange(6000) // 200
+    is_thin = np.arange(6000) % 100 == 0
+    y = (rng.random(6000) < rng.uniform(0.02, 0.2, 30)[branch]) & ~is_thin
+    options = {"scoring": "observed_expected", "groups": branch, "by": is_thin}
+    high = compare({"pd": np.full(6000, 0.1)}, y, **options).calibration_.ci_high.iloc[-1]
+    assert high == approx(stats.binomtest(0, 60).proportion_ci().high / 0.1, rel=0.1)

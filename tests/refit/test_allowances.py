@@ -1,5 +1,7 @@
 """What the refit intervals allow for beyond the spread between fits."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 from scipy.signal import lfilter
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
-from sklearn.metrics import make_scorer, mean_tweedie_deviance
+from sklearn.metrics import make_scorer, mean_tweedie_deviance, roc_auc_score
 from sklearn.model_selection import (
     KFold,
     LeaveOneOut,
@@ -20,7 +22,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_pairboot import Windows
+from sklearn_pairboot import PairbootWarning, PairedBootstrapSelector, Windows
 from sklearn_pairboot._resampling.time_order import time_order
 from tests.helpers import compare
 
@@ -223,3 +225,29 @@ def test_632_plus_does_not_trust_the_apparent_score_of_a_model_that_memorises():
     row = found.scores_.iloc[0]
     # One neighbour adds its own noise to the row's, which makes 2.
     assert row.score + 3 * row.std_error < 2 < row.ci_high
+
+
+def test_a_segment_in_few_folds_is_weighted_by_its_rows_and_gets_no_interval():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 1))
+    y = X[:, 0] + rng.normal(size=1200) > 0
+    is_late = (np.arange(1200) >= 980) & (np.arange(1200) < 1200)
+    options = {"scoring": "roc_auc", "refit": True, "cv": TimeSeriesSplit(5), "by": is_late}
+    comparison = compare(X, y, {"m": GaussianNB()}, **options)
+    parts = [
+        roc_auc_score(y[rows], GaussianNB().fit(X[:end], y[:end]).predict_proba(X[rows])[:, 1])
+        for end, rows in [(800, slice(980, 1000)), (1000, slice(1000, 1200))]
+    ]
+    late = comparison.scores_.iloc[-1]
+    assert late.score == pytest.approx(np.average(parts, weights=[20, 200]))
+    assert np.isnan([late.ci_low, late.ci_high]).all()
+    assert comparison.diagnostics_.query("code == 'few_folds'").segment.tolist() == ["by=True"]
+
+
+@pytest.mark.parametrize("scoring", ["ks", "average_precision"])
+def test_the_selector_does_not_prefer_noise_that_small_folds_flatter(scoring):
+    X, y = np.random.default_rng(1).normal(size=(1000, 1)), np.arange(1000) % 10 == 0
+    models = {"constant": DummyClassifier(), "noise": GaussianNB()}
+    selector = PairedBootstrapSelector(models, scoring=scoring, n_resamples=30, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=PairbootWarning):
+        assert selector.fit(X, y).best_name_ == "constant"

@@ -33,6 +33,7 @@ from .base import QUESTION, RefitScheme
 from .pooling import FoldScores, FoldSummary
 
 _RARE = 5  # units of a class per fold, below which over 1% of random folds would lack it
+_FEWEST_FOLDS = 2.5  # that a segment lies in, by Kish's count
 _MOST_BALANCED = 63  # classes
 
 
@@ -52,6 +53,8 @@ class CrossValidated(Refitted):
         What the small size of a fold adds to a metric of order.
     is_series : bool
         Whether each fold trains on its past only.
+    confined : tuple of int
+        The segments that lie in too few folds for these to show any spread.
     """
 
     layout: Layout
@@ -61,6 +64,7 @@ class CrossValidated(Refitted):
     class_terms: Array
     size_bias: Array
     is_series: bool = False
+    confined: tuple[int, ...] = ()
 
     @property
     def fewest(self) -> int:
@@ -83,6 +87,7 @@ class CrossValidated(Refitted):
         hidden = np.nansum(changes(columns, self.estimates, self.class_terms) ** 2, axis=0)
         corrected = variance * (1 / n_defined(folds) + ratio)
         std_error = np.sqrt(np.maximum(corrected, variance * ratio / (1 + ratio) + hidden))
+        std_error[np.isin(columns.segment, self.confined)] = np.nan
         # Repeats are independent given the data, so they show what another seed would do.
         means = np.array([defined_mean(folds[repeat]) for repeat in self.repeats])
         drift = standard_deviation(means) / np.sqrt(len(means))
@@ -129,6 +134,7 @@ class Folds(RefitScheme):
     description: str
     balanced: Array | None = None
     allows_for_time = False
+    is_random = False
 
     def _split(self, train: Array, test: Array) -> Split:
         units = np.flatnonzero(np.bincount(self.unit[test]))
@@ -148,7 +154,7 @@ class Folds(RefitScheme):
         return classes if 0 < classes.max() < _MOST_BALANCED else None
 
     def describe(self, method: str) -> Design:
-        share = 1 / (1 + self.test_ratio)
+        share = 1 / (1 + self.test_ratio) if self.is_random else self.training_share()
         return Design(
             resampling="cross-validation",
             question=QUESTION.format(f"data like these ({share:.0%} as many rows)"),
@@ -167,11 +173,13 @@ class Folds(RefitScheme):
             collector.held_out.add(split.test, refit)
             if sizes.size:
                 doubling += np.nan_to_num(values[1:] - values[0])
-        found = folds.summary(self.most_freedom)
+        n_folds = np.where(self.is_random, np.inf, folds.uneven_folds())
+        found = folds.summary(self.most_freedom, np.isfinite(n_folds))
         # Doubling a class of share p moves a mean by p / (1 + p) of that class's distance from it.
         share = (sizes / max(sizes.sum(), 1))[:, None, None, None]
         distance = doubling / np.maximum(n_defined(folds.scores), 1) * (1 + share) / share
         freedom = np.minimum(self.freedom(self.most_freedom)[:, None], found.freedom)
+        freedom = np.minimum(freedom, n_folds[:, None] - 1)
         evidence = CrossValidated(
             estimates=found.estimates,
             replicates=found.replicates,
@@ -183,6 +191,7 @@ class Folds(RefitScheme):
             class_terms=distance * np.sqrt(share / self.tested_units[0]),
             size_bias=found.size_bias,
             is_series=self.time_order is not None,
+            confined=tuple(np.flatnonzero(n_folds < _FEWEST_FOLDS)),
         )
         if (order := self.time_order) is not None and self.allows_for_time:
             has_rows = folds.has_rows[order, :, 0, 0]
@@ -194,6 +203,8 @@ class Folds(RefitScheme):
 
 class RandomFolds(Folds):
     """Repeats of K-fold cross-validation of the units, balanced on strata and on rare classes."""
+
+    is_random = True
 
     def __init__(self, cohort: Cohort, n_folds: int | None, size: int, seed: int) -> None:
         super().__init__(cohort)
@@ -295,7 +306,16 @@ def _notices(
                 "metric depends on the size of a fold. Use fewer folds, or a mean loss."
             )
             yield Notice("small_folds", message, metric=metric.name)
+    for s in evidence.confined:
+        message = (
+            "These rows lie in only one or two folds, whose spread says nothing, so there is no "
+            "interval. Use more folds or wider segments; or compare the out-of-fold predictions as "
+            "frozen, with dates, to ask about these fits."
+        )
+        yield Notice("few_folds", message, layout.segments[s])
     for s, m in np.argwhere(found.is_sparse & ~found.is_replaced):
+        if s in evidence.confined:
+            continue
         message = (
             "Many folds leave this metric undefined, and it cannot be computed across folds. If "
             "they are too small for it, use fewer."

@@ -20,6 +20,8 @@ from ..collector import Collector
 from ..held_out import comparable
 from ..task import Refit
 
+_EVEN = 0.8
+
 
 class FoldSummary(NamedTuple):
     """Scores as `CrossValidated` takes them; then facts by segment and metric."""
@@ -53,15 +55,17 @@ class FoldScores:
         self.scores, self.pooled, self.pseudo = np.full((3, size, *collector.shape), np.nan)
         self.is_fitted = np.zeros((size, 1, 1, n_positions), dtype=bool)
         self.has_rows = np.ones((size, n_segments, 1, 1), dtype=bool)
-        self.mass = np.zeros((size, 1, 1, 1))
+        self.mass = np.zeros((size, n_segments, 1, 1))
         self._ends = {repeat[-1] for repeat in repeats}
         self._waiting: dict[int, tuple[Array, list[Any]]] = {}
 
     def add(self, fold: int, test: Array, scores: Array, refit: Refit) -> None:
         """Folds come in order, so that only one repeat's predictions are held."""
         assessor = self.collector.assessor
-        self.scores[fold], self.mass[fold] = scores, assessor.sample.mass[test].sum()
-        self.has_rows[fold, 1:, 0, 0] = [rows.size for rows in assessor.within_segments(test)]
+        mass, within = assessor.sample.mass[test], assessor.within_segments(test)
+        self.scores[fold] = scores
+        self.mass[fold, :, 0, 0] = [mass.sum(), *(mass[rows].sum() for rows in within)]
+        self.has_rows[fold, 1:, 0, 0] = [rows.size for rows in within]
         if refit.values is not None:
             self.is_fitted[fold] = ~np.isnan(by_pair(np.where(refit.has_failed, np.nan, 0)))
             if any(kept := list(map(_poolable, assessor.metrics, refit.kept.by_metric))):
@@ -80,7 +84,7 @@ class FoldScores:
     @np.errstate(all="ignore")
     def _adds_up(self, *, as_mean: bool) -> Array:
         """By metric, whether the pooled score is the folds' total, or their weighted mean."""
-        weight = self.is_fitted * (self.mass if as_mean else 1)
+        weight = self.is_fitted * (self.mass[:, :1] if as_mean else 1)
         terms = np.where(self.is_fitted, self.scores[:, :1], 0) * weight
         found = np.array(
             [terms[r].sum(axis=0) / (weight[r].sum(axis=0) if as_mean else 1) for r in self.repeats]
@@ -90,7 +94,14 @@ class FoldScores:
         return (is_known.any(axis=(0, 1, 3)) & (agrees | ~is_known).all(axis=(0, 1, 3)))[:, None]
 
     @np.errstate(all="ignore")
-    def summary(self, most_freedom: int) -> FoldSummary:
+    def uneven_folds(self) -> Array:
+        """For a segment that lies mostly in some folds, as how many those count; else infinity."""
+        mass = self.mass[:, :, 0, 0]
+        effective = mass.sum(axis=0) ** 2 / np.square(mass).sum(axis=0)
+        return np.where(effective < _EVEN * effective[0], effective, np.inf)
+
+    @np.errstate(all="ignore")
+    def summary(self, most_freedom: int, is_uneven: Array) -> FoldSummary:
         """Also drops the reasons of the replicates that pooling defines."""
         assessor = self.collector.assessor
         traits = [metric.traits for metric in assessor.metrics]
@@ -106,7 +117,13 @@ class FoldScores:
         is_mean = self._adds_up(as_mean=True)
         is_total = self._adds_up(as_mean=False) & ~is_mean
         scores = np.where(is_total & self.is_fitted & ~self.has_rows, 0, self.scores)
-        mean, pooled = defined_mean(scores), defined_mean(self.pooled)
+        # A sliver of a segment in one fold must not count like its bulk in another.
+        weight = np.where(np.isnan(scores), np.nan, self.mass)
+        weight /= defined_mean(weight)
+        is_weighted = is_uneven[:, None, None] & is_ranked
+        mean = np.where(is_weighted, defined_mean(weight * scores), defined_mean(scores))
+        scores = np.where(is_weighted, mean + weight * (scores - mean), scores)
+        pooled = defined_mean(self.pooled)
         can_pool = (is_plain | is_mean) & ~is_total & ~is_ranked & ~np.isnan(pooled)
 
         # All models are treated alike, so that their scores stay comparable.
