@@ -179,6 +179,7 @@ TUNING = {
         200, 0.9, size=4, share=0.5, kind="dates", schemes=("cv", "split")
     ),
     "claim costs": tie(claims, 2000, TWEEDIE, Tariff(0.6), Tariff(1.69)),
+    "real claim costs": tie(MOTORCYCLES, 2000, TWEEDIE, Tariff(0.6), Tariff(1.41)),
     "KS, bands or continuous": tie(
         shifted(1, prevalence=0.3), 1000, "ks", Bands((-0.5, 0.5, 1.5)), Discriminant(),
         test_times=100,  # KS is biased on fewer
@@ -214,6 +215,5 @@ HELD_OUT = {
         SCHOOLS, 30, MSE, Ridge(1, ONE), Ridge(), ("cv", "split")
     ),
     "real flights, 30 days": Scenario(FLIGHTS, 30, AUC, Discriminant(ONE), Discriminant(OTHER)),
-    "real claim costs": tie(MOTORCYCLES, 2000, TWEEDIE, Tariff(0.6), Tariff(1.41)),
 }
 # fmt: on

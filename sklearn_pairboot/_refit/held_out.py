@@ -27,9 +27,6 @@ from .assessor import Assessor
 from .task import Refit, RefitJob
 
 _DRAWS = 256
-# Percentiles lean towards large claims by themselves, and a t interval does not. Chosen on the
-# tuning scenarios of benchmarks/coverage_refit.py.
-_MORE_CLAIMS = 2
 
 
 class Predicted(NamedTuple):
@@ -149,8 +146,7 @@ class HeldOut:
         if self.has_claims and (models := self._amounts()):
             for model in models:
                 model.values(sample.outcome)
-            for rare in rare_allowances(rescoring, centre, models):
-                found.append(replace(rare, effects=_MORE_CLAIMS * rare.effects))
+            found += rare_allowances(rescoring, centre, models)
         if self.has_maximum:
             # The bias is that of the estimate, which is larger on each small test set.
             own = estimates[:, chosen]

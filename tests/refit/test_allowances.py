@@ -203,8 +203,8 @@ def test_a_large_claim_that_the_sample_lacks_counts_against_the_model_that_under
     (down, up), (_, frozen_up) = (
         np.abs(ends(c)[0] - c.results_.difference[0]) for c in (found, frozen)
     )
-    assert frozen_up < up < 2 * frozen_up
-    assert up > 2 * down
+    assert up == pytest.approx(frozen_up, rel=0.15)
+    assert up > 1.5 * down
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
