@@ -22,7 +22,8 @@ from .dependence import crossed_allowance, time_allowance
 from .rare import expectations, large_events, may_be_rare, rare_allowance, with_events
 from .rescoring import Rescoring
 
-_HELD_OUT_RESAMPLES = 512  # their mean is then uncertain by 6% of a standard error
+# Their mean is uncertain by 6% of a standard error, or by 8% where they take long.
+_HELD_OUT_RESAMPLES, _MANY_UNITS = (512, 256), 20_000
 
 
 def exact_allowance(
@@ -84,7 +85,7 @@ def optimism_allowance(
     shown[:, users] = defined_mean(replicates[:, :, users]) - centre[:, users]
     if chosen := list(held_out):
         first = copy.copy(scheme)
-        first.size = min(scheme.size, _HELD_OUT_RESAMPLES)
+        first.size = min(scheme.size, _HELD_OUT_RESAMPLES[scheme.n_units > _MANY_UNITS])
         predictions = [rescoring.predictions[m] for m in chosen]
         again = replace(rescoring, metrics=list(held_out.values()), predictions=predictions)
         scores, gaps = again.by_segment(first), gaps.repeat(first.size, axis=0)

@@ -12,6 +12,7 @@ from .._cohort.outcome import Outcome
 from .._counts import Array
 from .._inference.rare import RareOutcomes
 from .._metrics.base import Metric
+from .._metrics.trials import are_counts
 from .._predict.model import Model
 from .._resampling.schemes import Given
 from .rescoring import Rescoring
@@ -22,6 +23,7 @@ _RARE_CLASS = 0.25
 # benchmarks/coverage_frozen.py.
 _UNDERSTATED = 0.75
 _HEAVY_KURTOSIS, _HEAVY_SPREAD = 10, 1.1  # an exponential distribution has 9 and 1
+_POISSON_LIKE = 1.3  # variance over mean, below which counts come one event at a time
 _NEGLIGIBLE = 0.01  # of the outcome's variation, for one event
 
 
@@ -38,7 +40,7 @@ class LargeEvents:
     variation : ndarray of shape (n_rows,)
         What each row adds to the outcome's, as a share of the most that one does.
     sizes : ndarray
-        In ascending order, the amounts of all rows above what was expected; one 1 for a class.
+        In ascending order, the amounts of all rows above what was expected; one 1 for events.
     """
 
     outcome: Outcome
@@ -125,6 +127,12 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
     excess, ratio = totals - best, (totals / best)[mass > 0]
     if not _is_heavy(ratio):
         return None
+    for per_rate in (1.0, sample.exposure, sample.weight):
+        if per_rate is not None and are_counts(counts := outcome.numbers * per_rate):
+            one = per_rate * largest / mass  # what a total of 1 is in events
+            if np.square((excess * one)[mass > 0]).sum() < _POISSON_LIKE * counts.sum():
+                event = replace(outcome, values=np.where(mass > 0, 1 / per_rate, 1.0))
+                return LargeEvents(event, expected, counts, np.ones(1))
     # No larger than the largest seen: in all, above what was expected, or as a multiple of that.
     amount = np.minimum(np.minimum(best + excess.max(), best * ratio.max()), 1)
     event = replace(outcome, values=np.where(mass > 0, amount * largest / mass, 1.0))
@@ -184,7 +192,7 @@ def rare_allowance(
         return []
     centre, effects = rescoring.arrange(centre), rescoring.arrange(effects)
     # On the scale that own scores take near a bound, few events are allowed for already.
-    return [RareOutcomes(centre, effects, of_own_scores=not sample.outcome.is_binary)]
+    return [RareOutcomes(centre, effects, of_own_scores=events.sizes.size > 1)]
 
 
 def _joined(first: Array | None, second: Array | None) -> Array | None:

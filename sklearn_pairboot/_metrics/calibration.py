@@ -16,10 +16,9 @@ from .base import Evaluator, Metric
 from .kernels.logistic import Recalibration
 from .kernels.sums import Means
 from .traits import Traits
-from .trials import Trials, binomial, poisson
+from .trials import Trials, are_counts, binomial, poisson
 
 _FEW_UNITS = 5
-_MOST_EVENTS = 20  # in one row; larger whole numbers may as well be amounts
 
 
 class Expectation(Metric):
@@ -103,7 +102,8 @@ class ObservedExpected(Expectation):
             found = binomial(sample, np.ones(sample.n_rows, dtype=bool), is_event)
             found = found._replace(extent=mass.sum())
             rarer = min(self.count_cases(sample) or [0])
-        elif _are_counts(counts, np.max(predictions, axis=0) * exposure):
+        # Where nothing happened, only what was expected tells counts from amounts.
+        elif are_counts(counts if counts.any() else np.ceil(np.max(predictions, 0) * exposure)):
             per_event = np.where(mass > 0, mass / exposure, 0)
             found, rarer = poisson(sample, counts, per_event), sample.count_units(counts > 0)
         else:
@@ -111,12 +111,6 @@ class ObservedExpected(Expectation):
         if 0 < rarer < _FEW_UNITS:  # however many events these few hold
             found = found._replace(rows=found.units)
         return [found._replace(extent=found.extent / (mass @ p)) for p in predictions]
-
-
-def _are_counts(totals: Array, expected: Array) -> bool:
-    """Where nothing happened, only what was `expected` tells counts from amounts."""
-    is_small = (totals if totals.any() else expected).max() <= _MOST_EVENTS
-    return bool(is_small and totals.min() >= 0 and np.abs(totals - totals.round()).max() < 1e-6)
 
 
 class LogisticCalibration(Metric):

@@ -8,6 +8,7 @@ import numpy as np
 from .._cohort.cohort import Sample
 from .._counts import Array
 
+_MOST_EVENTS = 20  # in one row; larger whole numbers may as well be amounts
 _UNLIMITED = 1e7  # a binomial count of so many trials is a Poisson count
 
 
@@ -33,6 +34,12 @@ class Trials(NamedTuple):
     extent: float = math.nan
     is_proportion: bool = False
     clustering: float = math.nan
+
+
+def are_counts(totals: Array) -> bool:
+    """Whether the rows' `totals` are numbers of events, and not amounts."""
+    is_small = totals.min() >= 0 and totals.max() <= _MOST_EVENTS
+    return bool(is_small and np.abs(totals - totals.round()).max() < 1e-6)
 
 
 def _typical(weights: Array) -> float:

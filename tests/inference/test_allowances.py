@@ -424,3 +424,11 @@ def test_a_thin_segment_does_not_inherit_the_size_of_the_clusters():
     options = {"scoring": "observed_expected", "groups": branch, "by": is_thin}
     high = compare({"pd": np.full(6000, 0.1)}, y, **options).calibration_.ci_high.iloc[-1]
     assert high == approx(stats.binomtest(0, 60).proportion_ci().high / 0.1, rel=0.1)
+
+
+def test_plain_counts_are_no_heavy_tail():
+    rng = np.random.default_rng(24)
+    rate = rng.gamma(4, 0.05, 1000)
+    X, y = {"flat": np.full(1000, 0.2), "true": rate}, rng.poisson(rate)
+    comparison = compare(X, y, scoring="mean_poisson_deviance")
+    assert "rare outcomes" not in set(comparison.widenings_.part)
