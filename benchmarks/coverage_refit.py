@@ -7,7 +7,8 @@ of their training rows' size.
     python benchmarks/coverage_refit.py [--data FOLDER] [--store FOLDER] [--only LDA]
 
 Scenarios on real predictions are skipped without --data. With --store, each finished cell's fitted
-comparisons are kept, and a later run makes their intervals again, by the code of that day.
+comparisons are kept, and a later run makes their intervals again, by the code of that day. A
+cell is fitted anew if its first few data sets now give other intervals.
 """
 
 import harness  # isort: skip
@@ -16,6 +17,7 @@ import argparse
 import pickle
 import re
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,7 @@ from sklearn_pairboot import PairedBootstrapComparison, as_scorer
 
 TRAINING_SHARE = 0.7
 TRUE_ROWS = 20_000  # times those of a data set
+N_CHECKED = 5
 DETECTABLE = 2.8  # standard deviations, at which the ideal interval has 80% power
 COLUMNS = (
     *("Truth / SD", "Covered %", "False verdicts %", "Right verdicts %", "False non-inferior %"),
@@ -80,14 +83,15 @@ class Cell:
         ).fit(**data)
 
     def fitted(self, n_data_sets, store):
-        """The true scores and the comparisons; from the `store`, if its first is still right."""
+        """The true scores and the comparisons; from the `store`, if its first few still agree."""
         path = store and store / re.sub(r"\W+", "-", f"{self.scheme} {self.name} {n_data_sets}")
-        first = self.comparison(0)
+        first = list(map(self.comparison, range(min(N_CHECKED, n_data_sets))))
         if path and path.exists():
-            true_scores, comparisons = pickle.loads(path.read_bytes())
-            if all(map(np.allclose, _intervals(first)[1:], _intervals(comparisons[0])[1:])):
-                return true_scores, comparisons
-        found = self.true_scores(), [first, *map(self.comparison, range(1, n_data_sets))]
+            with suppress(AttributeError, TypeError):  # as from classes that have changed since
+                true_scores, stored = pickle.loads(path.read_bytes())
+                if all(map(_agree, first, stored)):
+                    return true_scores, stored
+        found = self.true_scores(), [*first, *map(self.comparison, range(len(first), n_data_sets))]
         if path:
             store.mkdir(parents=True, exist_ok=True)
             path.with_suffix(".part").write_bytes(pickle.dumps(found))
@@ -110,6 +114,10 @@ def _intervals(comparison):
     sign = 1 if row.direction == "higher" else -1
     own = np.sort(sign * np.column_stack([scores["ci_low"], scores["ci_high"]]))
     return row.verdict, [row.improvement, *sorted([sign * row.ci_low, sign * row.ci_high])], own
+
+
+def _agree(one, other):
+    return all(map(np.allclose, _intervals(one)[1:], _intervals(other)[1:]))
 
 
 def summary(scenario, true_scores, comparisons):
