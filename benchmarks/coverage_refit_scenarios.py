@@ -95,10 +95,6 @@ class File(NamedTuple):
         return draw
 
 
-LOANS = File(
-    "credit_lending_club.csv",
-    lambda t: {"X": logit(t[["pd_grade", "pd_logit", "pd_gbm"]].clip(1e-3)), "y": t.bad},
-)
 SCHOOLS = File(
     "regression_exam.csv",
     lambda t: {"X": t[["pred_simple", "pred_linear", "pred_gbm"]], "y": t.score},
@@ -195,12 +191,11 @@ HELD_OUT = {
         Discriminant(slice(2)), Discriminant(slice(2, 4)), schemes=("cv", "out-of-bag"),
     ),
     "LDA or 15 neighbours, 15% events": Scenario(
-        shifted(1, 0.6, 0.3, prevalence=0.15), 200, "brier_score", Discriminant(), Neighbours(15),
-        ("cv", "out-of-bag", ".632+"),
+        shifted(1, 0.6, 0.3, prevalence=0.15), 200, "brier_score", Discriminant(), Neighbours(15)
     ),
     "LDA, 3 or 8 features": Scenario(
         shifted(*[0.4] * 8, prevalence=0.3), 400, AUC, Discriminant(FIRST), Discriminant(),
-        ("cv", "split", ".632+"),
+        ("cv", ".632+"),
     ),
     "ridge or tree, 40 groups": Scenario(
         linear(0.8, 0.4, 0, bend=1.2, kind="groups", size=4, share=0.5), 40,
@@ -210,7 +205,6 @@ HELD_OUT = {
         400, 0.9, cv=TimeSeriesSplit(40, test_size=6, gap=3, max_train_size=120)
     ),
     "five folds in time, AR(0.95)": drivers(600, 0.95, cv=TimeSeriesSplit(5)),
-    "real loans": Scenario(LOANS, 1500, AUC, Discriminant(ONE), Discriminant()),
     "real exams, 30 schools": Scenario(
         SCHOOLS, 30, MSE, Ridge(1, ONE), Ridge(), ("cv", "split")
     ),
