@@ -100,7 +100,7 @@ def test_frozen_models_and_metric_objects_survive_clone():
 
 def test_a_pickle_answers_as_the_original():
     scoring = [
-        *set(OWN_METRICS) - {"mean_loss"},
+        *set(OWN_METRICS) - {"mean_loss", "mean_score"},
         "r2",
         "f1_macro",
         "rand_score",

@@ -99,7 +99,9 @@ def test_days_vary_more_than_flights():
         "scoring": ["observed_expected", "roc_auc"],
     }
     X = flights[["p_logit", "p_gbm"]]
-    by_row, by_day = (compare(X, flights.late, resampling=r, **options) for r in (None, Blocks(1)))
+    by_row, by_day = (
+        compare(X, flights.late, resampling=r, **options) for r in ("units", Blocks(1))
+    )
     assert by_day.scores_.std_error[0] / by_row.scores_.std_error[0] == approx(4, abs=0.6)
     assert by_day.support_.segment[1] == "window=2013-04"
     assert by_day.support_.units[1] == 30

@@ -39,7 +39,7 @@ class Trials(NamedTuple):
 def are_counts(totals: Array) -> bool:
     """Whether the rows' `totals` are numbers of events, and not amounts."""
     is_small = totals.min() >= 0 and totals.max() <= _MOST_EVENTS
-    return bool(is_small and np.abs(totals - totals.round()).max() < 1e-6)
+    return bool(is_small and np.allclose(totals, totals.round(), rtol=1e-6, atol=0))
 
 
 def _typical(weights: Array) -> float:

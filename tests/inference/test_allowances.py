@@ -349,7 +349,7 @@ def test_a_grade_without_defaults_learns_their_clustering_from_the_others():
     X = {"pd": np.where(is_safe, 0.02, 0.05)}
     comparison = compare(X, y, scoring="observed_expected", groups=state, by=is_safe)
     exact = stats.binomtest(0, 1000).proportion_ci().high / 0.02
-    assert exact <= comparison.calibration_.ci_high.iloc[-1] < 2 * exact
+    assert comparison.calibration_.ci_high.iloc[-1] == approx(exact)
     assert "no spread" not in comparison.summary(full=True)
 
 

@@ -129,7 +129,7 @@ def test_a_constant_has_no_slope_though_its_fits_differ():
         )
         for j, name in enumerate(["old", "new"])
     }
-    options = {"scoring": "calibration_slope", "by": is_unrated, "refit": "cv", "cv": KFold(5)}
+    options = {"scoring": "calibration_slope", "by": is_unrated, "refit": "cv", "cv": KFold(10)}
     old, new = compare(X, y, models, **options).scores_.query("segment == 'by=True'").itertuples()
     assert np.isnan(old.score)
     assert new.ci_low < 1 < new.ci_high
