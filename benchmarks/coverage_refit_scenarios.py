@@ -66,6 +66,13 @@ def claims(rng, n):
     return {"X": rate[:, None], "y": cost, "exposure": exposure}
 
 
+def large_claims(rng, n):
+    """About one claim in 30 policies, of a Pareto cost that barely has a variance."""
+    rate, exposure = 0.05 * rng.gamma(3, 1 / 3, n), rng.uniform(0.1, 1.2, n)
+    cost = rng.poisson(rate * exposure) * 1.2 * rng.pareto(2.2, n)
+    return {"X": rate[:, None], "y": cost, "exposure": exposure}
+
+
 class File(NamedTuple):
     """A file of predictions as a population: rows, or the runs of `unit`, drawn with replacement.
 
@@ -95,6 +102,10 @@ class File(NamedTuple):
         return draw
 
 
+LOANS = File(
+    "credit_lending_club.csv",
+    lambda t: {"X": logit(t[["pd_grade", "pd_logit", "pd_gbm"]].clip(1e-3)), "y": t.bad},
+)
 SCHOOLS = File(
     "regression_exam.csv",
     lambda t: {"X": t[["pred_simple", "pred_linear", "pred_gbm"]], "y": t.score},
@@ -191,11 +202,12 @@ HELD_OUT = {
         Discriminant(slice(2)), Discriminant(slice(2, 4)), schemes=("cv", "out-of-bag"),
     ),
     "LDA or 15 neighbours, 15% events": Scenario(
-        shifted(1, 0.6, 0.3, prevalence=0.15), 200, "brier_score", Discriminant(), Neighbours(15)
+        shifted(1, 0.6, 0.3, prevalence=0.15), 200, "brier_score", Discriminant(), Neighbours(15),
+        ("cv", "out-of-bag", ".632+"),
     ),
     "LDA, 3 or 8 features": Scenario(
         shifted(*[0.4] * 8, prevalence=0.3), 400, AUC, Discriminant(FIRST), Discriminant(),
-        ("cv", ".632+"),
+        ("cv", "split", ".632+"),
     ),
     "ridge or tree, 40 groups": Scenario(
         linear(0.8, 0.4, 0, bend=1.2, kind="groups", size=4, share=0.5), 40,
@@ -205,6 +217,8 @@ HELD_OUT = {
         400, 0.9, cv=TimeSeriesSplit(40, test_size=6, gap=3, max_train_size=120)
     ),
     "five folds in time, AR(0.95)": drivers(600, 0.95, cv=TimeSeriesSplit(5)),
+    "Pareto claim costs": Scenario(large_claims, 1500, TWEEDIE, Tariff(0.7), Tariff(1.45)),
+    "real loans": Scenario(LOANS, 1500, AUC, Discriminant(ONE), Discriminant()),
     "real exams, 30 schools": Scenario(
         SCHOOLS, 30, MSE, Ridge(1, ONE), Ridge(), ("cv", "split")
     ),
