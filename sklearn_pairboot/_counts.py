@@ -31,6 +31,16 @@ def rows_from_counts(counts: Array) -> Array:
     return np.repeat(np.arange(counts.size), counts)
 
 
+def is_total(once: Array, doubled: Array) -> Array:
+    """Where a score is a total and not a mean: it is `doubled` when all counts are."""
+    return np.isclose(doubled, 2 * once, atol=0) & (once != 0)
+
+
+def kish_count(weights: Array) -> Array:
+    """How many equal weights would be as precise as those along the first axis."""
+    return np.asarray(weights.sum(axis=0) ** 2 / np.square(weights).sum(axis=0))
+
+
 class Memo:
     """Keeps work that several metrics share."""
 

@@ -37,7 +37,7 @@ PARTS = {
     "_result": {"_cohort", "_inference"},
     "_report": {"_result"},
     "_plot": {"_cohort", "_result", "_report"},
-    "_arguments": CORE | {"_leaks"},
+    "_arguments": CORE | {"_leaks", "_boosting"},
     "_findings": CORE,
     "_frozen": CORE | {"_arguments", "_findings"},
     "_refit": CORE | {"_arguments", "_findings", "_leaks", "_frozen"},

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._boosting.libraries import require_validation_set
 from .._cohort.cohort import Cohort
 from .._cohort.columns import listing
 from .._cohort.groups import group_columns
@@ -13,6 +14,7 @@ from .._inference.options import Margins, read_aggregates, read_margins
 from .._leaks.fit_params import argument_of
 from .._leaks.nested import clone_model
 from .._metrics.base import Metric, Usage
+from .._metrics.rehearsal import rehearse
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._predict.estimators import is_precomputed, read_estimators, require_fitted
 from .._predict.fitted import Fitted
@@ -109,6 +111,8 @@ def pose(
                 "estimators, or refit=False."
             )
         named = {name: clone_model(estimator) for name, estimator in named.items()}
+        for name, estimator in named.items():
+            require_validation_set(name, estimator, map(argument_of, params or ()))
         X, y, design = indexable(X), plain_array(y), {k: plain_array(v) for k, v in design.items()}
     else:
         for name, estimator in named.items():
@@ -130,6 +134,8 @@ def pose(
         score_params,
         allows_for_time=allows_for_time,
     )
+    for metric in metrics if is_refitted else ():
+        rehearse(metric, cohort.sample.outcome)
     if is_refitted and design.get("groups") is not None:
         design = design | {"groups": _one_grouping(design["groups"], cohort)}
     if cohort.sample.weight is not None and "sample_weight" in map(argument_of, params or ()):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
 
 from .._counts import Array
@@ -214,3 +215,20 @@ def library_of(model: Any) -> Library:
         "EarlyStopping takes a boosted classifier or regressor of LightGBM, XGBoost or CatBoost, "
         f"but model is {advice}"
     )
+
+
+def require_validation_set(name: str, model: Any, arguments: Iterable[str]) -> None:
+    """Raise for a booster that is set to stop early, if no `arguments` of ``fit`` say on what."""
+    while isinstance(model, Pipeline):
+        model = model.steps[-1][1]
+    library = _recognise(model)[0]
+    # A subclass may cut its own, and CatBoost goes on without one.
+    is_bare = type(model).__module__.partition(".")[0] in ("lightgbm", "xgboost")
+    if library is None or not is_bare or {"eval_set", "eval_X"} & set(arguments):
+        return
+    for option, rounds in _given(model.get_params(), library.patience).items():
+        if isinstance(rounds, int | np.integer) and rounds > 0:
+            raise ValueError(
+                f"Model {name!r} has {option}={rounds}, but no validation set to stop on. Put "
+                "sklearn_pairboot.EarlyStopping around the booster: it cuts one in each fit."
+            )

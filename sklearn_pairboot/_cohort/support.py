@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._counts import kish_count
 from .._notice import WHOLE_COHORT
 from .cohort import Cohort, Sample
 
@@ -39,8 +40,7 @@ def _support(sample: Sample) -> dict[str, float]:
     return {
         "rows": sample.n_rows,
         "units": mass.size,
-        # Kish's count: how many equally weighted units would give the same precision.
-        "effective_units": total**2 / np.square(mass).sum() if total else 0.0,
+        "effective_units": float(kish_count(mass)) if total else 0.0,
         "weight": float(sample.n_rows) if sample.weight is None else sample.weight.sum(),
         **{
             name: tallies[name].sum() if name in tallies else np.nan

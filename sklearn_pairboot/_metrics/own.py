@@ -25,6 +25,10 @@ from .wrapper import Wrapper
 _PROBED_ROWS = 16
 
 
+class MalformedMetricError(ValueError):
+    """A function of the user's returns what no predictions could make a score of."""
+
+
 class OfMeans(Metric):
     """A function, `combine`, of the weighted means of the columns that `predict` returns."""
 
@@ -200,7 +204,7 @@ class _PerRow(OfMeans):
             _check_combine(self.combine, values.shape[1])
             return values
         if values.shape[1] > 1:
-            raise ValueError(
+            raise MalformedMetricError(
                 f"The per_row of {self.name!r} returns {values.shape[1]} values a row. Pass "
                 "combine, a function of their means, or return one."
             )
@@ -219,9 +223,9 @@ class _PerRow(OfMeans):
             return self._values(call, np.append(rows, rows[0]))[:-1]
         if values.ndim not in (1, 2) or rows.size not in values.shape:
             shape = "one value" if values.ndim == 0 else "another shape"
-            raise ValueError(
-                f"The per_row of {self.name!r} must return a value for each of the {rows.size} "
-                f"rows, or a tuple of such arrays, but returned {shape}: {found!r:.60}. Leave the "
+            raise MalformedMetricError(
+                f"The per_row of {self.name!r} must return a value for each "
+                f"row, or a tuple of such arrays, but returned {shape}: {found!r:.60}. Leave the "
                 "averaging out; for a function of all rows together, use make_scorer."
             )
         values = values.reshape(rows.size, -1) if len(values) == rows.size else values.T
@@ -280,7 +284,7 @@ def _ignores_scale(combine: Callable[..., Any], k: int) -> bool:
 def _check_combine(combine: Callable[..., Any], k: int) -> None:
     """Raise unless it takes `k` means, and scores each resample on its own."""
     if not takes_arguments(combine, k, is_exact=True):
-        raise ValueError(
+        raise MalformedMetricError(
             f"per_row returns {k} value(s) a row, so combine must take {k} argument(s), one for "
             f"the mean of each; it takes {listing(parameters_of(combine))}."
         )
@@ -293,9 +297,9 @@ def _check_combine(combine: Callable[..., Any], k: int) -> None:
         together = np.asarray(combine(*means.copy()), dtype=np.float64)
         apart = np.hstack([combine(*own[:, None]) for own in means.T])
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{advice} It raised: {error}") from error
+        raise MalformedMetricError(f"{advice} It raised: {error}") from error
     if not (together.shape == apart.shape == (5,) and np.allclose(together, apart, equal_nan=True)):
-        raise ValueError(advice)
+        raise MalformedMetricError(advice)
 
 
 def make_metric(

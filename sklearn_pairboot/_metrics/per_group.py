@@ -15,7 +15,7 @@ from .._cohort.outcome import Outcome
 from .._counts import Array
 from .._predict.model import Model
 from .base import Evaluator, Metric
-from .own import OfMeans, UsersFunction
+from .own import MalformedMetricError, OfMeans, UsersFunction
 from .traits import Traits
 
 _OF_GROUPS: dict[str, Any] = {
@@ -122,7 +122,7 @@ class _UsersGroupMean(_GroupMean):
                 error.add_note(f"{self.name!r} raised this for the group of row {rows[0]}.")
                 raise
             if np.size(score) != 1 or np.asarray(score).dtype.kind not in "biuf":
-                raise TypeError(
+                raise MalformedMetricError(
                     f"{self.name!r} must return one number for a group, got {score!r:.60}."
                 )
             scores[g] = np.asarray(score).item()

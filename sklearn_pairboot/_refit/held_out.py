@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from .._counts import Array
+from .._counts import Array, is_total
 from .._frozen.allowances import optimism_allowance, rare_allowances
 from .._frozen.dependence import time_allowance
 from .._frozen.rare import may_be_rare
@@ -124,12 +124,12 @@ class HeldOut:
         given = [predictions.get(m) for m in range(len(kept))]
         centre, doubled = assessor.score(rows, given, [views]).values[:, :, chosen]
         # A total is reported for one test set, and these rows fill several.
-        is_total = np.isclose(doubled[0], 2 * centre[0], atol=0) & (centre[0] != 0)
         share = np.mean([test.size for test, _, _ in self._fits]) / rows.size
+        scale = np.where(is_total(centre[0], doubled[0]), share, 1)
 
         def arrange(values: Array) -> Array:
             placed = np.full((*values.shape[:-2], *estimates.shape[1:]), np.nan)
-            placed[..., chosen, :] = values * np.where(is_total, share, 1)
+            placed[..., chosen, :] = values * scale
             return by_pair(placed)
 
         rescoring = Rescoring(

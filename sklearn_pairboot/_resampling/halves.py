@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import hadamard
 
-from .._counts import LANES, Array, Batch, empty_blocks
+from .._counts import LANES, Array, Batch, empty_blocks, is_total
 from .schemes import Purpose, Scheme, stream
 
 
@@ -29,8 +29,7 @@ class BalancedHalves(Scheme):
 
         That is exact for a mean, and smoothed for other metrics. `scores` are those of the halves.
         """
-        is_total = np.isclose(scores[-1], 2 * centre, atol=0) & (centre != 0)
-        share = np.where(is_total, 0, share[..., None])
+        share = np.where(is_total(centre, scores[-1]), 0, share[..., None])
         kept = 1 + np.tensordot(self.signs, share, 1)
         moves = np.nan_to_num(scores[:-1] - centre) * kept
         effects = np.tensordot(self.signs.T, moves, 1) / len(moves)

@@ -154,3 +154,11 @@ def test_it_is_refused_before_any_fit(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         refitted({"first": Spy(), "second": make()}, groups=GROUPS)
     assert len(logged("fit")) == n_fits
+
+
+@pytest.mark.parametrize("package", ["lightgbm", "xgboost"])
+@pytest.mark.parametrize("place", ["alone", "pipeline"])
+def test_a_booster_with_nothing_to_stop_on_is_pointed_to_the_wrapper(package, place):
+    models = {"spy": Spy(), "bare": PLACES[place](booster(package, early_stopping_rounds=3))}
+    with pytest.raises(ValueError, match=r"'bare' has early_stopping_rounds=3.*EarlyStopping"):
+        compare(WITH_IDS, BINARY, models, scoring="accuracy", refit=True)

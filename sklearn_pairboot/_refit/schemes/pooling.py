@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._counts import LANES, Array
+from ..._counts import LANES, Array, kish_count
 from ..._inference.layout import by_pair
 from ..._inference.refit import defined_mean, n_defined
 from ..._inference.tables import MOST_UNDEFINED
@@ -96,8 +96,7 @@ class FoldScores:
     @np.errstate(all="ignore")
     def uneven_folds(self) -> Array:
         """For a segment that lies mostly in some folds, as how many those count; else infinity."""
-        mass = self.mass[:, :, 0, 0]
-        effective = mass.sum(axis=0) ** 2 / np.square(mass).sum(axis=0)
+        effective = kish_count(self.mass[:, :, 0, 0])
         return np.where(effective < _EVEN * effective[0], effective, np.inf)
 
     @np.errstate(all="ignore")
