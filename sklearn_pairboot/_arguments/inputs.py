@@ -67,6 +67,7 @@ def assemble_cohort(
     score_params: Any,
     *,
     allows_for_time: bool,
+    may_lack_predictions: bool = False,
 ) -> Cohort:
     """Check y and the `design` arguments of ``fit`` against each other, X and the metrics.
 
@@ -83,7 +84,7 @@ def assemble_cohort(
         inputs["y"] = y if own is None else own.paired_by(y)
     check_pairing(inputs, n_rows)
     if own is None:
-        refuse_missing_predictions(given)
+        refuse_missing_predictions([] if may_lack_predictions else given)
     elif pos_label not in (None, 1) or labels is not None:
         raise ValueError(
             "pos_label and labels are for classes, and a censored y has none: 0 means censored. "

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._cohort.cohort import Cohort
+from .._cohort.cohort import Cohort, Sample
 from .._cohort.columns import listing
 from .._cohort.groups import group_columns
 from .._cohort.support import segment_labels
@@ -89,6 +89,7 @@ def pose(
     params: Any,
     *,
     is_refitted: bool,
+    is_out_of_fold: bool = False,
     allows_for_time: bool = False,
     scoring: Any,
     pos_label: Any,
@@ -106,7 +107,7 @@ def pose(
         if not named:
             raise ValueError(
                 "refit fits estimators, but precomputed predictions cannot be refitted. Pass the "
-                "estimators, or refit=False."
+                "estimators, or refit=False; if the predictions are out of fold, with their cv."
             )
         named = {name: clone_model(estimator) for name, estimator in named.items()}
         X, y, design = indexable(X), plain_array(y), {k: plain_array(v) for k, v in design.items()}
@@ -129,40 +130,56 @@ def pose(
         design,
         score_params,
         allows_for_time=allows_for_time,
+        may_lack_predictions=is_out_of_fold,
     )
-    if is_refitted and design.get("groups") is not None:
+    is_split = is_refitted or is_out_of_fold
+    if is_split and design.get("groups") is not None:
         design = design | {"groups": _one_grouping(design["groups"], cohort)}
     if cohort.sample.weight is not None and "sample_weight" in map(argument_of, params or ()):
         raise ValueError(
             "Weights are given both in params and as sample_weight or exposure, which are used "
             "for fitting too. Pass them once."
         )
-    measures = [
-        Measure(
-            m.name,
-            t.direction,
-            m.bounds_on(cohort.sample),
-            t.target,
-            t.is_loss,
-            t.has_winner,
-            without_skill=t.without_skill(cohort.sample.outcome.n_classes),
-        )
-        for m in metrics
-        for t in [m.traits]
-    ]
-    measures += read_aggregates(aggregate, measures)
+    measures = measures_of(metrics, cohort.sample, aggregate, cohort.sample.outcome.n_classes)
     return Problem(
         estimators=named,
         models=models,
         model_of_side=model_of_side,
         cohort=cohort,
         metrics=metrics,
-        layout=Layout(segment_labels(cohort), measures, sides, position, by_pair=is_refitted),
+        layout=Layout(segment_labels(cohort), measures, sides, position, by_pair=is_split),
         margins=read_margins(margin, measures),
         inputs=named_predictions(X, models) | {"y": y} | design,
         params=dict(params or {}),
         allows_for_time=allows_for_time,
     )
+
+
+def measures_of(
+    metrics: Sequence[Metric], sample: Sample, aggregate: Any, n_classes: int
+) -> list[Measure]:
+    """What inference needs of the metrics, and then of the aggregates."""
+    measures = [
+        Measure(
+            m.name,
+            t.direction,
+            m.bounds_on(sample),
+            t.target,
+            t.is_loss,
+            t.has_winner,
+            without_skill=t.without_skill(n_classes),
+        )
+        for m in metrics
+        for t in [m.traits]
+    ]
+    return measures + read_aggregates(aggregate, measures)
+
+
+def baseline_position(baseline: Any, sides: list[str]) -> int:
+    """Where the ``baseline`` argument points."""
+    if baseline is not None and str(baseline) not in sides:
+        raise ValueError(f"baseline={baseline!r} is not among the models: {listing(sides, 20)}.")
+    return 0 if baseline is None else sides.index(str(baseline))
 
 
 def _one_grouping(groups: Any, cohort: Cohort) -> Any:
@@ -192,9 +209,7 @@ def _arrange_sides(
             )
         sides = list(pairs[0].traits.side_names) if len(pairs) == 1 else ["first", "second"]
         model_of_side = [0, 0]
-    if baseline is not None and str(baseline) not in sides:
-        raise ValueError(f"baseline={baseline!r} is not among the models: {listing(sides, 20)}.")
-    position = 0 if baseline is None else sides.index(str(baseline))
+    position = baseline_position(baseline, sides)
     if len(names) == 2:
         metrics = [m.with_baseline(position) for m in metrics]
     return sides, model_of_side, position, list(metrics)

@@ -28,7 +28,12 @@ class Conclusion:
     """
 
     def __init__(
-        self, study: Study, settings: Settings, seed: int, refit: bool | str, own_names: list[str]
+        self,
+        study: Study,
+        settings: Settings,
+        seed: int | None,
+        refit: bool | str,
+        own_names: list[str],
     ) -> None:
         self._own_names = own_names
         self.study, self.settings, self.refit = study, settings, refit

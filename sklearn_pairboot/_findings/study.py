@@ -210,7 +210,11 @@ class Study(ABC):
             ),
             *diagnostics.undefined_notices(self._undefined, len(evidence.replicates)),
             *diagnostics.spread_notices(
-                layout, judged, tables.is_reliable(judged, can_judge), self.unchanged
+                layout,
+                judged,
+                tables.is_reliable(judged, can_judge),
+                self.unchanged,
+                are_folds_given=self.design.folds_from is not None,
             ),
             *diagnostics.outside_notices(layout, differences),
             *diagnostics.outside_notices(layout, levels),

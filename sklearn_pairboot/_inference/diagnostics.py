@@ -124,7 +124,12 @@ def undefined_notices(
 
 
 def spread_notices(
-    layout: Layout, found: Estimates, is_reliable: Array, unchanged: Collection[tuple[int, int]]
+    layout: Layout,
+    found: Estimates,
+    is_reliable: Array,
+    unchanged: Collection[tuple[int, int]],
+    *,
+    are_folds_given: bool = False,
 ) -> Iterator[Notice]:
     """Replicates that do not vary, and interval ends that vary with the seed."""
     is_difference = found.columns.reference is not None
@@ -149,7 +154,7 @@ def spread_notices(
         message = (
             f"With another seed, the ends of the interval for {models[j]!r} would move by about "
             f"{figure(found.mc_error[j], 2)}{', enough to change the verdict' * int(is_close[j])}. "
-            "Raise n_resamples."
+            + ("Cross-validate with more repeats." if are_folds_given else "Raise n_resamples.")
         )
         yield _at(layout, found, j, "monte_carlo_error", message)
 

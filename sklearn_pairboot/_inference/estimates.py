@@ -34,10 +34,9 @@ class Estimates:
 
 def score_scale(evidence: Evidence, layout: Layout, columns: Columns) -> Array:
     """The size of the scores behind each column, against which rounding error is judged."""
-    sizes = np.abs(layout.own(evidence.estimates))[columns.segment, columns.measure]
-    rows = np.arange(columns.model.size)
+    sizes, at = np.abs(layout.own(evidence.estimates)), (columns.segment, columns.measure)
     reference = columns.model if columns.reference is None else columns.reference
-    return np.fmax(sizes[rows, columns.model], sizes[rows, reference])
+    return np.fmax(sizes[*at, columns.model], sizes[*at, reference])
 
 
 @np.errstate(all="ignore")

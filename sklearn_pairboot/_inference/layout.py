@@ -110,6 +110,10 @@ class Layout:
         """Where the scores of `model` stand, as compared with `partner`."""
         return model * len(self.models) + partner if self.by_pair else model
 
+    def held(self, values: Array) -> Array:
+        """Scores with a last axis of models, as this layout holds them."""
+        return by_pair(values) if self.by_pair else values
+
     def own(self, values: Array) -> Array:
         """Each model's own scores, with the aggregates: (..., n_measures, n_models)."""
         return self.with_aggregates(

@@ -45,7 +45,8 @@ class Collector:
         for number, refit in enumerate(self.run.resamples(splits, size, keep)):
             self._note(number, refit)
             blank = (n_views, *self.shape)
-            yield np.full(blank, np.nan) if refit.values is None else by_pair(refit.values), refit
+            values = refit.values
+            yield np.full(blank, np.nan) if values is None else self.layout.held(values), refit
 
     def original(self, split: Split, keep: Keep) -> tuple[Array, Refit]:
         """The scores of the fits that are not resampled, which must be defined."""

@@ -87,7 +87,7 @@ def run_refit(
     workers: Workers,
 ) -> RefitStudy:
     """Check all that can be checked, then fit and score every resample."""
-    cohort, layout, sample = problem.cohort, problem.layout, problem.cohort.sample
+    cohort, sample = problem.cohort, problem.cohort.sample
     scheme.check(settings, problem.metrics)
     problem.check_size(scheme.size)
     recipes = _recipes(problem)
@@ -97,8 +97,17 @@ def run_refit(
     check_validation_sets(job, scheme.tested)
     examine_scorers(job, scheme, problem.usage(is_frozen=False, shuffles=scheme.shuffles))
     features = fingerprint(cohort, _columns(job.X))
+    return collect_study(problem, scheme, RefitRun(job, memory, workers), settings, features)
+
+
+def collect_study(
+    problem: Problem, scheme: RefitScheme, run: RefitRun, settings: Settings, features: str
+) -> RefitStudy:
+    """What the scheme makes of the resamples of `run`."""
+    cohort, layout, sample = problem.cohort, problem.layout, problem.cohort.sample
+    assessor, recipes, seed, workers = run.job.assessor, run.job.recipes, run.job.seed, run.workers
     held_out = HeldOut(assessor, cohort.period if scheme.time_order is None else None, seed)
-    collector = Collector(RefitRun(job, memory, workers), layout, held_out)
+    collector = Collector(run, layout, held_out)
     # Held throughout, so that the warning filters are restored however threads interleave.
     with gathered():
         evidence = scheme.collect(collector)

@@ -35,7 +35,9 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
     yield "Question", design.question or question
     groups = {"fitted again in each resample": design.refitted, "held fixed": design.frozen}
     parts = [f"{k}: {listing(list(map(quoted, v)), len(v))}" for k, v in groups.items() if v]
-    if design.is_refitted:
+    if design.folds_from is not None:
+        yield "Refitting", f"none here: the {design.folds_from} of each fold were given"
+    elif design.is_refitted:
         is_renamed = design.refit is True and design.resampling == "out-of-bag"
         called = f"refit={design.refit!r}" + ", which is now refit='out-of-bag'" * is_renamed
         yield "Refitting", "; ".join([called, *parts])
@@ -184,6 +186,11 @@ def limits(say: Voice) -> list[str]:
     applies = {
         "One fitted model, which may do better or worse than its procedure. Nor are choices that "
         "were made on these data outside the refitted steps covered.": design.is_refitted,
+        "Whether each fold's fits saw only its training rows, and the folds are those that were "
+        "named. Neither can be checked from what was given.": design.folds_from is not None,
+        "What takes rows and predictions to see: too few events, large amounts that the sample "
+        "lacks, what rows share through time, and folds that are too small for a "
+        "metric.": design.folds_from == "scores",
         "Training variability of the models held fixed. If these rows helped to train, tune or "
         "choose one, or its predictions are out-of-fold, the intervals claim too much.": has_fixed,
         "Drift. The result need not hold in another period or population.": not is_timed,

@@ -57,6 +57,11 @@ def takes_groups(splitter: Any) -> bool:
     return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
 
 
+def is_stratified(splitter: Any) -> bool:
+    """Whether a splitter's name says that it gives every fold the same shares of the classes."""
+    return "Stratified" in type(splitter).__name__
+
+
 def is_unseeded(splitter: Any) -> bool:
     """Whether a splitter would draw from NumPy's global state."""
     return getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True)

@@ -1,6 +1,6 @@
 """Arguments that choose what to show of a result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -21,3 +21,17 @@ def chosen(given: Any, known: Sequence[str], argument: str) -> list[str]:
 def check_max_rows(max_rows: Any) -> None:
     if max_rows is not None and (not isinstance(max_rows, Integral) or int(max_rows) < 1):
         raise ValueError(f"max_rows must be a positive whole number or None, got {max_rows!r}.")
+
+
+def ranking_metric(given: Any, can_be_won: Mapping[str, bool]) -> str:
+    """The metric that is to rank the models. `given` may be None where there is only one."""
+    names = list(can_be_won)
+    if given is None and len(names) > 1:
+        raise ValueError(f"Say which metric ranks the models: metric is one of {listing(names)}.")
+    if given is not None and given not in names:
+        raise ValueError(f"metric={given!r} is not among the metrics: {listing(names, 20)}.")
+    if not can_be_won[name := names[0] if given is None else given]:
+        raise ValueError(
+            f"{name!r} names no winner, so it cannot rank models. Use a score or a loss."
+        )
+    return name

@@ -153,6 +153,7 @@ def _result(report: Fields) -> ComparisonResult:
             )
             for row in report.objects("diagnostics")
         ],
+        "confidence_sets": _confidence_sets(report, models, by_name),
         "provenance": _provenance(method),
         "notes": report.take("notes"),
         "replicates": _replicates(report, tables, facts.n_resamples),
@@ -162,6 +163,17 @@ def _result(report: Fields) -> ComparisonResult:
     method.left |= {"description": method.take("description", list)}
     archive = Archive(report.rest, method.rest, design.rest, tuple(m.rest for m in metrics))
     return ComparisonResult(metrics=by_name, tables=tables, design=facts, archive=archive, **found)
+
+
+def _confidence_sets(
+    report: Fields, models: list[str], metrics: Mapping[str, MetricInfo]
+) -> dict[str, list[str]]:
+    sets = Fields(report.take("confidence_sets", dict, default={}), "confidence_sets")
+    found = {name: sets.texts(name) for name in list(sets.left)}
+    for name, kept in found.items():
+        if name not in metrics or not kept or not set(kept) <= set(models):
+            raise damaged("confidence_sets must list some of the models, by metric")
+    return found
 
 
 def _metric(metric: Fields) -> MetricInfo:
@@ -194,6 +206,7 @@ def _design(design: Fields, has_percentile_ends: bool) -> Design:
     facts |= {key: design.texts(key, None) for key in ("refitted", "frozen")}
     facts |= {key: design.take(key, str) for key in ("unit", "resampling")}
     facts |= {key: design.cell(key, Kind.COUNT) for key in ("n_strata", "n_resamples")}
+    facts["folds_from"] = design.take("folds_from", str, default=None)
     facts["training_share"] = design.take("training_share", float, default=None)
     facts["counts_as_weights"] = design.take("counts_as_weights", bool, default=None)
     refit = design.take("refit", bool, str)

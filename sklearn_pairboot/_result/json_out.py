@@ -51,6 +51,7 @@ def to_json(result: "ComparisonResult", sentences: Sentences) -> str:
         "models": result.models,
         "baseline": result.baseline,
         "unchanged": result.unchanged,
+        **({"confidence_sets": result.confidence_sets} if result.confidence_sets else {}),
         "metrics": metrics,
         "outcome": result.outcome._asdict(),
         "method": {

@@ -16,6 +16,7 @@ _WORDS = {
     "estimate_outside_interval": "an estimate outside its interval",
     "extreme_value": "an extreme value",
     "fit_warning": "warnings in training",
+    "needs_predictions": "what fold scores cannot show",
     "monte_carlo_error": "sensitivity to the seed",
     "not_significant_after_adjustment": "verdicts that adjustment removes",
     "outcome_strata": "strata that fix the outcome",

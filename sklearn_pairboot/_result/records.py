@@ -49,6 +49,8 @@ class Design(Record):
         With `refit`, the mean share of the units seen by each fit that the estimate comes of.
     counts_as_weights : bool or None
         With a `refit` that bootstraps, whether the models got each drawn row's count as a weight.
+    folds_from : str or None
+        Where others made the fits of a cross-validation: "predictions" or "scores".
     has_percentile_ends : bool
         With `refit`, whether the intervals' ends are percentiles of the replicates.
     """
@@ -70,6 +72,7 @@ class Design(Record):
     counts_as_weights: bool | None = None
     refitted: tuple[str, ...] | None = None
     frozen: tuple[str, ...] | None = None
+    folds_from: str | None = None
     has_percentile_ends: bool = False
 
     @property

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from .._notice import WHOLE_COHORT, Notice
-from .choices import chosen
+from .choices import chosen, ranking_metric
 from .curves import STABILITY, Curve, CurveKey
 from .methods import ResultMethods
 from .records import (
@@ -20,16 +20,19 @@ from .records import (
     Settings,
 )
 from .table import Tables
-from .values import Record, frozen, jsonable
+from .values import FrozenMap, Record, frozen, jsonable
+
+MOST_RANKED = 2000
+"""The most models for which a confidence set is stored, since it takes all their pairs."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ComparisonResult(Record, ResultMethods):
     """All that a comparison found. It cannot be changed, and holds no rows.
 
-    It comes from `read_json`, or from a fitted comparison's ``result_``, and has that comparison's
-    tables (``results_``, ``scores_`` and the rest), reports, plots and `check`. Its tables hold
-    only what a report may say.
+    It comes from `read_json`, `compare_folds` or a fitted comparison's ``result_``, and has a
+    comparison's tables (``results_``, ``scores_`` and the rest), reports, plots and `check`. Its
+    tables hold only what a report may say.
 
     Attributes
     ----------
@@ -69,6 +72,7 @@ class ComparisonResult(Record, ResultMethods):
     settings: Settings = field(default_factory=Settings)
     outcome: OutcomeInfo = field(default_factory=OutcomeInfo)
     unchanged: Sequence[str] = ()
+    confidence_sets: Mapping[str, Sequence[str]] = field(default_factory=FrozenMap)
     notices: Sequence[Notice] = ()
     provenance: Provenance = field(default_factory=Provenance)
     notes: Any = None
@@ -90,6 +94,28 @@ class ComparisonResult(Record, ResultMethods):
 
     def _as_result(self) -> "ComparisonResult":
         return self
+
+    def confidence_set(self, metric: str | None = None) -> list[str]:
+        """Name the models that cannot be told from the best, allowing for all pairs of them.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            A metric or aggregate of this result; needed where there are several.
+
+        Returns
+        -------
+        names : list of str
+            In the models' order. It holds the truly best with the confidence level's probability.
+        """
+        name = ranking_metric(metric, {k: each.can_be_won for k, each in self.metrics.items()})
+        if name not in self.confidence_sets:
+            raise ValueError(
+                "This result holds no confidence set. One is stored for refitted and "
+                f"cross-validated comparisons of up to {MOST_RANKED:,} models, and not in reports "
+                "of release 0.1.0. Ask the fitted comparison, or compare fewer models."
+            )
+        return list(self.confidence_sets[name])
 
     @property
     def challengers(self) -> list[str]:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._counts import LANES, Array
-from ..._inference.layout import by_pair
 from ..._inference.refit import defined_mean, n_defined
 from ..._inference.tables import MOST_UNDEFINED
 from ..._metrics.base import Metric
@@ -67,7 +66,8 @@ class FoldScores:
         self.mass[fold, :, 0, 0] = [mass.sum(), *(mass[rows].sum() for rows in within)]
         self.has_rows[fold, 1:, 0, 0] = [rows.size for rows in within]
         if refit.values is not None:
-            self.is_fitted[fold] = ~np.isnan(by_pair(np.where(refit.has_failed, np.nan, 0)))
+            failures = self.collector.layout.held(np.where(refit.has_failed, np.nan, 0))
+            self.is_fitted[fold] = ~np.isnan(failures)
             if any(kept := list(map(_poolable, assessor.metrics, refit.kept.by_metric))):
                 self._waiting[fold] = (test, kept)
         if fold in self._ends and self._waiting:
