@@ -52,8 +52,9 @@ class RefitScheme(ABC):
         sample = cohort.sample
         self.cohort = cohort
         self.has_weight = self.tested = self.as_mask(sample.weighted_rows())
-        self.units = np.unique(sample.unit[self.has_weight])
-        self.unit = np.searchsorted(self.units, sample.unit) * self.has_weight
+        is_weighted = np.bincount(sample.unit[self.has_weight], minlength=cohort.n_units) > 0
+        self.units = np.flatnonzero(is_weighted)
+        self.unit = (np.cumsum(is_weighted) - 1)[sample.unit] * self.has_weight
         self.stratum = np.unique(cohort.stratum[self.units], return_inverse=True)[1]
         if self.units.size < 2:
             raise ValueError(
@@ -104,8 +105,11 @@ class RefitScheme(ABC):
 
     def training_share(self) -> float:
         """The mean share of the units that the fits behind the estimate see."""
-        seen = [np.count_nonzero(np.bincount(self.unit[split.train])) for split in self]
+        seen = [self._count_units(split.train) for split in self]
         return int(sum(seen)) / (len(seen) * self.units.size)
+
+    def _count_units(self, rows: Array) -> int:
+        return int(np.count_nonzero(np.bincount(self.unit[rows])))
 
     def as_mask(self, rows: Array) -> Array:
         return np.bincount(rows, minlength=self.cohort.sample.n_rows) > 0
@@ -117,7 +121,7 @@ class RefitScheme(ABC):
 
     @cached_property
     def tested_units(self) -> Array:
-        return np.array([np.unique(self.unit[rows]).size for rows in self.tested_rows()])
+        return np.array([self._count_units(rows) for rows in self.tested_rows()])
 
     def freedom(self, most: int) -> Array:
         """Each segment's degrees of freedom."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..._arguments.options import count_resamples
 from ..._arguments.problem import Problem
+from ..._cohort.cohort import Cohort
+from ..._counts import Array
 from ..._resampling.blocks import Blocks
 from ..._resampling.splits import read_splits
 from ..weights import takes_counts
@@ -71,3 +73,16 @@ def choose_scheme(
             "refit=True to bootstrap its training and test rows."
         )
     return GivenSplit(cohort, *splits[0], size, seed, counts_as_weights)
+
+
+def finished_folds(
+    cohort: Cohort, splits: list[tuple[Array, Array]], cv: Any, allows_for_time: bool
+) -> RefitScheme:
+    """The scheme of a cross-validation that the user has run."""
+    if len(splits) < 2:
+        raise ValueError(
+            "cv holds one split, but the interval comes of the spread between folds. Compare the "
+            "predictions for its test rows with PairedBootstrapComparison and no cv; or pass it "
+            "the estimators, with refit=True and this cv."
+        )
+    return GivenFolds(cohort, splits, cv, allows_for_time)

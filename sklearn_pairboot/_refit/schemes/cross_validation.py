@@ -24,7 +24,7 @@ from ..._inference.refit import (
 from ..._inference.rules import Rule, standard_deviation
 from ..._notice import Notice, figure
 from ..._resampling.schemes import Purpose, stream
-from ..._resampling.splits import DEFAULT_FOLDS, Split, deal, rarest_rows
+from ..._resampling.splits import DEFAULT_FOLDS, Split, deal, is_stratified, rarest_rows
 from ..._resampling.time_order import time_order
 from ..._result.records import Design
 from ..collector import Collector
@@ -254,7 +254,7 @@ class GivenFolds(Folds):
         kind = type(cv).__name__ if hasattr(cv, "split") else "the given splits"
         self.description = f"cross-validation by {kind}"
         self.description += "" if self.time_order is None else " in time order"
-        if "Stratified" in kind and not strata_fix_outcome(cohort):
+        if is_stratified(cv) and not strata_fix_outcome(cohort):
             self.balanced = self._unit_classes()
         self.tested = np.zeros(self.unit.size, dtype=bool)
         starts, in_repeat = [0], np.zeros(self.units.size, dtype=bool)
