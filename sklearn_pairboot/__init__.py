@@ -3,6 +3,7 @@
 from ._boosting.early_stopping import EarlyStopping
 from ._cohort.dates import Windows
 from ._comparison import PairedBootstrapComparison
+from ._folds.compare import compare_folds
 from ._metrics.own import make_metric
 from ._metrics.pair import ScorerPair
 from ._metrics.per_group import ndcg, per_group, reciprocal_rank
@@ -34,6 +35,7 @@ __all__ = [
     "__version__",
     "as_scorer",
     "at_threshold",
+    "compare_folds",
     "make_metric",
     "ndcg",
     "partial_auc",

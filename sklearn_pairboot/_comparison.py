@@ -1,7 +1,5 @@
 """The public estimator. It validates, runs, and leaves the rest to its result."""
 
-import warnings
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -16,13 +14,15 @@ from ._arguments.options import count_resamples, read_settings, read_workers, re
 from ._arguments.problem import pose
 from ._findings.conclusion import Conclusion
 from ._findings.study import Study
+from ._folds.out_of_fold import check_options, run_out_of_fold
 from ._frozen.curves import trace
 from ._frozen.study import run_frozen
 from ._inference.options import read_margins
 from ._inference.planning import spread_freedom, units_table
-from ._notice import Notice, PairbootWarning
+from ._notice import Notice, warn_of
 from ._parallel import Workers
 from ._params import EstimatorCollection
+from ._predict.estimators import is_precomputed
 from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
 from ._refit.store import read_memory
 from ._refit.study import option_notices, run_refit
@@ -32,7 +32,7 @@ from ._result.methods import ResultMethods
 from ._result.records import Replicates
 from ._result.result import ComparisonResult
 from ._result.table import ResultTable
-from ._selection.contest import read_contest
+from ._selection.contest import confidence_sets, read_contest
 from ._selection.search import Candidates, search_options
 from ._selection.winner import Winner, find_winner, search_notices
 
@@ -67,7 +67,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         Every class, in the order of precomputed columns that are not named after classes.
     cv : int, splitter or list of splits, default=None
         With ``refit=True``: a number of folds (10 by default), repeated until there are
-        `n_resamples`; any splitter; or one split, as ``[(train, test)]``.
+        `n_resamples`; any splitter; or one split, as ``[(train, test)]``. With precomputed
+        predictions: they are out of fold, from this `cv` as ``cross_val_predict`` reads it, and
+        the result is that of ``refit="cv"`` on those folds.
     refit : bool, "cv", "out-of-bag" or ".632+", default=False
         True is repeated cross-validation, as is "cv"; given one split, it bootstraps both sides
         of it. "out-of-bag" fits on the units of a bootstrap sample and scores those left out.
@@ -292,7 +294,10 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         refit = read_refit(self.refit)
         is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
         resampling = None if is_of_units else self.resampling
-        if refit is False:
+        is_out_of_fold = refit is False and self.cv is not None and is_precomputed(self.estimators)
+        if is_out_of_fold:
+            check_options(resampling)
+        if refit is False and not is_out_of_fold:
             refuse_unused(cv=self.cv, memory=self.memory)
             size = count_resamples(self.n_resamples, resampling)
         else:
@@ -305,6 +310,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             design,
             params,
             is_refitted=refit is not False,
+            is_out_of_fold=is_out_of_fold,
             allows_for_time=self.resampling is None,
             scoring=self.scoring,
             pos_label=self.pos_label,
@@ -317,6 +323,11 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         study: Study
         if refit is False:
             refuse_unused(params=set(problem.params) - problem.params_of_scorers or None)
+        if is_out_of_fold:
+            refuse_unused(memory=self.memory)
+            study = run_out_of_fold(problem, self.cv, self.n_resamples, settings, seed, workers)
+            refit = "cv"
+        elif refit is False:
             study = run_frozen(problem, resampling, size, settings.method, seed, workers)
         else:
             memory = read_memory(self.memory)
@@ -334,7 +345,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         if problem.estimators:
             record_features(self, X)
         self._conclusion, self._candidates, self.seed_ = conclusion, candidates, seed
-        _warn(conclusion.notices)
+        warn_of(conclusion.notices)
         return self
 
     @property
@@ -380,6 +391,12 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             self._study, result, keys, sides, workers, is_optional=is_optional, is_paired=is_paired
         )
         return replace(result, curves=curves)
+
+    def _illustrated(self, plots: Any, *, with_stability: bool = False) -> ComparisonResult:
+        result = super()._illustrated(plots, with_stability=with_stability)
+        if not result.design.is_refitted:
+            return result  # the sets of frozen models take a pass over all resamples for each
+        return replace(result, confidence_sets=confidence_sets(self._study, result.settings))
 
     def _html_repr(self) -> str:
         # scikit-learn's notebook hooks call this; a Pipeline's diagram does not.
@@ -511,15 +528,3 @@ def preferred_model(comparison: PairedBootstrapComparison) -> str:
     study = comparison._study
     contest = read_contest(study, comparison._fitted.settings, None)
     return study.layout.models[contest.first_good_enough(study.margins)]
-
-
-def _warn(notices: Sequence[Notice]) -> None:
-    if notices:
-        counts = Counter(notice.code for notice in notices)
-        warnings.warn(
-            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
-            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
-            f"The first: {notices[0].full_text}",
-            PairbootWarning,
-            stacklevel=3,
-        )

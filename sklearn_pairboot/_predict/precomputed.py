@@ -232,6 +232,11 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
     models = [Precomputed(str(name), data, order) for name, data in columns]
     peers = [model.column_names for model in models if model.column_names is not None]
     for model in models:
+        if {"fit_time", "score_time"} <= {*map(str, model.parts or model.column_names or ())}:
+            raise ValueError(
+                f"{model.subject} is a result of cross_validate. Folds share their training rows, "
+                "so their scores cannot be resampled like rows. Pass these to compare_folds."
+            )
         model.peers = peers
         for table in model.parts.values() if model.parts else [model]:
             if is_frame(table.data):
