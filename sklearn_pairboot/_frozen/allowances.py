@@ -1,7 +1,7 @@
 """Which parts of the default interval a frozen comparison needs, and what they need of its rows."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from .._inference.optimism import Optimism
 from .._inference.proportions import ExactLimits
 from .._inference.rare import RareOutcomes
 from .._inference.refit import defined_mean
+from .._inference.runs import Runs
 from .._metrics.grid import segment_predictions
 from .._metrics.trials import Trials
 from .._predict.model import Model
@@ -27,7 +28,7 @@ _HELD_OUT_RESAMPLES, _MANY_UNITS = (512, 256), 20_000
 
 
 def exact_allowance(
-    rescoring: Rescoring, cohort: Cohort, n_measures: int, twin: Array
+    rescoring: Rescoring, cohort: Cohort, n_measures: int, twin: Array, runs: Runs
 ) -> list[ExactLimits]:
     """For the metrics that count trials, if there are any."""
     chosen = [m for m, metric in enumerate(rescoring.metrics) if metric.traits.counts_trials]
@@ -52,7 +53,10 @@ def exact_allowance(
         )
     units = np.where(borrowed > units, borrowed, units)
     is_proportion[np.isnan(units)] = np.nan
-    return [] if np.isnan(units).all() else [ExactLimits(units, rows, extent, is_proportion, twin)]
+    # A mean over runs varies no more than the run with the fewest trials.
+    units, rows, is_proportion = map(runs.least, (units, rows, is_proportion))
+    limits = ExactLimits(units, rows, runs.mean(extent), is_proportion, twin)
+    return [] if np.isnan(units).all() else [limits]
 
 
 def rare_allowances(
@@ -74,9 +78,13 @@ def rare_allowances(
 
 
 def optimism_allowance(
-    rescoring: Rescoring, centre: Array, replicates: Array, scheme: Scheme
+    rescoring: Rescoring,
+    centre: Array,
+    replicates: Array,
+    scheme: Scheme,
+    of_models: Callable[[Array], Array] = np.asarray,
 ) -> list[Optimism]:
-    """For maxima and users' scorers, if there are any."""
+    """For maxima and users' scorers, if there are any. `of_models` averages over runs."""
     held_out = {m: own for m, metric in enumerate(rescoring.metrics) if (own := metric.held_out())}
     users = [m for m, metric in enumerate(rescoring.metrics) if metric.traits.is_users]
     if not held_out and not users:
@@ -91,6 +99,7 @@ def optimism_allowance(
         scores, gaps = again.by_segment(first), gaps.repeat(first.size, axis=0)
         measured[:, chosen] = centre[:, chosen] - defined_mean(scores)
         gaps[:, :, chosen] = scores - defined_mean(scores)
+    centre, measured, shown, gaps = map(of_models, (centre, measured, shown, gaps))
     return [Optimism(centre, np.nan_to_num(measured), np.nan_to_num(shown), len(replicates), gaps)]
 
 

@@ -18,6 +18,7 @@ from .column_names import counts_positions, match_names, refuse_contradiction, u
 from .isolation import private_copy
 from .mistaken import ROUNDED, refuse_ids, refuse_unopposed
 from .model import PROBABILITY, Model
+from .runs import Imputations, Repeated, Seeds, Several, check_imputations
 
 _MOST_MODELS = 20  # with more than this, and fewer rows than models, an array is on its side
 
@@ -207,10 +208,17 @@ class Precomputed(Model):
                 )
 
 
-def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
+def read_precomputed(X: Any, labels: Any = None) -> list[Model]:
     """A model for each column, or each entry, of `X`."""
     if isinstance(X, Mapping):
         columns = list(X.items())
+    elif isinstance(X, Several):
+        columns = [("model_0", X)]
+    elif isinstance(X, list | tuple) and not {Seeds, Imputations}.isdisjoint(map(type, X)):
+        raise TypeError(
+            "X is a list that holds Seeds or Imputations. Name the models in a dict, as in "
+            "{'old': Seeds(old_runs), 'new': Seeds(new_runs)}."
+        )
     elif is_frame(X):
         columns = frame_columns(X)
         refuse_ids(columns, "X", are_models=True)
@@ -229,14 +237,27 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Precomputed]:
         raise ValueError(f"X has shape {values.shape}. Pass a dict with one array per model.")
     check_model_names([str(name) for name, _ in columns], "X")
     order = None if labels is None else as_column(labels, "labels").tolist()
-    models = [Precomputed(str(name), data, order) for name, data in columns]
-    peers = [model.column_names for model in models if model.column_names is not None]
-    for model in models:
+    models: list[Model] = []
+    runs: list[Precomputed] = []
+    for name, data in columns:
+        if isinstance(data, Several):
+            # A number at the end of a name such as "risk" would be read as its horizon.
+            numbered = enumerate(data.predictions, 1)
+            own = [Precomputed(f"{data.noun} {i} of {name}", each, order) for i, each in numbered]
+            models.append(Repeated(str(name), own, type(data)))
+        else:
+            own = [Precomputed(str(name), data, order)]
+            models += own
+        runs += own
+    check_model_names([run.name for run in runs], "X")
+    check_imputations(models)
+    peers = [model.column_names for model in runs if model.column_names is not None]
+    for model in runs:
         model.peers = peers
         for table in model.parts.values() if model.parts else [model]:
             if is_frame(table.data):
                 refuse_ids(frame_columns(table.data), model.subject, are_models=False)
-    _restore_precision([model for model in models if model.parts is None])
+    _restore_precision([model for model in runs if model.parts is None])
     return models
 
 
