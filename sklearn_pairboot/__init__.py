@@ -11,6 +11,7 @@ from ._metrics.scoring import as_scorer
 from ._metrics.threshold import at_threshold
 from ._notice import PairbootWarning
 from ._plot.display import Display
+from ._predict.runs import Imputations, Seeds
 from ._resampling.blocks import Blocks
 from ._result.gate import Check
 from ._result.json_in import read_json
@@ -25,10 +26,12 @@ __all__ = [
     "ComparisonResult",
     "Display",
     "EarlyStopping",
+    "Imputations",
     "PairbootWarning",
     "PairedBootstrapComparison",
     "PairedBootstrapSelector",
     "ScorerPair",
+    "Seeds",
     "Windows",
     "Winner",
     "__version__",

@@ -23,6 +23,7 @@ from ._inference.planning import spread_freedom, units_table
 from ._notice import Notice, PairbootWarning
 from ._parallel import Workers
 from ._params import EstimatorCollection
+from ._predict.runs import refuse_out_of_fold
 from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
 from ._refit.store import read_memory
 from ._refit.study import option_notices, run_refit
@@ -247,6 +248,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         X : array-like, DataFrame or dict
             The estimators' input. If precomputed: a column per model, or a dict of names to
             arrays or frames. A binary model's column is the probability or score of `pos_label`.
+            In a dict, a model may be `Seeds` or `Imputations`.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
             What was observed.
         groups : one or two columns, default=None
@@ -292,6 +294,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         refit = read_refit(self.refit)
         is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
         resampling = None if is_of_units else self.resampling
+        if self.cv is not None:
+            refuse_out_of_fold(X)
         if refit is False:
             refuse_unused(cv=self.cv, memory=self.memory)
             size = count_resamples(self.n_resamples, resampling)
@@ -498,6 +502,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
                 "units_needed is for frozen comparisons: with refit, more data changes the models "
                 "as well as the interval."
             )
+        study.check_planning()
         columns = study.layout.differences()
         units = np.asarray(study.support["units"])[columns.segment]
         results = {str(name): column.to_numpy() for name, column in self.results_.items()}

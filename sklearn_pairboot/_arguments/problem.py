@@ -18,6 +18,7 @@ from .._predict.estimators import is_precomputed, read_estimators, require_fitte
 from .._predict.fitted import Fitted
 from .._predict.model import Model
 from .._predict.precomputed import read_precomputed
+from .._predict.runs import every_run, refuse_runs
 from .inputs import assemble_cohort, indexable, named_predictions, plain_array
 
 MAX_REPLICATES = 100_000_000
@@ -72,10 +73,11 @@ class Problem:
         """Raise if the replicates would not fit in memory."""
         layout = self.layout
         segments, measures = len(layout.segments), len(layout.measures)
-        if n_resamples * segments * measures * layout.n_positions > MAX_REPLICATES:
+        n_scores = max(layout.n_positions, len(every_run(self.models)))
+        if n_resamples * segments * measures * n_scores > MAX_REPLICATES:
             raise ValueError(
                 f"{n_resamples:,} resamples x {segments:,} segment(s) x {measures:,} metric(s) x "
-                f"{layout.n_positions:,} {'pair(s) of models' if layout.by_pair else 'model(s)'} "
+                f"{n_scores:,} {'pair(s) of models' if layout.by_pair else 'model(s)'} "
                 f"is past the limit of {MAX_REPLICATES:,} replicates. Lower n_resamples, or split "
                 "the job: the same random_state gives the same resamples."
             )
@@ -115,14 +117,17 @@ def pose(
             require_fitted(name, estimator)
     fitted = [Fitted(name, estimator, X) for name, estimator in named.items()]
     models: Sequence[Model] = fitted or read_precomputed(X, labels)
+    runs = every_run(models)
     entries = read_scoring(scoring, list(named.values()))
-    metrics = expand_metrics(entries, [] if is_refitted else models)
+    metrics = expand_metrics(entries, [] if is_refitted else runs)
+    if any(metric.traits.side_names for metric in metrics):
+        refuse_runs(models, "ScorerPair takes one set of predictions a side. Use one metric.")
     names = [model.name for model in models]
     sides, model_of_side, position, metrics = _arrange_sides(names, metrics, baseline)
     cohort = assemble_cohort(
         X,
         y,
-        models,
+        runs,
         metrics,
         pos_label,
         labels,
@@ -159,7 +164,7 @@ def pose(
         metrics=metrics,
         layout=Layout(segment_labels(cohort), measures, sides, position, by_pair=is_refitted),
         margins=read_margins(margin, measures),
-        inputs=named_predictions(X, models) | {"y": y} | design,
+        inputs=named_predictions(X, runs) | {"y": y} | design,
         params=dict(params or {}),
         allows_for_time=allows_for_time,
     )

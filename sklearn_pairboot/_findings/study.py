@@ -79,6 +79,9 @@ class Study(ABC):
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         """Pairs of scores on disjoint test rows: one to choose a model by, one to judge that."""
 
+    def check_planning(self) -> None:  # noqa: B027
+        """Raise if more units would not narrow the intervals as ``units_needed`` assumes."""
+
     def variance(self) -> ResultTable:
         layout = self.layout
         columns = layout.differences() if layout.challengers else layout.levels()

@@ -1,7 +1,7 @@
 """The comparison of fixed predictions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,12 +17,14 @@ from .._inference.evidence import ANALYTIC_METHODS, FEWEST_RESAMPLES, Analytic, 
 from .._inference.jackknife import event_freedom
 from .._inference.layout import Layout
 from .._inference.rules import centred
+from .._inference.runs import OverRuns
 from .._metrics.base import Metric
 from .._metrics.doubts import misreadings
 from .._metrics.grid import MetricGrid, describe_failure, segment_predictions
 from .._notice import Notice
 from .._parallel import Workers
 from .._predict.model import Model, twins
+from .._predict.runs import Imputations, Seeds, count_runs, every_run, refuse_runs
 from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
 from .._resampling.jackknife import Jackknife
 from .._resampling.schemes import Bootstrap, Given, Scheme
@@ -30,13 +32,14 @@ from .._result.records import Design
 from .allowances import dependence_allowances, exact_allowance, optimism_allowance, rare_allowances
 from .loop import FrozenRun
 from .rescoring import Rescoring
+from .runs import blamed_on_models, on_other_runs, read_runs, run_allowances, with_extremes
 
 _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
 
 
 @dataclass(eq=False, kw_only=True)
 class FrozenStudy(Study):
-    """Keeps `predictions`, by metric and model, so that other questions can be asked later."""
+    """Keeps `predictions`, by metric and `every_run` of the `models`, for later questions."""
 
     evidence: Resampled
     models: list[Model]
@@ -63,10 +66,21 @@ class FrozenStudy(Study):
         grid = MetricGrid.prepare(self.metrics, self.predictions, self.cohort.sample)
         batches = map(self.scheme.batch, range(self.scheme.n_batches))
         left_out = np.concatenate([grid.score(batch.left_out()).values for batch in batches])
-        return self.evidence.replicates, left_out[:, None]
+        if not (runs := read_runs(self.models)).sources:
+            return self.evidence.replicates, left_out[:, None]
+        batches = map(self.scheme.batch, range(self.scheme.n_batches))
+        drawn = np.concatenate([grid.score(batch).values for batch in batches])
+        return on_other_runs(runs, drawn[:, None], left_out[:, None], self.seed)
+
+    def check_planning(self) -> None:
+        refuse_runs(
+            self.models,
+            "units_needed counts on more rows to narrow the interval, and no number of them "
+            "removes the variation among runs or imputations. See widenings_ for its share.",
+        )
 
     def evidence_for(self, method: str) -> Evidence:
-        _check_crossed(self.cohort, method)
+        _check_method(self.cohort, self.models, method)
         if method not in ANALYTIC_METHODS:
             return self.evidence
         if method not in self.analytic:
@@ -107,7 +121,9 @@ def _by_unit(sample: Sample, values: Array) -> Array:
     return np.column_stack([sample.sum_by_unit(column) for column in values.T])[sample.has_weight]
 
 
-def _check_crossed(cohort: Cohort, method: str) -> None:
+def _check_method(cohort: Cohort, models: Sequence[Model], method: str) -> None:
+    if method != "auto":
+        refuse_runs(models, f"method={method!r} would ignore how those vary. Use method='auto'.")
     if cohort.crossed is not None and method != "auto":
         raise ValueError(
             f"method={method!r} would ignore the second of two crossed groupings. Use "
@@ -150,34 +166,34 @@ def run_frozen(
     models = [problem.models[position] for position in problem.model_of_side]
     if in_blocks := isinstance(resampling, Blocks):
         cohort = resampling.by_period(cohort)
-    _check_crossed(cohort, method)
+    _check_method(cohort, models, method)
     if method in ANALYTIC_METHODS:
         _check_analytic(method, cohort, metrics, in_blocks)
     problem.check_size(n_resamples)
     given = None
     if resampling is not None and not in_blocks:
         given = Given(resampling, cohort.n_units, cohort.unit_name)
-    sample = cohort.sample
+    sample, scored, runs = cohort.sample, every_run(models), read_runs(models)
     with np.errstate(all="ignore"):
-        predictions = [metric.predict_all(models, sample.outcome) for metric in metrics]
+        predictions = [metric.predict_all(scored, sample.outcome) for metric in metrics]
     usage = problem.usage(in_blocks=in_blocks)
     metrics = [m.examined(sample, p, usage) for m, p in zip(metrics, predictions, strict=True)]
     layout = problem.layout_for(metrics)
-    notices = [notice for metric in metrics for notice in metric.notices(sample, models)]
+    notices = [notice for metric in metrics for notice in metric.notices(sample, scored)]
     segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]
     grid = MetricGrid.prepare(metrics, predictions, sample, segments)
-    shape = (len(layout.segments), len(metrics), len(models))
+    shape = (len(layout.segments), len(metrics), len(scored))
     run = FrozenRun(grid, metrics, shape, cohort.n_units)
-    _require_defined(run, metrics, layout)
-    notices += misreadings(sample, list(dict.fromkeys(models)))
+    _require_defined(run, metrics, [m.name for m in scored] if runs.sources else layout.models)
+    notices += misreadings(sample, list(dict.fromkeys(scored)))
 
     design = Design(resampling="given" if given else "bootstrap")
     units = np.array([part.n_weighted_units for part in cohort.samples])
     if in_blocks:
         length = resampling.length
         if length is None:
-            runs = Jackknife.contiguous(cohort.n_units, cohort.n_units, _LONGEST_SERIES)
-            without_run = run.replicate([runs], workers)[0].values
+            spans = Jackknife.contiguous(cohort.n_units, cohort.n_units, _LONGEST_SERIES)
+            without_run = runs.mean(run.replicate([spans], workers)[0].values)
             length = automatic_length(_first_comparison(without_run, layout), cohort.n_units)
         design = Design(resampling="blocks", block_length=int(length), period=resampling.period)
         periods = (part.unit[part.mass > 0] for part in cohort.samples)
@@ -196,26 +212,35 @@ def run_frozen(
         notices.append(Notice("few_resamples", message))
 
     drawn, deleted = run.replicate([scheme, jackknife], workers)
-    twin = twins(models, run.estimates, [s.rows for s in cohort.segments], sample.n_rows)
+    estimates = runs.mean(run.estimates)
+    twin = twins(models, estimates, [s.rows for s in cohort.segments], sample.n_rows)
     rows = [segment.rows for segment in cohort.segments]
-    rescoring = Rescoring(metrics, predictions, sample, rows, len(models), seed, workers.n_jobs)
-    evidence = Resampled(
-        run.estimates,
-        drawn.values,
-        deleted.values,
+    rescoring = Rescoring(
+        metrics, predictions, sample, rows, len(scored), seed, workers.n_jobs, runs.mean
+    )
+    evidence = (OverRuns if runs.sources else Resampled)(
+        estimates,
+        runs.mean(drawn.values),
+        runs.mean(deleted.values),
         jackknife.n_parts,
         jackknife.stratum_sizes,
         units,
         layout.least_of_parts(_censored_freedom(cohort, metrics)),
         allowances=[
-            *exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin)),
-            *rare_allowances(rescoring, run.estimates, models),
-            *optimism_allowance(rescoring, run.estimates, drawn.values, scheme),
+            *exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin), runs),
+            *rare_allowances(rescoring, run.estimates, scored),
+            *optimism_allowance(rescoring, run.estimates, drawn.values, scheme, runs.mean),
             *dependence_allowances(
                 rescoring, run.estimates, cohort, slice(None), in_blocks=in_blocks
             ),
+            *run_allowances(runs, run.estimates, drawn.values),
         ],
     )
+    if runs.sources:
+        metrics = list(with_extremes(metrics, run.estimates, drawn.values))
+        notices = blamed_on_models(notices, models)
+        seeded, imputed = (count_runs(models, kind) or None for kind in (Seeds, Imputations))
+        design = replace(design, n_runs=seeded, n_imputations=imputed)
     return FrozenStudy(
         cohort=cohort,
         metrics=metrics,
@@ -242,11 +267,11 @@ def _censored_freedom(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
     return np.where(applies, event_freedom(count_cases(cohort, metrics)), np.nan)
 
 
-def _require_defined(run: FrozenRun, metrics: Sequence[Metric], layout: Layout) -> None:
+def _require_defined(run: FrozenRun, metrics: Sequence[Metric], names: Sequence[str]) -> None:
     for m, model in np.argwhere(np.isnan(run.estimates[0])).tolist():
         failure = run.failures.get((0, m), metrics[m].traits.undefined_reason)
         raise ValueError(
-            f"{metrics[m].name!r} is undefined for model {layout.models[model]!r} on the whole "
+            f"{metrics[m].name!r} is undefined for model {names[model]!r} on the whole "
             f"cohort: {str(describe_failure(failure)).rstrip('.')}. Check y and the predictions, "
             "or choose another metric."
         ) from (failure if isinstance(failure, Exception) else None)

@@ -26,6 +26,8 @@ class Part(StrEnum):
     OPTIMISM = "optimism"
     CROSSED = "crossed groups"
     TIME = "time"
+    RUNS = "training runs"
+    IMPUTATIONS = "imputations"
 
 
 class Allowance(ABC):

@@ -8,6 +8,7 @@ from .._notice import WHOLE_COHORT
 from .._result.gate import unmet_margins
 from .._result.reasons import in_words
 from .._result.table import Row, grouped, has_no_spread
+from . import runs
 from .blocks import printable
 from .voice import OFF_TARGET, Voice, brief
 from .wording import capitalised, counted, listing, quoted, share
@@ -125,6 +126,7 @@ class _Draft:
             seen = result.design.training_share  # release 0.1.0 did not record it
             saw = f"; a fit saw {share(seen)} of the {say.unit}s on average" if seen else ""
             yield f"This is about training procedures, not fitted models{saw}."
+        yield from runs.findings(result)
         if not result.challengers:
             rows, interval = result.tables.scores.overall, result.settings.interval_name()
             scores = [

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from .._notice import WHOLE_COHORT, figure
 from .._result.table import grouped
+from . import runs
 from .blocks import Table, shortened, table
 from .cohort import horizon_rows
 from .voice import Voice
@@ -32,7 +33,8 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
     """What a reviewer needs to judge the run."""
     result, design, settings = say.result, say.result.design, say.result.settings
     question = "How do these models, as they are, score on new data drawn like these?"
-    yield "Question", design.question or question
+    yield "Question", design.question or runs.question(design) or question
+    yield from runs.method(design)
     groups = {"fitted again in each resample": design.refitted, "held fixed": design.frozen}
     parts = [f"{k}: {listing(list(map(quoted, v)), len(v))}" for k, v in groups.items() if v]
     if design.is_refitted:
@@ -152,6 +154,7 @@ def _undefined(say: Voice) -> Iterator[str]:
 def _adjustment(say: Voice) -> str:
     result = say.result
     is_joint = not result.design.is_refitted and result.settings.method not in _FORMULAS
+    is_joint &= not (result.design.n_runs or result.design.n_imputations)
     families = "the comparisons"
     if result.segments:
         families = "the overall comparisons, and apart from them over those in segments"
@@ -180,6 +183,7 @@ def limits(say: Voice) -> list[str]:
     unset = [result.run_of(k) for k, m in result.metrics.items() if not m.margin and m.can_be_won]
     unset = [short(say.names[key]) for key in dict.fromkeys(unset)]
     is_censored, has_fixed = result.outcome.kind == "censored", design.frozen or not design.refit
+    has_fixed = has_fixed and len(design.n_runs or ()) < len(result.models)
     is_timed = (design.n_periods or 0) > 1 and result.settings.method == "auto"
     applies = {
         "One fitted model, which may do better or worse than its procedure. Nor are choices that "
@@ -197,4 +201,4 @@ def limits(say: Voice) -> list[str]:
         "so a verdict gives only its direction.": unset and result.challengers,
         "Segments. An overall result can hide a loss in one.": not result.segments,
     }
-    return [limit for limit, is_so in applies.items() if is_so]
+    return runs.limits(design) + [limit for limit, is_so in applies.items() if is_so]

@@ -194,6 +194,7 @@ def _design(design: Fields, has_percentile_ends: bool) -> Design:
     facts |= {key: design.texts(key, None) for key in ("refitted", "frozen")}
     facts |= {key: design.take(key, str) for key in ("unit", "resampling")}
     facts |= {key: design.cell(key, Kind.COUNT) for key in ("n_strata", "n_resamples")}
+    facts |= {k: design.mapping(k, int) for k in ("n_runs", "n_imputations") if k in design.left}
     facts["training_share"] = design.take("training_share", float, default=None)
     facts["counts_as_weights"] = design.take("counts_as_weights", bool, default=None)
     refit = design.take("refit", bool, str)

@@ -41,6 +41,8 @@ class Design(Record):
         With ``Blocks``, the periods in a block, and their pandas name if one was given.
     n_periods, n_crossed_groups : int or None
         Where the default interval allows for time, or for a second grouping: how many there are.
+    n_runs, n_imputations : mapping or None
+        By model that was given as ``Seeds``, or as ``Imputations``: how many it has.
     question, interval : str or None
         With `refit`, sentences for people: what is answered, and how the interval was made.
     refitted, frozen : tuple of str or None
@@ -62,6 +64,8 @@ class Design(Record):
     period: str | None = None
     n_periods: int | None = None
     n_crossed_groups: int | None = None
+    n_runs: Mapping[str, int] | None = None
+    n_imputations: Mapping[str, int] | None = None
     question: str | None = None
     interval: str | None = None
     training_rows: int | None = None
