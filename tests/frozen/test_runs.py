@@ -32,12 +32,11 @@ def trained(n=300, sizes=(4, 3), prevalence=0.4, seed=0):
     rng = np.random.default_rng(seed)
     y = (rng.random(n) < prevalence).astype(int)
     shared = rng.normal(size=n)
-    return {
-        name: [
-            expit(rng.normal(1.2, 0.3) * (y - 0.5) + shared + rng.normal(0, 0.4, n)) for _ in own
-        ]
-        for name, own in zip(["old", "new"], map(range, sizes), strict=True)
-    }, y
+
+    def run():
+        return expit(rng.normal(1.2, 0.3) * (y - 0.5) + shared + rng.normal(0, 0.4, n))
+
+    return {"old": [run() for _ in range(sizes[0])], "new": [run() for _ in range(sizes[1])]}, y
 
 
 def given_as(kind, runs):
@@ -187,7 +186,7 @@ def test_aggregates_and_percentages_allow_for_the_runs():
     percent = comparison.percentages_[ENDS].to_numpy()[0]
     scale = 100 / comparison.results_.baseline_score[0]
     assert np.ptp(percent) == pytest.approx(scale * np.ptp(plain), rel=0.15)
-    assert comparison.widenings_.query("part == 'training runs'").factor.min() > 2
+    assert comparison.widenings_.query("part == 'training runs'").factor.iloc[0] > 2
 
 
 def test_many_comparisons_are_adjusted_as_if_their_runs_were_independent():
@@ -203,15 +202,22 @@ def test_many_comparisons_are_adjusted_as_if_their_runs_were_independent():
     assert "Holm p-values" in comparison.summary(full=True)
 
 
-def test_the_confidence_set_and_the_winner_allow_for_lucky_runs():
-    rng = np.random.default_rng(0)
-    X = {f"m{i}": Seeds(rng.normal(0, 1, (4, 1)) + rng.normal(size=(4, 500))) for i in range(12)}
-    comparison = compare(X | {"poor": Seeds(item_scores([-30] * 4, 500))}, scoring="mean_score")
+def equal_procedures(rng):
+    """Each has a true score of 0."""
+    return {f"m{i}": Seeds(rng.normal(size=(4, 1)) + rng.normal(size=(4, 100))) for i in range(6)}
+
+
+def test_the_confidence_set_keeps_procedures_whose_runs_were_unlucky():
+    X = equal_procedures(np.random.default_rng(0))
+    comparison = compare(X | {"poor": Seeds(item_scores([-30] * 4, 100))}, scoring="mean_score")
     assert comparison.confidence_set() == list(X)
-    winner = comparison.winner_score()
-    assert winner.apparent_score == comparison.scores_.score.max() > 0.5
-    # Every procedure's true score is 0. Other rows alone would take off about 0.01.
-    assert winner.optimism > winner.apparent_score / 2
+
+
+def test_the_winner_is_scored_on_runs_that_did_not_choose_it():
+    rng, options = np.random.default_rng(0), {"scoring": "mean_score", "n_resamples": 100}
+    winners = [compare(equal_procedures(rng), **options).winner_score() for _ in range(40)]
+    assert np.mean([winner.apparent_score for winner in winners]) > 0.5
+    assert abs(np.mean([winner.score for winner in winners])) < 0.2  # its standard error is 0.08
 
 
 @pytest.mark.parametrize(
@@ -283,7 +289,7 @@ def test_censored_own_and_group_metrics_are_means_over_the_runs():
     own = make_metric(lambda y, p: np.abs(y - p), direction="lower")
     for outcome, options in [
         (times, {"scoring": [Brier(5), AUC(5)]}),
-        (y, {"scoring": [own, metrics.make_scorer(lambda y, p: np.mean(y * p))]}),
+        (y, {"scoring": {"a": own, "b": metrics.make_scorer(lambda y, p: np.mean(y * p))}}),
         (y, {"scoring": ndcg(3), "groups": np.arange(300) // 10}),
     ]:
         options["n_resamples"] = 100

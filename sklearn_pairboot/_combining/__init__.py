@@ -1,0 +1,1 @@
+"""From the results of several studies to one."""
