@@ -2,6 +2,7 @@
 
 from ._boosting.early_stopping import EarlyStopping
 from ._cohort.dates import Windows
+from ._combining.combine import combine
 from ._comparison import PairedBootstrapComparison
 from ._metrics.own import make_metric
 from ._metrics.pair import ScorerPair
@@ -37,6 +38,7 @@ __all__ = [
     "__version__",
     "as_scorer",
     "at_threshold",
+    "combine",
     "make_metric",
     "ndcg",
     "partial_auc",

@@ -1,7 +1,5 @@
 """The public estimator. It validates, runs, and leaves the rest to its result."""
 
-import warnings
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -20,7 +18,7 @@ from ._frozen.curves import trace
 from ._frozen.study import run_frozen
 from ._inference.options import read_margins
 from ._inference.planning import spread_freedom, units_table
-from ._notice import Notice, PairbootWarning
+from ._notice import Notice, warn_of
 from ._parallel import Workers
 from ._params import EstimatorCollection
 from ._predict.runs import refuse_out_of_fold
@@ -338,7 +336,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         if problem.estimators:
             record_features(self, X)
         self._conclusion, self._candidates, self.seed_ = conclusion, candidates, seed
-        _warn(conclusion.notices)
+        warn_of(conclusion.notices)
         return self
 
     @property
@@ -516,15 +514,3 @@ def preferred_model(comparison: PairedBootstrapComparison) -> str:
     study = comparison._study
     contest = read_contest(study, comparison._fitted.settings, None)
     return study.layout.models[contest.first_good_enough(study.margins)]
-
-
-def _warn(notices: Sequence[Notice]) -> None:
-    if notices:
-        counts = Counter(notice.code for notice in notices)
-        warnings.warn(
-            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
-            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
-            f"The first: {notices[0].full_text}",
-            PairbootWarning,
-            stacklevel=3,
-        )

@@ -1,5 +1,8 @@
 """What a comparison has to tell its user beside the numbers."""
 
+import warnings
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +39,19 @@ class Notice(NamedTuple):
     @property
     def full_text(self) -> str:
         return self.detail or self.message
+
+
+def warn_of(notices: Sequence[Notice]) -> None:
+    """Sum them up in one warning, for the caller of a public function."""
+    if notices:
+        counts = Counter(notice.code for notice in notices)
+        warnings.warn(
+            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
+            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
+            f"The first: {notices[0].full_text}",
+            PairbootWarning,
+            stacklevel=3,
+        )
 
 
 class Reason(NamedTuple):

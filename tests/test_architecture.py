@@ -39,6 +39,7 @@ PARTS = {
     "_plot": {"_cohort", "_result", "_report"},
     "_arguments": CORE | {"_leaks"},
     "_findings": CORE,
+    "_combining": {"_cohort", "_inference", "_result"},
     "_frozen": CORE | {"_arguments", "_findings"},
     "_refit": CORE | {"_arguments", "_findings", "_leaks", "_frozen"},
     "_selection": CORE | {"_findings", "_refit"},

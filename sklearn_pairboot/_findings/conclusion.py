@@ -132,6 +132,7 @@ def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
             direction=measure.direction,
             target=measure.target,
             has_winner=measure.has_winner,
+            bounds=(float(measure.bounds[0]), float(measure.bounds[1])),
             is_user_named=bool(measure.parts) or measure.name in own_names,
             parts={layout.measures[part].name: weight for part, weight in measure.parts.items()},
             **facts,

@@ -28,6 +28,7 @@ class Part(StrEnum):
     TIME = "time"
     RUNS = "training runs"
     IMPUTATIONS = "imputations"
+    SPREAD = "uncertain spread"
 
 
 class Allowance(ABC):

@@ -17,6 +17,8 @@ MOST_UNDEFINED = 0.10
 """The share of undefined replicates above which there is no verdict."""
 NOTICEABLE = 0.03
 """The change in an interval's width from which a part is named."""
+VERDICTS = ["unresolved", "better", "worse", "none"]
+STATUSES = ["consistent with target", "above target", "below target", "none"]
 
 
 def _names(names: list[str], positions: Array) -> Array:
@@ -113,7 +115,7 @@ def results_table(
         "mc_error": found.mc_error,
         "p_value": found.p_value,
         "p_adjusted": found.p_adjusted,
-        "verdict": _names(["unresolved", "better", "worse", "none"], outcome),
+        "verdict": _names(VERDICTS, outcome),
         "n_undefined": found.n_undefined,
     }
     if margins is not None:
@@ -165,9 +167,10 @@ def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) ->
     target = np.array(targets, dtype=np.float64)[levels.columns.measure]
     side = (levels.low > target) + 2 * (levels.high < target)
     has_status = np.array([m.has_status for m in layout.measures])[levels.columns.measure]
-    labels = ["consistent with target", "above target", "below target", "none"]
     table = scores_table(layout, levels) | {
         "target": target,
-        "status": _names(labels, np.where(is_reliable(levels, is_supported) & has_status, side, 3)),
+        "status": _names(
+            STATUSES, np.where(is_reliable(levels, is_supported) & has_status, side, 3)
+        ),
     }
     return {name: column[~np.isnan(target)] for name, column in table.items()}

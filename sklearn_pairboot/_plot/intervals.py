@@ -40,7 +40,7 @@ def _numbers(rows: pd.DataFrame) -> Any:
     return rows[["estimate", "ci_low", "ci_high"]].to_numpy(dtype=float, na_value=np.nan).T
 
 
-def _frame(ax: Any, panel: Panel, estimates: Any, judged_ends: Any) -> None:
+def frame_judged(ax: Any, panel: Panel, estimates: Any, judged_ends: Any) -> None:
     """Let intervals without a verdict run off the edge, or they would dwarf the rest."""
     if np.isfinite(judged_ends).any():
         guides = np.array([panel.reference, *panel.band], dtype=float)
@@ -69,7 +69,7 @@ class IntervalDisplay(Display):
                 [points] = ax.plot(value[at], place[at], marker, color=colour, mfc=face, ms=5.5)
                 key += [(points, label + " only before adjustment" * is_overturned)] * bool(verdict)
         key += draw_guides(panel, ax.axvline, ax.axvspan)
-        _frame(ax, panel, value, np.where(rows["verdict"] == "none", np.nan, [low, high]))
+        frame_judged(ax, panel, value, np.where(rows["verdict"] == "none", np.nan, [low, high]))
         missing = np.where(np.isnan(value), " (n/a)", "")
         labels = [literal(label + tag) for label, tag in zip(rows["label"], missing, strict=True)]
         ax.set_yticks(place, labels, fontsize="small")

@@ -14,6 +14,7 @@ from .._result.result import ComparisonResult
 from . import intervals, replicates
 from .curves import curves
 from .display import Display, Panel
+from .forest import forest
 from .options import PlotOptions
 
 _FOREST = "Estimates and intervals."
@@ -42,6 +43,8 @@ def display_of(result: ComparisonResult, options: PlotOptions) -> Display:
     """The display, not yet drawn."""
     if not isinstance(kind := options.key.kind, str) or kind not in _KINDS:
         raise ValueError(f"kind must be one of {listing(_KINDS, 20)}, got {kind!r}.")
+    if kind == "intervals" and result.design.n_studies:
+        return forest(result, options)
     return _KINDS[kind][0](result, options)
 
 

@@ -68,7 +68,7 @@ def cohort_line(say: Voice) -> Iterator[str]:
         if whole["first_date"] is not None:
             yield f"{date(whole['first_date'])} to {date(whole['last_date'])}"
         if say.result.segments:
-            yield counted(len(say.result.segments), "segment")
+            yield counted(len(say.result.segments), say.segment)
 
 
 def _table(caption: str, rows: list[Row], fields: list[Field], notes: list[str]) -> Table:
@@ -96,7 +96,7 @@ def segment_support(say: Voice, limit: int | None) -> Iterator[Table]:
     fields += [("From", "first_date", date), ("To", "last_date", date)]
     rows, notes = shortened(rows, limit, lambda row: row["units"], "the smallest", "support_")
     notes += ["Effective: the number of equally weighted units that are as precise."] * is_uneven
-    yield _table("Size of each segment", rows, fields, notes)
+    yield _table(f"Size of each {say.segment}", rows, fields, notes)
     yield from horizon_support(say, say.result.tables.metric_support.in_segments, limit)
 
 

@@ -8,7 +8,7 @@ from .._notice import WHOLE_COHORT
 from .._result.gate import unmet_margins
 from .._result.reasons import in_words
 from .._result.table import Row, grouped, has_no_spread
-from . import runs
+from . import runs, studies
 from .blocks import printable
 from .voice import OFF_TARGET, Voice, brief
 from .wording import capitalised, counted, listing, quoted, share
@@ -69,8 +69,8 @@ def _alike(rows: list[Row], key: str, other: str) -> list[list[Row]]:
     return list(groups.values())
 
 
-def _with_rest(parts: list[str], n: int, one: str, many: str) -> str:
-    rest = f"segments show {n:,}{' more' * bool(parts)} {many if n > 1 else one}"
+def _with_rest(say: Voice, parts: list[str], n: int, one: str, many: str) -> str:
+    rest = f"{say.segments} show {n:,}{' more' * bool(parts)} {many if n > 1 else one}"
     return "; ".join(parts + [rest] * bool(n)) + "."
 
 
@@ -127,6 +127,8 @@ class _Draft:
             saw = f"; a fit saw {share(seen)} of the {say.unit}s on average" if seen else ""
             yield f"This is about training procedures, not fitted models{saw}."
         yield from runs.findings(result)
+        if n_studies := result.design.n_studies:
+            yield f"This sums up {n_studies:,} studies."
         if not result.challengers:
             rows, interval = result.tables.scores.overall, result.settings.interval_name()
             scores = [
@@ -137,6 +139,9 @@ class _Draft:
             yield f"{who} scores {self.named(scores) or 'as shown below'}."
         is_tally &= bool(self.rows)
         yield from self.tally() if is_tally else self.each_challenger()
+        if result.design.n_studies and (unsure := list(filter(studies.may_reverse, self.rows))):
+            which = f" on {self.metrics(unsure)}" if len(result.challengers) == 1 else " for some"
+            yield f"In a new study it may go the other way{which}."
         if names := result.unchanged:
             yield f"{self.models(*names)} {'are' if names[1:] else 'is'} unchanged."
         rows = result.tables.results.overall
@@ -240,7 +245,7 @@ class _Draft:
         return sorted(rows, key=size, reverse=True)
 
     def segments(self, rows: list[Row]) -> str:
-        return self.named(list(grouped(rows, "segment")), "segment")
+        return self.named(list(grouped(rows, "segment")), self.say.segment)
 
     def losses(self) -> str:
         """The largest loss in a segment, then the largest of those that survive adjustment."""
@@ -259,7 +264,7 @@ class _Draft:
             where = ", and ".join(f"in {self.segments(g)} on {self.metrics(g)}" for g in groups)
             only = "only before adjustment, " * (verdict != "worse")
             parts.append(f"{only}{self.models(name)} is worse {where}")
-        return _with_rest(parts, len(rows) - len(kept), "loss", "losses")
+        return _with_rest(say, parts, len(rows) - len(kept), "loss", "losses")
 
     def drifts(self) -> str:
         """The levels furthest from their target in a segment; the baseline's if no other's is."""
@@ -275,7 +280,9 @@ class _Draft:
             f"{said} for {self.models(name)} in {self.segments(own)}"
             for (said, name), own in grouped(marked, "kind").items()
         ]
-        rest = _with_rest(parts, len(rows) - len(kept), "level off target", "levels off target")
+        rest = _with_rest(
+            self.say, parts, len(rows) - len(kept), "level off target", "levels off target"
+        )
         return f"before adjustment, {rest}"
 
     def worries(self) -> list[str]:
@@ -288,7 +295,9 @@ class _Draft:
         overall = [notice for notice in doubts if notice.segment == WHOLE_COHORT]
         if kinds := list(dict.fromkeys(in_words(notice.code) for notice in overall or doubts)):
             what = self.named(kinds, "problem")
-            found[1:] = [f"The diagnostics warn of {what}{' in segments' * (not overall)}."]
+            found[1:] = [
+                f"The diagnostics warn of {what}{f' in {self.say.segments}' * (not overall)}."
+            ]
         return list(map(capitalised, found))
 
     def asides(self) -> Iterator[str]:

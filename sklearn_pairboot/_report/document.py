@@ -11,7 +11,7 @@ from .._result.reasons import in_words
 from .._result.result import ComparisonResult
 from .._result.table import Row, grouped
 from .._result.values import jsonable
-from . import cohort, method, results
+from . import cohort, method, results, studies
 from .blocks import Block, Bullets, Document, Facts, Picture, Prose, Section, table
 from .conclusion import TOLD_ELSEWHERE, conclusion
 from .text import to_text
@@ -43,10 +43,16 @@ def screen(result: ComparisonResult, limit: int | None) -> str:
     """The first page as text, with as many diagnostics as a screen has room for."""
     say = Voice(result)
     page, diagnostics = _first_page(say, limit), _diagnostics(say)
+    lacks_segments = bool(result.segments)
+    for section in studies.sections(say, limit):
+        fuller = page._replace(sections=[*page.sections, section])
+        if lacks_segments := to_text(fuller).count("\n") + 2 >= _SCREEN:
+            break
+        page = fuller
     for n in range(min(len(diagnostics), _MESSAGES_PER_CODE), -1, -1):
         shown = [Section("Diagnostics", [Bullets(diagnostics[:n])])] * bool(n)
         text = to_text(page._replace(sections=page.sections + shown))
-        rest = "diagnostics, " * (n < len(diagnostics)) + "segments, " * bool(result.segments)
+        rest = "diagnostics, " * (n < len(diagnostics)) + f"{say.segments}, " * lacks_segments
         text += f"\nsummary(full=True) adds {rest}the method and its limits.\n"
         if text.count("\n") < _SCREEN:
             break
@@ -64,20 +70,23 @@ def compose(
     page, diagnostics = _first_page(say, limit, forest), _diagnostics(say, not limit)
     horizons = cohort.horizon_support(say, result.tables.metric_support.overall, limit)
     scores = results.own_scores(say, "", result.tables.scores.overall, "metric", limit)
+    is_of_one = not result.design.n_studies
     detail = [
+        *studies.sections(say, limit),
         Section("Notes", _notes(jsonable(result.notes))),
         Section("Scores and tests", [scores] * bool(result.challengers)),
-        Section("Segments", list(results.segment_tally(say, limit))),
+        Section("Segments", list(results.segment_tally(say, limit)) * is_of_one),
         Section("Follow-up", list(horizons)),
         Section("Diagnostics", [Bullets(diagnostics or ["No check raised a doubt."])]),
         Section("Method", [Facts(list(method.method(say))), *method.variance_parts(say, limit)]),
         Section("What this result does not cover", [Bullets(method.limits(say))]),
         Section("Sign-off", _sign_off(result), "sign-off"),
     ]
-    segments = [*cohort.segment_support(say, limit), *results.segment_tables(say, limit)]
+    segments = list(cohort.segment_support(say, limit))
+    segments += results.segment_tables(say, limit) if is_of_one else ()
     appendix = [
         Section("Appendix: record of the run", [Facts(list(method.record(say)))], "appendix"),
-        Section("Appendix: each segment", segments),
+        Section(f"Appendix: each {say.segment}", segments),
         Section("Appendix: plots", plots),
     ]
     return page._replace(sections=[s for s in page.sections + detail + appendix if s.blocks])

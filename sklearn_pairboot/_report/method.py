@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._notice import WHOLE_COHORT, figure
 from .._result.table import grouped
-from . import runs
+from . import runs, studies
 from .blocks import Table, shortened, table
 from .cohort import horizon_rows
 from .voice import Voice
@@ -31,6 +31,18 @@ _BAGGED = ("out-of-bag", ".632+")
 
 def method(say: Voice) -> Iterator[tuple[str, str]]:
     """What a reviewer needs to judge the run."""
+    result = say.result
+    yield from studies.method(say) if result.design.n_studies else _of_one_study(say)
+    if widened := _widenings(say):
+        yield "Widened for", widened
+    if len(result.tables.results) > 1:
+        yield "Adjustment", _adjustment(say)
+    for name, metric in result.metrics.items():
+        if terms := [f"{figure(w)} x {say.names.get(k, k)}" for k, w in metric.parts.items()]:
+            yield "Aggregate", f"{name} = {' + '.join(terms)}"
+
+
+def _of_one_study(say: Voice) -> Iterator[tuple[str, str]]:
     result, design, settings = say.result, say.result.design, say.result.settings
     question = "How do these models, as they are, score on new data drawn like these?"
     yield "Question", design.question or runs.question(design) or question
@@ -50,20 +62,13 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
     yield "Resamples", "; ".join([f"{design.n_resamples:,}", *_undefined(say)])
     named = f"{settings.interval_name(of_difference=True)}, two-sided, method={settings.method!r}"
     yield "Interval", f"{named}: {design.interval or _INTERVALS[settings.method]}"
-    if widened := _widenings(say):
-        yield "Widened for", widened
-    if len(result.tables.results) > 1:
-        yield "Adjustment", _adjustment(say)
-    for name, metric in result.metrics.items():
-        if terms := [f"{figure(w)} x {say.names.get(k, k)}" for k, w in metric.parts.items()]:
-            yield "Aggregate", f"{name} = {' + '.join(terms)}"
 
 
 def record(say: Voice) -> Iterator[tuple[str, str]]:
     """What a reviewer needs to repeat it."""
     result, run = say.result, say.result.provenance
     quantiles = _QUANTILES.get(result.settings.method)
-    if result.design.is_refitted:
+    if result.design.is_refitted or result.design.n_studies:
         quantiles = _LINEAR * result.design.has_percentile_ends
     errors = [
         f"{figure(error, 2)} for {say.names[metric]}"
@@ -133,7 +138,7 @@ def _widenings(say: Voice) -> str:
         overall = [row for row in own if row["segment"] == WHOLE_COHORT]
         where = [say.names[metric] for metric in grouped(overall, "metric")]
         n_segments = len(grouped(own, "segment")) - bool(overall)
-        places = [listing(where)] * bool(where) + [counted(n_segments, "segment")] * bool(
+        places = [listing(where)] * bool(where) + [counted(n_segments, say.segment)] * bool(
             n_segments
         )
         factor = max((row["factor"] or 0 for row in overall or own), default=0)
@@ -154,10 +159,10 @@ def _undefined(say: Voice) -> Iterator[str]:
 def _adjustment(say: Voice) -> str:
     result = say.result
     is_joint = not result.design.is_refitted and result.settings.method not in _FORMULAS
-    is_joint &= not (result.design.n_runs or result.design.n_imputations)
+    is_joint &= not (result.design.n_runs or result.design.n_imputations or result.design.n_studies)
     families = "the comparisons"
     if result.segments:
-        families = "the overall comparisons, and apart from them over those in segments"
+        families = f"the overall comparisons, and apart from them over those in {say.segments}"
     reading = "each interval and verdict stands alone"
     if result.settings.simultaneous:
         reading = "the differences' intervals and verdicts hold together; other intervals do not"
@@ -169,6 +174,8 @@ def _adjustment(say: Voice) -> str:
 def limits(say: Voice) -> list[str]:
     """What this result does not cover."""
     result, design = say.result, say.result.design
+    if design.n_studies:
+        return studies.limits()
     dependence = {
         "blocks": f"Dependence for longer than {counted(design.block_length or 1, say.unit)}.",
         "given": "The design of the given resamples, which were used as they came.",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from .._result.table import Row, grouped, has_no_spread
 from .blocks import Column, Table, TableCell, shortened, table
 from .voice import OFF_TARGET, Voice, brief, places_of
-from .wording import MISSING, number, p_value, quoted
+from .wording import MISSING, number, p_value, quoted, share
 
 _MOST_COLUMNS = 3
 _STAR = "* Only before adjustment for multiple comparisons."
@@ -94,7 +94,8 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
 
 
 def _labels(say: Voice, rows: list[Row], keys: list[str]) -> list[Column]:
-    return [(k.title(), [say.names[r[k]] if k == "metric" else r[k] for r in rows]) for k in keys]
+    heads = {key: (say.segment if key == "segment" else key).title() for key in keys}
+    return [(heads[k], [say.names[r[k]] if k == "metric" else r[k] for r in rows]) for k in keys]
 
 
 def _change(row: Row) -> str | TableCell:
@@ -153,6 +154,7 @@ def segment_tables(say: Voice, limit: int | None) -> Iterator[Table]:
                 "Adj. p",
                 [p_value(r["p_adjusted"], settings.alpha) * _is_tested(say, r) for r in rows],
             ),
+            *[("Weight", [share(row.get("weight")) for row in rows])] * ("weight" in rows[0]),
             ("Verdict", [_judged(say, row) for row in rows]),
             numbers=slice(len(keys), -1),
             notes=notes + _key(say, rows),

@@ -66,7 +66,8 @@ class Voice:
 
     def __init__(self, result: ComparisonResult) -> None:
         self.result, self.why = result, Reasons(result)
-        period = result.design.period
+        period, nouns = result.design.period, ("segment", "segments")
+        self.segment, self.segments = ("study", "studies") if result.design.n_studies else nouns
         self.unit = _PERIODS.get(period, f"{period!r} period") if period else result.design.unit
         keys = {k: m for name, m in result.metrics.items() for k in (name, result.run_of(name))}
         names = {

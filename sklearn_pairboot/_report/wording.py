@@ -10,6 +10,7 @@ _MOST_DIGITS = 15
 _PLAIN_DIGITS = 4
 _MOST_EXTRA_PLACES = 6  # what lies further out is rounding error
 _SMALLEST_P = 0.001
+_PLURALS = {"study": "studies"}
 
 
 def magnitude(value: float) -> int:
@@ -68,7 +69,7 @@ def date(stamp: Any) -> str:
 
 def counted(n: float, noun: str) -> str:
     """Such as "1 row" and "1,200 rows"."""
-    return f"{amount(n)} {noun}{'' if n == 1 else 's'}"
+    return f"{amount(n)} {noun if n == 1 else _PLURALS.get(noun, noun + 's')}"
 
 
 def quoted(name: str) -> str:

@@ -5,12 +5,10 @@ from itertools import product
 import numpy as np
 
 from .._inference.layout import SIGN_OF_GAIN
-from .._inference.tables import gain_interval, margin_claims
+from .._inference.tables import STATUSES, gain_interval, margin_claims
 from .fields import damaged
 from .result import ComparisonResult
 from .table import ResultTable, Row
-
-_STATUSES = ("above target", "below target", "consistent with target", "none")
 
 
 def _keys(table: ResultTable, *names: str) -> list[tuple[str, ...]]:
@@ -48,6 +46,8 @@ def check_consistency(result: ComparisonResult) -> None:
     for i, row in enumerate(tables.results):
         # Under refit, these are means over only the resamples in which both are defined.
         is_apart = result.design.is_refitted and row["n_undefined"]
+        # A summary of studies weighs them as it does their differences.
+        is_apart = is_apart or (result.design.n_studies and row["segment"] == labels[0])
         for side in () if is_apart else ("baseline", "challenger"):
             score = scores.get((row["segment"], row["metric"], row[side]))
             if not _agree(row[f"{side}_score"], score):
@@ -57,7 +57,7 @@ def check_consistency(result: ComparisonResult) -> None:
     for i, row in enumerate(tables.calibration):
         is_blank = row["status"] != "none" and None in (row["ci_low"], row["ci_high"])
         target = metrics[row["metric"]].target
-        if is_blank or row["status"] not in _STATUSES or row["target"] != target:
+        if is_blank or row["status"] not in STATUSES or row["target"] != target:
             raise damaged(f"calibration[{i}] lacks its interval, its target or a known status")
 
 

@@ -36,6 +36,8 @@ class CurveKey(NamedTuple):
 
     def check(self, design: Design, outcome: OutcomeInfo) -> None:
         """Raise if no comparison of this design and outcome has such a curve."""
+        if design.n_studies:
+            raise self.refusal("is for one study. Plot from that study's own comparison.")
         if self.kind == STABILITY:
             return
         if design.is_refitted:

@@ -31,7 +31,15 @@ from .records import (
     Settings,
 )
 from .result import ComparisonResult
-from .table import COLUMNS, HORIZON_COLUMNS, MARGIN_COLUMNS, Kind, ResultTable, Tables
+from .table import (
+    COLUMNS,
+    HORIZON_COLUMNS,
+    MARGIN_COLUMNS,
+    POOLED_COLUMNS,
+    Kind,
+    ResultTable,
+    Tables,
+)
 
 _BAND = dict.fromkeys(["ci_low", "ci_high"], Kind.NUMBER)
 _LINE = dict.fromkeys(["x", "y"], Kind.NUMBER) | _BAND
@@ -179,10 +187,19 @@ def _metric(metric: Fields) -> MetricInfo:
         curve_kinds=metric.texts("curve_kinds", ()),
         is_user_named=metric.take("is_user_named", bool, default=False),
         calibration_measure=metric.take("calibration_measure", str, None, default=None),
+        bounds=_bounds(metric),
     )
     if min(found.margin or 0, found.relative_margin or 0) < 0:
         raise damaged(f"{metric.where} has a negative margin")
     return found
+
+
+def _bounds(metric: Fields) -> tuple[float, float]:
+    ends = metric.take("bounds", list, default=[None, None])
+    if len(ends) != 2:
+        raise damaged(f"{metric.where}.bounds does not hold two ends")
+    low, high = (cell(end, Kind.NUMBER, f"each of {metric.where}.bounds") for end in ends)
+    return -math.inf if low is None else low, math.inf if high is None else high
 
 
 def _design(design: Fields, has_percentile_ends: bool) -> Design:
@@ -195,6 +212,7 @@ def _design(design: Fields, has_percentile_ends: bool) -> Design:
     facts |= {key: design.take(key, str) for key in ("unit", "resampling")}
     facts |= {key: design.cell(key, Kind.COUNT) for key in ("n_strata", "n_resamples")}
     facts |= {k: design.mapping(k, int) for k in ("n_runs", "n_imputations") if k in design.left}
+    facts["n_studies"] = design.take("n_studies", int, default=None)
     facts["training_share"] = design.take("training_share", float, default=None)
     facts["counts_as_weights"] = design.take("counts_as_weights", bool, default=None)
     refit = design.take("refit", bool, str)
@@ -231,6 +249,9 @@ def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
     given["variance"] = design.objects("variance_parts", ())
     if any("curve" in row.left for row in given["metric_support"]):
         columns["metric_support"] = columns["metric_support"] | HORIZON_COLUMNS
+    if "n_studies" in design.left:
+        pooled = ("results", "scores", "percentages", "calibration")
+        columns |= {name: columns[name] | POOLED_COLUMNS for name in pooled if given[name]}
     rows = {name: _rows(own, columns[name]) for name, own in given.items()}
     for row in rows["results"]:
         is_judged = row["verdict"] != "none"

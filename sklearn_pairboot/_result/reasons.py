@@ -36,6 +36,7 @@ _OF_A_PLACE = (
     "few_folds",
     "few_test_units",
     "few_resamples",
+    "unusable_studies",
 )
 
 
@@ -67,6 +68,7 @@ class Reasons:
             f"too few {result.design.unit}s": self._units.get(segment, FEWEST_UNITS) < FEWEST_UNITS,
             "too few events": n_cases is not None and n_cases < FEWEST_CASES,
             "too few non-events": n_controls is not None and n_controls < FEWEST_CASES,
+            "too few studies": row.get("n_studies") in (0, 1),
             "undefined": value is None,
             "often undefined": row["n_undefined"] > MOST_UNDEFINED * result.design.n_resamples,
             "no spread": has_no_spread(row),

@@ -1,6 +1,7 @@
 """The typed facts of a result. No program has to read one out of a label or a sentence."""
 
 import datetime
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -36,7 +37,9 @@ class Design(Record):
     ----------
     resampling : str
         "bootstrap", "given" or "blocks"; with `refit`, "cross-validation", "given split",
-        "out-of-bag" or ".632+".
+        "out-of-bag" or ".632+"; from ``combine``, "studies".
+    n_studies : int or None
+        How many were combined. They are the result's segments.
     block_length, period : int and str, or None
         With ``Blocks``, the periods in a block, and their pandas name if one was given.
     n_periods, n_crossed_groups : int or None
@@ -60,6 +63,7 @@ class Design(Record):
     n_resamples: int = 0
     refit: bool | str = False
     resampling: str
+    n_studies: int | None = None
     block_length: int | None = None
     period: str | None = None
     n_periods: int | None = None
@@ -102,6 +106,8 @@ class MetricInfo(Record):
         Whether the user chose its name, which reports then leave as it is.
     calibration_measure : str or None
         Which one it is, such as "observed_expected", whatever its name.
+    bounds : tuple of float
+        The range of its values, as far as that is known.
     """
 
     direction: str
@@ -115,6 +121,7 @@ class MetricInfo(Record):
     curve_kinds: tuple[str, ...] = ()
     is_user_named: bool = False
     calibration_measure: str | None = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def has_status(self) -> bool:
@@ -206,7 +213,7 @@ def stored(replicates: Replicates | None) -> Replicates:
     if replicates is None:
         raise NotStoredError(
             "The replicates were not stored with this result. Write the fitted comparison with "
-            "to_json(replicates=True) to keep them."
+            "to_json(replicates=True) to keep them. A summary of studies has none."
         )
     return replicates
 

@@ -71,11 +71,15 @@ COLUMNS = {
     "diagnostics": _columns((_TEXT, "code segment"), (_REMARK, "metric"), (_TEXT, "message")),
 }
 MARGIN_COLUMNS = _columns((_FLAG, "non_inferior equivalent beats_margin"))
+POOLED_COLUMNS = _columns(
+    (_NUMBER, "weight n_studies tau i_squared prediction_low prediction_high")
+)
 HORIZON_COLUMNS = _columns(
     (_REMARK, "curve target landmark censoring note"),
     (_NUMBER, "horizon cases competing_events competing_share censored at_risk largest_weight"),
 )
 _KINDS = HORIZON_COLUMNS | MARGIN_COLUMNS | {k: v for c in COLUMNS.values() for k, v in c.items()}
+_KINDS |= POOLED_COLUMNS
 
 
 def _cells(column: Any) -> tuple[Any, ...]:
