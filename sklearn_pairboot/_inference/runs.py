@@ -74,14 +74,17 @@ class _AmongRuns(Allowance):
 
     Attributes
     ----------
-    scores : ndarray of shape (n_segments, n_metrics, n_runs)
-    replicates : ndarray of shape (n_resamples, *scores.shape)
+    sources, owner
+        As in `Runs`.
+    centre : ndarray of shape (n_segments, n_metrics, n_models)
+    distances : ndarray of shape (1 + n_resamples, n_segments, n_metrics, n_runs)
+        Of each run from its model's mean: on the sample, and then in some resamples.
     """
 
-    runs: Runs
     sources: Sequence[Array]
-    scores: Array
-    replicates: Array
+    owner: Array
+    centre: Array
+    distances: Array
 
     @property
     def measures_variance(self) -> bool:
@@ -96,12 +99,10 @@ class _AmongRuns(Allowance):
 
     def _deviations(self, columns: Columns, source: Array) -> Iterator[tuple[Array, Array]]:
         """By draw: how far it moves each column from the mean, and that distance's variance."""
-        values = np.concatenate([self.scores[None], self.replicates])
-        means, owners = self.runs.mean(values), self.runs.owner[source[0]]
-        shifts = np.zeros(means.shape)
+        shifts = np.zeros((len(self.distances), *self.centre.shape))
         for positions in source:
-            shifts[..., owners] = values[..., positions] - means[..., owners]
-            moved = changes(columns, means[0], shifts)
+            shifts[..., self.owner[positions]] = self.distances[..., positions]
+            moved = changes(columns, self.centre, shifts)
             yield moved[0], standard_deviation(moved[1:]) ** 2
 
     def rule(self, columns: Columns, so_far: Widened) -> Rule | None:

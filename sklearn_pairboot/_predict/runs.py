@@ -26,7 +26,7 @@ class Several:
                 f"{name} cannot hold Seeds or Imputations. For seeds within imputations, train "
                 "with another seed on each imputed data set, and pass those as Imputations."
             )
-        if any(hasattr(entry, "predict") for entry in self.predictions):
+        if any(callable(getattr(entry, "predict", None)) for entry in self.predictions):
             raise TypeError(
                 f"{name} holds predictions, not estimators. Pass what each predicts for the test "
                 f"rows, as in {name}([model.predict(X) for model in models])."
@@ -119,15 +119,21 @@ def _entries(given: Any, name: str, noun: str) -> tuple[Any, ...]:
             f"{name} takes a list with the predictions of each {noun}, got a "
             f"{type(given).__name__}. For a dict of them, pass list(predictions.values())."
         )
-    if len(shape := np.shape(given) if hasattr(given, "shape") else ()) > 1 and (
-        shape[0] >= shape[1]
-    ):
+    entries = tuple(given)
+    # A list of arrays is taken at its word; a table may well be on its side.
+    is_table = hasattr(given, "shape") or all(isinstance(each, list | tuple) for each in entries)
+    if is_table and entries and (row := np.asarray(entries[0], dtype=object).shape):
+        _refuse_sideways((len(entries), *row), name, noun)
+    return entries
+
+
+def _refuse_sideways(shape: tuple[int, ...], name: str, noun: str) -> None:
+    if shape[0] >= shape[1]:
         raise ValueError(
             f"{name} got an array of shape {shape}, which would be {shape[0]:,} {noun}s of "
             f"{shape[1]:,} row(s). If each column is one {noun}, pass list(array.T); if each row "
             f"is, list(array). For class probabilities, pass a list with a table for each {noun}."
         )
-    return tuple(given)
 
 
 class Repeated(Model):
