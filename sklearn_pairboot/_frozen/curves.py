@@ -22,6 +22,7 @@ from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
 from .._predict.model import Model
+from .._predict.runs import every_run
 from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
@@ -29,6 +30,7 @@ from .allowances import dependence_allowances
 from .loop import FrozenRun
 from .rare import expectations, large_events, may_be_rare, rare_allowance
 from .rescoring import Rescoring
+from .runs import mean_lines, read_runs, run_allowances
 from .study import FrozenStudy
 
 _MOST_UNDEFINED = 0.10
@@ -41,9 +43,10 @@ class _Sketch(NamedTuple):
     segment: int
     models: list[Model]
     predictions: list[Array]
-    """On the segment's rows."""
+    """Of every run of the models, on the segment's rows."""
     lines: dict[str, Line]
     chance: float | None
+    of_runs: list[Line]
 
 
 def trace(
@@ -90,26 +93,27 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
         raise key.refusal("needs y to be binary, or one column of numbers.")
     sample, rows = study.cohort.samples[s], study.cohort.segments[s - 1].rows if s else slice(None)
     pairs = zip(study.layout.models, study.models, strict=True)
-    models = {model.name: model for side, model in pairs if side in sides}
+    models = list({model.name: model for side, model in pairs if side in sides}.values())
     try:
         metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy)
-        predictions = [own[rows] for own in metric.predict_all(list(models.values()), outcome)]
+        predictions = [own[rows] for own in metric.predict_all(every_run(models), outcome)]
     except ValueError as error:
         raise key.refusal(f"cannot be drawn. {error}") from error
     mean = (sample.mass * ObservedExpected().observed(sample.outcome)).sum() / sample.mass.sum()
     is_one_sided = mean == 0 or (mean == 1 and key.kind in ALONG_THRESHOLDS)
     if np.isnan(mean) or (is_one_sided and key.kind != "calibration"):
         raise key.refusal(f"is undefined{key.place}: it lacks events or non-events.")
-    lines = dict(zip(models, metric.prepare(sample, predictions), strict=True))
+    of_runs = metric.prepare(sample, predictions)
+    lines = mean_lines(models, of_runs, key)
     chance = float(mean) if key.kind == "precision_recall" else None
-    return _Sketch(metric.like(lines.values()), s, [*models.values()], predictions, lines, chance)
+    return _Sketch(metric.like(of_runs), s, models, predictions, lines, chance, of_runs)
 
 
 def _resample(
     study: FrozenStudy, sketches: list[_Sketch], workers: Workers
 ) -> dict[Line, list[Array]]:
     """Each line's heights on the sample, then under each of the study's schemes."""
-    lines = Stack(line for sketch in sketches for line in sketch.lines.values())
+    lines = Stack(line for sketch in sketches for line in sketch.of_runs)
     ends = np.cumsum([line.x.size for line in lines])
     grid = MetricGrid({(0, 0): lines})
     run = FrozenRun(grid, [sketches[0].metric], (1, 1, ends[-1]), study.cohort.n_units)
@@ -128,9 +132,10 @@ def _evidence(
     workers: Workers,
 ) -> Resampled:
     """The points of all lines stand where models would, so they get the intervals of any score."""
-    by_scheme = zip(*map(heights.__getitem__, sketch.lines.values()), strict=True)
+    by_scheme = zip(*map(heights.__getitem__, sketch.of_runs), strict=True)
     centre, drawn, deleted = (np.concatenate(values, axis=-1) for values in by_scheme)
     cohort, s = study.cohort, sketch.segment
+    runs = read_runs(sketch.models, [line.x.size for line in sketch.lines.values()])
     allowances: list[Allowance] = []
     if method == "auto":
         rows = cohort.segments[s - 1].rows if s else np.arange(cohort.sample.n_rows)
@@ -142,19 +147,21 @@ def _evidence(
             centre.size,
             study.seed,
             workers.n_jobs,
+            runs.mean,
         )
         whole = cohort.sample
         # Shares of a class have exact limits instead.
         if not whole.outcome.is_binary and may_be_rare(whole, []):
-            events = large_events(whole, expectations(sketch.models, whole.outcome))
+            events = large_events(whole, expectations(every_run(sketch.models), whole.outcome))
             allowances += rare_allowance(rescoring, centre, events and events.take(rows), {0: None})
         in_blocks = study.design.resampling == "blocks"
         allowances += dependence_allowances(rescoring, centre, cohort, rows, in_blocks=in_blocks)
+        allowances += run_allowances(runs, centre, drawn)
     return replace(
         study.evidence,
-        estimates=centre,
-        replicates=drawn,
-        jackknife=deleted,
+        estimates=runs.mean(centre),
+        replicates=runs.mean(drawn),
+        jackknife=runs.mean(deleted),
         segment_units=study.evidence.segment_units[[s]],
         event_freedom=np.full((1, 1), np.nan),
         allowances=allowances,

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from scipy.special import expit, softmax
 from sklearn import metrics
@@ -20,6 +21,7 @@ from sklearn_pairboot import (
     make_metric,
     ndcg,
     read_json,
+    sensitivity_at_specificity,
 )
 from sklearn_pairboot.survival import AUC, Brier
 from tests.helpers import codes, compare
@@ -336,6 +338,7 @@ def test_reports_say_how_many_runs_and_survive_storage():
         ([0.8, 0.7], TypeError, "one is a single value"),
         (np.ones(9), TypeError, "one is a single value"),
         (np.ones((9, 3)), ValueError, r"shape \(9, 3\).*list\(array.T\)"),
+        (np.ones((9, 3)).tolist(), ValueError, "9 runs of 3 row"),
         (np.ones((9, 9)), ValueError, "9 runs of 9 row"),
         (pd.DataFrame(np.ones((3, 9))), ValueError, "9 runs of 3 row"),
         (pd.DataFrame({"id": range(9), "a": 0.5, "b": 0.4}), ValueError, "holds ids"),
@@ -372,8 +375,33 @@ def test_questions_that_would_ignore_the_runs_are_refused():
         comparison.confidence_interval(method="bca")
     with pytest.raises(ValueError, match="is Seeds, but units_needed"):
         comparison.units_needed(0.01)
-    with pytest.raises(ValueError, match=r"kind='calibration' .* Seeds of 4 runs"):
-        comparison.plot("calibration")
+    with pytest.raises(ValueError, match="cannot average the runs of model 'old'"):
+        comparison.plot("calibration", strategy="uniform")
+
+
+@pytest.mark.parametrize("kind", ["roc", "precision_recall", "lorenz", "calibration"])
+def test_a_curve_is_the_mean_of_the_runs_curves(kind):
+    runs, y = trained()
+    options = {"scoring": "brier_score", "n_resamples": 100}
+
+    def line(X, model, **design):
+        display = compare(X, y, **options, **design).plot(kind, model=model, ax=Figure().subplots())
+        return display.table[["x", "y"]]
+
+    each = [line({"new": risks}, "new") for risks in runs["new"]]
+    days = pd.Timestamp("2024") + pd.to_timedelta(np.arange(y.size) // 30, "D")
+    np.testing.assert_allclose(
+        line(given_as(Seeds, runs), None, dates=days)[-len(each[0]) :], np.mean(each, 0), atol=1e-9
+    )
+
+
+def test_a_band_is_the_interval_of_the_metric_at_that_point():
+    runs, y = trained(n=900)
+    X, options = given_as(Seeds, runs), {"scoring": sensitivity_at_specificity(0.8)}
+    comparison = compare(X, y, n_resamples=500, **options)
+    band = comparison.plot("roc", quantity="difference", ax=Figure().subplots()).table
+    assert comparison.widenings_.query("part == 'training runs'").factor.iloc[0] > 2
+    np.testing.assert_allclose(band.query("x == 0.2")[ENDS], comparison.results_[ENDS], rtol=0.05)
 
 
 def test_a_faulty_run_is_named():
