@@ -79,7 +79,7 @@ class Pooling:
         error = np.maximum(error, (high - low) / (-2 * ndtri(self.alpha / 2)))
         is_small = np.array([name in self.too_small[metric] for name in names])
         is_used = np.isfinite(value + error) & (high > low) & ~is_small & ~np.array(is_doubted)
-        summary = {k: v if isinstance(v, str) else None for k, v in rows[0].items()}
+        summary: Draft = {k: v if isinstance(v, str) else None for k, v in rows[0].items()}
         summary |= {"segment": WHOLE_COHORT} | dict.fromkeys(POOLED_COLUMNS)
         summary |= {"n_undefined": 0} if "n_undefined" in summary else {}
         for row in rows:
