@@ -47,13 +47,18 @@ def of_studies(name, scenario, n_data_sets, n_resamples):
             }
         )
         row, own, truth = result.results_.iloc[0], result.scores_.iloc[1], data["truth"]
-        is_judged = np.bool_(row.verdict != "none")
-        found["main"].append(measures.of_differences(row, truth[1] - truth[0], is_judged))
-        found["own"].append(
-            measures.reading(own.score, own.ci_low, own.ci_high, truth[1], is_judged)
-        )
-        found["sign"].append(measures.SIGN_OF_GAIN[row.direction])
-        found["new"].append(row.prediction_low <= data["new"] <= row.prediction_high)
+        has_target, new = row.direction == "target", data["new"]
+        answer = result.calibration_.status[1] if has_target else row.verdict
+        is_judged = np.bool_(answer != "none")
+        main = level = measures.reading(own.score, own.ci_low, own.ci_high, truth[1], is_judged)
+        if has_target:  # the studies are then of one population
+            row, new = own, truth[1]
+        else:
+            main = measures.of_differences(row, truth[1] - truth[0], is_judged)
+            found["sign"].append(measures.SIGN_OF_GAIN[row.direction])
+        found["main"].append(main)
+        found["own"].append(level)
+        found["new"].append(row.prediction_low <= new <= row.prediction_high)
     found = {key: np.array(values) for key, values in found.items()}
     return [*summarise(found, n_data_sets), f"{100 * found['new'].mean():.1f}"]
 

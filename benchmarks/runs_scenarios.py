@@ -4,7 +4,8 @@ Scenarios are as in scenarios.py. One of studies gives a list of such data sets 
 the "truth" on average over studies and in a "new" one.
 
 The intervals were shaped on normal estimates with known variances, in the patterns of the `TUNING`
-cells. The `HELD_OUT` ones were run only to confirm them.
+cells. The `HELD_OUT` ones were run only to confirm them. The step for studies with few events
+came of real loans by state, before any of those cells was run.
 """
 
 import warnings
@@ -176,5 +177,10 @@ STUDIES_HELD_OUT = {
         like_studies,
         partial(scenarios.cohort, metric="brier_score", prevalence=0.03),
         [400, 500, 700, 1000, 1500],
+    ),
+    "observed/expected, 10 of about 12 events": cell(
+        like_studies,
+        partial(scenarios.cohort, metric="observed_expected", prevalence=0.03),
+        [400] * 10,
     ),
 }

@@ -22,21 +22,35 @@ from .._result.table import COLUMNS, MARGIN_COLUMNS, POOLED_COLUMNS, ResultTable
 from .agreement import Studies
 
 _ENDS = ("ci_low", "ci_high")
+_MANY_CASES = 100  # weights then bias a count by about 1%
 
 Draft = dict[str, Any]
 """A row that is still being written."""
 
 
+def _fewest_cases(study: ComparisonResult, metric: str) -> float:
+    """The units of the rarer class behind a metric; infinite where it has no classes."""
+    names = {metric, *study.metrics[metric].parts}
+    rows = [row for row in study.tables.metric_support.overall if row["metric"] in names]
+    counts = [row[key] for row in rows for key in ("case_units", "control_units")]
+    return min((n for n in counts if n is not None), default=math.inf)
+
+
 def is_too_small(study: ComparisonResult, metric: str) -> bool:
     """Whether a metric has no verdict in a study for want of units or events."""
-    tables, names = study.tables, {metric, *study.metrics[metric].parts}
+    tables = study.tables
     rows = [*tables.results.overall, *tables.calibration.overall]
     if any(r["metric"] == metric and r.get("verdict", r.get("status")) != "none" for r in rows):
         return False
-    supports = [row for row in tables.metric_support.overall if row["metric"] in names]
-    cases = [row[key] for row in supports for key in ("case_units", "control_units")]
     has_few_units = any(row["units"] < FEWEST_UNITS for row in tables.support.overall)
-    return has_few_units or any(n is not None and n < FEWEST_CASES for n in cases)
+    return has_few_units or _fewest_cases(study, metric) < FEWEST_CASES
+
+
+def _sizes(studies: list[ComparisonResult], metric: str) -> Array | None:
+    """Their effective units, if some have so few events that their errors follow their values."""
+    sizes = [row["effective_units"] for study in studies for row in study.tables.support.overall]
+    has_few = min(_fewest_cases(study, metric) for study in studies) < _MANY_CASES
+    return np.array(sizes) if has_few and len(sizes) == len(studies) else None
 
 
 class Pooling:
@@ -93,7 +107,8 @@ class Pooling:
         summary["n_studies"] = int(is_used.sum())
         if is_used.sum() < 2:
             return summary
-        found = pool(value[is_used], error[is_used], self.alpha)
+        sizes = _sizes(list(compress(self.studies.values(), is_used)), metric)
+        found = pool(value[is_used], error[is_used], self.alpha, sizes)
         for row, weight in zip(compress(rows, is_used), found.weights, strict=True):
             row["weight"] = weight
         ends = np.clip([*found.interval, *found.prediction], *bounds)
@@ -102,7 +117,7 @@ class Pooling:
         summary |= {"tau": found.tau, "i_squared": found.i_squared}
         summary |= {"p_value": found.p_value, "mc_error": 0.0} if "p_value" in summary else {}
         if found.widening >= 1 + NOTICEABLE and key != "percent_difference":
-            model, part = summary.get("challenger", summary.get("model")), Part.SPREAD.value
+            model, part = summary.get("challenger", summary.get("model")), Part.WEIGHTS.value
             self.widenings.append(
                 {"segment": WHOLE_COHORT, "metric": metric, "model": model, "quantity": key}
                 | {"part": part, "factor": found.widening}

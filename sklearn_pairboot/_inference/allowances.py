@@ -28,7 +28,7 @@ class Part(StrEnum):
     TIME = "time"
     RUNS = "training runs"
     IMPUTATIONS = "imputations"
-    SPREAD = "uncertain spread"
+    WEIGHTS = "uncertain weights"
 
 
 class Allowance(ABC):

@@ -100,12 +100,15 @@ def _restricted_maximum(values: Array, within: Array, grid: _Fits) -> float:
     return float(grid.between[best])
 
 
-def pool(values: Array, std_errors: Array, alpha: float) -> Pooled:
+def pool(values: Array, std_errors: Array, alpha: float, sizes: Array | None = None) -> Pooled:
     """For two studies or more, with positive `std_errors`.
 
     Hartung and Knapp's interval takes the weights as known. Where one study is far larger than the
     others and they agree by chance, it gets all the weight, and that interval misses in 20%. So
     the interval also holds that of a mixture over every spread that Cochran's Q allows.
+
+    A study with few events by chance has a low score and a small error, and so too much weight.
+    Given their `sizes`, the intervals also reach as far from the mean under weights by size.
     """
     unit, origin, freedom = std_errors.min(), values[std_errors.argmin()], values.size - 1
     values, within = (values - origin) / unit, (std_errors / unit) ** 2
@@ -125,8 +128,14 @@ def pool(values: Array, std_errors: Array, alpha: float) -> Pooled:
     t, error, zero = -stdtrit(freedom, alpha / 2), np.sqrt(variance), -origin / unit
     low, high = of_mean.holding(mean, t * error, alpha)
     lowest, highest = of_new.holding(mean, t * np.sqrt(variance + between), alpha)
+    shift = 0.0
+    if sizes is not None:
+        shift = float(_Fits(values, np.mean(within * sizes) / sizes, between).mean) - mean
+    low, lowest = np.add([low, lowest], min(shift, 0))
+    high, highest = np.add([high, highest], max(shift, 0))
     side = -1 if mean > zero else 1
-    tail = max(stdtr(freedom, -abs(mean - zero) / error), of_mean.beyond(zero, side))
+    zero -= shift * (side * shift > 0)
+    tail = max(stdtr(freedom, side * (mean - zero) / error), of_mean.beyond(zero, side))
     typical = freedom / (grid.precision[0] - np.square(grid.weights[0]).sum() / grid.precision[0])
     return Pooled(
         origin + unit * mean,

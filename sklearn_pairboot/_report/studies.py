@@ -71,8 +71,9 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
     yield (
         "Interval",
         f"{say.result.settings.interval_name()}, two-sided: Hartung and Knapp's, with no less than "
-        "the usual variance, widened to hold a mixture over the spreads that Cochran's Q allows; "
-        "each study keeps its own interval, which its own report describes",
+        "the usual variance, widened for the spreads that Cochran's Q allows and, with few events, "
+        "for the mean under weights by size; each study keeps its own interval, which its own "
+        "report describes",
     )
 
 

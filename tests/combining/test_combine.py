@@ -110,6 +110,25 @@ def test_one_large_study_does_not_break_the_level():
     assert np.mean([each.p_value < 0.05 for each in found]) < 0.08
 
 
+def test_many_studies_with_few_events_do_not_seem_miscalibrated():
+    # Together they hold just the events expected. Those with fewer weigh more.
+    def with_events(n_events, i):
+        y, risks = np.arange(400) < n_events, np.full(400, 0.03)
+        return compare(risks, np.roll(y, i), scoring="observed_expected", n_resamples=200)
+
+    result = combined({i: with_events(n, i) for i, n in enumerate([8, 16] * 15)})
+    summary = result.calibration_.iloc[0]
+    assert summary.score + 1.5 * summary.std_error < 1
+    assert summary.ci_high > 1 + 2 * summary.std_error
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_p_value_follows_the_interval_towards_the_mean_by_size(sign):
+    values, errors = np.array([1.0, 1.4, 2.5, 3.0]), np.array([0.5, 0.6, 1.0, 1.2])[::sign]
+    p_value = pool(values, errors, 0.05, np.ones(4)).p_value
+    assert pool(values, errors, p_value, np.ones(4)).interval[0] == pytest.approx(0, abs=1e-8)
+
+
 def test_the_summaries_come_first_and_then_each_study_as_it_was():
     result = combined(centres())
     assert isinstance(result, ComparisonResult)
