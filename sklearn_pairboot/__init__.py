@@ -2,6 +2,7 @@
 
 from ._boosting.early_stopping import EarlyStopping
 from ._cohort.dates import Windows
+from ._combining.combine import combine
 from ._comparison import PairedBootstrapComparison
 from ._folds.compare import compare_folds
 from ._metrics.own import make_metric
@@ -12,6 +13,7 @@ from ._metrics.scoring import as_scorer
 from ._metrics.threshold import at_threshold
 from ._notice import PairbootWarning
 from ._plot.display import Display
+from ._predict.runs import Imputations, Seeds
 from ._resampling.blocks import Blocks
 from ._result.gate import Check
 from ._result.json_in import read_json
@@ -26,15 +28,18 @@ __all__ = [
     "ComparisonResult",
     "Display",
     "EarlyStopping",
+    "Imputations",
     "PairbootWarning",
     "PairedBootstrapComparison",
     "PairedBootstrapSelector",
     "ScorerPair",
+    "Seeds",
     "Windows",
     "Winner",
     "__version__",
     "as_scorer",
     "at_threshold",
+    "combine",
     "compare_folds",
     "make_metric",
     "ndcg",

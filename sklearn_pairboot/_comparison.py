@@ -23,6 +23,7 @@ from ._notice import Notice, warn_of
 from ._parallel import Workers
 from ._params import EstimatorCollection
 from ._predict.estimators import is_precomputed
+from ._predict.runs import refuse_out_of_fold
 from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
 from ._refit.store import read_memory
 from ._refit.study import option_notices, run_refit
@@ -249,6 +250,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         X : array-like, DataFrame or dict
             The estimators' input. If precomputed: a column per model, or a dict of names to
             arrays or frames. A binary model's column is the probability or score of `pos_label`.
+            In a dict, a model may be `Seeds` or `Imputations`.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
             What was observed.
         groups : one or two columns, default=None
@@ -294,6 +296,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         refit = read_refit(self.refit)
         is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
         resampling = None if is_of_units else self.resampling
+        if self.cv is not None:
+            refuse_out_of_fold(X)
         is_out_of_fold = refit is False and self.cv is not None and is_precomputed(self.estimators)
         if is_out_of_fold:
             check_options(resampling)
@@ -515,6 +519,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
                 "units_needed is for frozen comparisons: with refit, more data changes the models "
                 "as well as the interval."
             )
+        study.check_planning()
         columns = study.layout.differences()
         units = np.asarray(study.support["units"])[columns.segment]
         results = {str(name): column.to_numpy() for name, column in self.results_.items()}

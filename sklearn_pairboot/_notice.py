@@ -41,6 +41,19 @@ class Notice(NamedTuple):
         return self.detail or self.message
 
 
+def warn_of(notices: Sequence[Notice]) -> None:
+    """Sum them up in one warning, for the caller of a public function."""
+    if notices:
+        counts = Counter(notice.code for notice in notices)
+        warnings.warn(
+            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
+            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
+            f"The first: {notices[0].full_text}",
+            PairbootWarning,
+            stacklevel=3,
+        )
+
+
 class Reason(NamedTuple):
     """Why a replicate is undefined. `detail` is an exception's text, which may quote the data."""
 

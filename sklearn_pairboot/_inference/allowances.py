@@ -26,6 +26,9 @@ class Part(StrEnum):
     OPTIMISM = "optimism"
     CROSSED = "crossed groups"
     TIME = "time"
+    RUNS = "training runs"
+    IMPUTATIONS = "imputations"
+    WEIGHTS = "uncertain weights"
 
 
 class Allowance(ABC):
