@@ -67,16 +67,3 @@ class Reason(NamedTuple):
     def public_text(self) -> str:
         hint = ", whose text is only in the comparison's undefined_" if self.detail else ""
         return self.summary + hint
-
-
-def warn_of(notices: Sequence[Notice]) -> None:
-    """Sum them up in one warning, for the line that made the public call."""
-    if notices:
-        counts = Counter(notice.code for notice in notices)
-        warnings.warn(
-            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
-            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
-            f"The first: {notices[0].full_text}",
-            PairbootWarning,
-            stacklevel=3,
-        )
