@@ -7,6 +7,9 @@ import numpy as np
 WHOLE_COHORT = "all"
 """Label of the segment that holds every row."""
 
+FEWEST_CASES = 5
+"""The units with an event, and those without, that a verdict takes."""
+
 
 def figure(value: float, digits: int = 6) -> str:
     """A number for a message, to `digits` significant digits and never with an exponent."""

@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from .._counts import Array
-from .._notice import Notice, Reason, figure
+from .._notice import FEWEST_CASES, Notice, Reason, figure
 from .estimates import Estimates
 from .layout import Layout
 from .tables import MOST_UNDEFINED, TableColumns
 
-FEWEST_CASES = 5
 FEWEST_UNITS = 5
 FEWEST_BLOCKS = 3
 _FEW_CASES = 20
