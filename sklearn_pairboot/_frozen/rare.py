@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -29,7 +29,7 @@ _NEGLIGIBLE = 0.01  # of the outcome's variation, for one event
 
 @dataclass
 class LargeEvents:
-    """The events that a sample with a rare class, or with heavy-tailed amounts, could have held.
+    """The events that a sample with a rare class, or with few claims, could have held.
 
     Attributes
     ----------
@@ -39,40 +39,58 @@ class LargeEvents:
         How much each model expects of each row.
     variation : ndarray of shape (n_rows,)
         What each row adds to the outcome's, as a share of the most that one does.
-    sizes : ndarray
-        In ascending order, the amounts of all rows above what was expected; one 1 for events.
     """
 
     outcome: Outcome
     expected: Array
     variation: Array
-    sizes: Array
+    are_amounts: ClassVar[bool] = False
 
-    def take(self, rows: Array) -> "LargeEvents":
+    def take(self, rows: Array) -> Self:
         """Those of some of the rows, as large as the whole sample allows."""
         outcome, expected = self.outcome.take(rows), self.expected[:, rows]
-        return LargeEvents(outcome, expected, self.variation[rows], self.sizes)
+        return replace(self, outcome=outcome, expected=expected, variation=self.variation[rows])
 
     def scale(self, n_rows: int) -> float:
-        """By what to multiply the effects in a segment of so many rows.
+        """By what to multiply the effects in a segment of so many rows."""
+        return 1 + _UNDERSTATED
 
-        It tends to hold smaller amounts than all rows do, but can learn their size from the others.
-        """
-        shares, n_all = np.linspace(0, 1, self.sizes.size + 1), self.sizes.size
-        own, whole = (np.diff(shares**n) @ self.sizes for n in (n_rows, n_all))
-        return float(own / whole) * (1 + _UNDERSTATED * min(n_rows / n_all, 1))
+    def matters(self, rows: Array) -> bool:
+        """Whether one more would stand out among `rows`."""
+        return bool(rows.size and not _NEGLIGIBLE * self.variation[rows].sum() > 1)
 
     def donors(self, rows: Array) -> Array | None:
         """Equally likely rows for one more among `rows`; None if it would hardly matter."""
         rows = rows[self.expected[0, rows] > 0]  # those with weight
         expected = self.expected[:, rows]
-        if _NEGLIGIBLE * self.variation[rows].sum() > 1 or not rows.size:
+        if not self.matters(rows):
             return None
         # Evenly spread along the disagreement of two models, whichever is the baseline.
         first, *_, last = sorted([*expected, *expected], key=np.ndarray.tobytes)
         order = np.lexsort([first, last / first])
         total = np.cumsum(expected.mean(axis=0)[order])
         return rows[order[np.searchsorted(total, (np.arange(_ROWS) + 0.5) / _ROWS * total[-1])]]
+
+
+@dataclass
+class LargeAmounts(LargeEvents):
+    """Events that differ in size.
+
+    Attributes
+    ----------
+    sizes : ndarray
+        In ascending order, the amounts of all rows above what was expected, or 0.
+    """
+
+    sizes: Array
+    are_amounts = True
+
+    def scale(self, n_rows: int) -> float:
+        """A segment tends to hold smaller amounts than all rows, but learns their size there."""
+        n_all, n_zeros = self.sizes.size, np.searchsorted(self.sizes, 0, "right")
+        shares = np.arange(n_zeros, n_all + 1) / n_all
+        own, whole = (np.diff(shares**n) @ self.sizes[n_zeros:] for n in (n_rows, n_all))
+        return float(own / whole) * (1 + _UNDERSTATED * min(n_rows / n_all, 1))
 
 
 def may_be_rare(sample: Sample, segments: Sequence[Array]) -> bool:
@@ -119,7 +137,7 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
             return None
         event = outcome.take(np.full(sample.n_rows, is_event.argmax()))
         event = replace(event, is_weightless=outcome.is_weightless, columns=outcome.columns)
-        return LargeEvents(event, expected * (mass > 0), is_event.astype(np.float64), np.ones(1))
+        return LargeEvents(event, expected * (mass > 0), is_event.astype(np.float64))
     largest = (outcome.numbers * mass).max()
     totals, expected = outcome.numbers * mass / largest, expected * mass
     expected *= totals.sum() / expected.sum(axis=1, keepdims=True)
@@ -132,12 +150,12 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
             one = per_rate * largest / mass  # what a total of 1 is in events
             if np.square((excess * one)[mass > 0]).sum() < _POISSON_LIKE * counts.sum():
                 event = replace(outcome, values=np.where(mass > 0, 1 / per_rate, 1.0))
-                return LargeEvents(event, expected, counts, np.ones(1))
+                return LargeEvents(event, expected, counts)
     # No larger than the largest seen: in all, above what was expected, or as a multiple of that.
     amount = np.minimum(np.minimum(best + excess.max(), best * ratio.max()), 1)
     event = replace(outcome, values=np.where(mass > 0, amount * largest / mass, 1.0))
     excess /= excess.max()
-    return LargeEvents(event, expected, np.square(excess), np.sort(np.maximum(excess, 0)))
+    return LargeAmounts(event, expected, np.square(excess), np.sort(np.maximum(excess, 0)))
 
 
 def with_events(metric: Metric, models: Sequence[Model], events: LargeEvents) -> list[Any] | None:
@@ -192,7 +210,27 @@ def rare_allowance(
         return []
     centre, effects = rescoring.arrange(centre), rescoring.arrange(effects)
     # On the scale that own scores take near a bound, few events are allowed for already.
-    return [RareOutcomes(centre, effects, of_own_scores=events.sizes.size > 1)]
+    return [RareOutcomes(centre, effects, of_own_scores=events.are_amounts)]
+
+
+def rare_rates(
+    rescoring: Rescoring, centre: Array, events: LargeEvents | None
+) -> list[RareOutcomes]:
+    """`rare_allowance` where the one score is the mean outcome, which needs no rescoring.
+
+    It holds for own scores, so leave it out where events have exact limits.
+    """
+    if events is None:
+        return []
+    mass, effects = rescoring.sample.mass, np.zeros((1, *centre.shape))
+    chance = events.expected.mean(axis=0)
+    for s, rows in enumerate(rescoring.rows):
+        if events.matters(rows):
+            share = mass[rows] / (mass[rows].sum() + mass[rows])
+            effect = np.maximum(share * (events.outcome.values[rows] - centre[s].item()), 0)
+            typical = np.sqrt(np.average(effect**2, weights=chance[rows]))
+            effects[0, s] = typical * events.scale(rows.size)
+    return [RareOutcomes(centre, effects, of_own_scores=True)]
 
 
 def _joined(first: Array | None, second: Array | None) -> Array | None:

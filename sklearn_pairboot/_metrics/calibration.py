@@ -10,6 +10,7 @@ from .._cohort.cohort import Sample
 from .._cohort.columns import refuse
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
+from .._notice import FEWEST_CASES
 from .._predict.model import PROBABILITY, SCORE, Model
 from .._predict.precomputed import Precomputed
 from .base import Evaluator, Metric
@@ -17,8 +18,6 @@ from .kernels.logistic import Recalibration
 from .kernels.sums import Means
 from .traits import Traits
 from .trials import Trials, are_counts, binomial, poisson
-
-_FEW_UNITS = 5
 
 
 class Expectation(Metric):
@@ -37,6 +36,11 @@ class Expectation(Metric):
         if self._is_event(outcome):
             return outcome.is_class(self.positive(outcome)).astype(np.float64)
         return outcome.numbers
+
+    def require_amounts(self, outcome: Outcome) -> None:
+        """Raise unless y is an event, or one column of zero or more."""
+        observed, advice = self.observed(outcome), f"{self.name!r} needs amounts of zero or more."
+        refuse(observed < 0, observed, "y", "negative values", advice)
 
     def expected(self, model: Model, outcome: Outcome, *, must_be_probability: bool) -> Array:
         if model.is_classifier:
@@ -94,6 +98,11 @@ class ObservedExpected(Expectation):
         return evaluate
 
     def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        found = self.trials_of_total(sample, predictions)
+        return [found._replace(extent=found.extent / (sample.mass @ p)) for p in predictions]
+
+    def trials_of_total(self, sample: Sample, predictions: Sequence[Array]) -> Trials:
+        """What the weighted sum of the outcomes counts."""
         observed, mass = self.observed(sample.outcome), sample.mass
         exposure = np.ones(1) if sample.exposure is None else sample.exposure
         counts = observed * exposure
@@ -107,28 +116,33 @@ class ObservedExpected(Expectation):
             per_event = np.where(mass > 0, mass / exposure, 0)
             found, rarer = poisson(sample, counts, per_event), sample.count_units(counts > 0)
         else:
-            return super().trials(sample, predictions)
-        if 0 < rarer < _FEW_UNITS:  # however many events these few hold
+            return Trials()
+        if 0 < rarer < FEWEST_CASES:  # however many events these few hold
             found = found._replace(rows=found.units)
-        return [found._replace(extent=found.extent / (mass @ p)) for p in predictions]
+        return found
 
 
-class LogisticCalibration(Metric):
-    """The slope of a logistic regression on the log-odds, or its intercept at slope 1."""
+class Recalibrated(Expectation):
+    """The slope of a regression of y on the predictions, or its intercept at slope 1.
+
+    The link is the logit for classes, and the logarithm for counts and amounts. With exposure y
+    holds rates, and so has no classes, whatever the counts happen to be.
+    """
 
     def __init__(self, *, is_slope: bool) -> None:
         self.is_slope = is_slope
         of_slope = ", or predictions that are constant or separate the classes"
-        self.traits = Traits(
+        self.traits = self.traits._replace(
             direction="target",
             target=float(is_slope),
             methods=PROBABILITY,
             depends_on_prevalence=not is_slope,
-            needs_pooling=True,
             undefined_reason="only one class" + of_slope * is_slope,
         )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
+        if outcome.classes is None:
+            return self._logarithms(model, outcome)
         positive = self.positive(outcome, is_symmetric=self.is_slope)
         probabilities = model.scores(self.traits.methods, outcome, positive)
         refuse(
@@ -141,9 +155,45 @@ class LogisticCalibration(Metric):
         )
         return logit(probabilities.astype(np.float64))
 
-    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        is_event = sample.outcome.is_class(
-            self.positive(sample.outcome, is_symmetric=self.is_slope)
+    def _logarithms(self, model: Model, outcome: Outcome) -> Array:
+        self.require_amounts(outcome)
+        expected = model.values(outcome)
+        if outcome.is_weightless is not None:  # any value among the others will do
+            expected = np.where(outcome.is_weightless, np.abs(expected).max(), expected)
+        refuse(
+            expected <= 0,
+            expected,
+            model.subject,
+            "values at or below 0",
+            f"They have no logarithm, so {self.name!r} is undefined. Use 'observed_expected', or "
+            "raise them to a floor that you can defend.",
         )
-        fits = [Recalibration(sample, x, is_event, self.is_slope) for x in predictions]
+        return np.log(expected)
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        outcome = sample.outcome
+        if outcome.classes is not None:
+            is_event = outcome.is_class(self.positive(outcome, is_symmetric=self.is_slope))
+            return self._fits(sample, predictions, is_event, is_log=False)
+        if self.is_slope:
+            fits = self._fits(sample, predictions, outcome.numbers, is_log=True)
+        else:
+            fits = ObservedExpected().prepare(sample, list(map(np.exp, predictions)))
+        of_slope = ", or predictions that are constant or have all events at one end"
+
+        def evaluate(batch: Batch) -> Array:
+            found = fits(batch) if self.is_slope else np.log(fits(batch))
+            undefined = np.flatnonzero(~np.isfinite(found).all(axis=0)).tolist()
+            batch.failures |= dict.fromkeys(undefined, "no events" + of_slope * self.is_slope)
+            return found
+
+        return evaluate
+
+    def _fits(
+        self, sample: Sample, predictions: Sequence[Array], y: Array, *, is_log: bool
+    ) -> Evaluator:
+        fits = [
+            Recalibration(sample, x, y, with_slope=self.is_slope, is_log=is_log)
+            for x in predictions
+        ]
         return lambda batch: np.array([batch.map(fit.of_block) for fit in fits])

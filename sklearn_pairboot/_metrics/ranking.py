@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from numbers import Real
 
 import numpy as np
 
 from .._cohort.cohort import Sample
-from .._cohort.columns import refuse
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._notice import Notice
@@ -15,16 +15,24 @@ from .base import Evaluator, Metric
 from .calibration import Expectation
 from .doubts import label_notices
 from .kernels import steps
+from .kernels.concentration import Concentration
 from .kernels.pairs import PairShares, pair_entries, placements
 from .kernels.steps import Steps
-from .kernels.sums import CellSums
-from .traits import Traits
-from .trials import Trials
+from .kernels.sums import CellSums, amount_sums
+from .traits import PRICING_CURVES, Traits
+from .trials import Trials, are_counts, binomial
 
 _CUTS = 128
+_NO_GINI = 1e-10  # what rounding may leave of a constant y's
 
 Ranked = tuple[Array, Array, Array, Array]
 """Score, whether it is a case, unit and weight, row by row."""
+
+
+def _of_perfect_order(metric: Metric, sample: Sample) -> Trials:
+    """Only a perfect order has exact limits: those of as many pairs as the rarer class has."""
+    (low, high), cases = metric.traits.bounds, metric.count_cases(sample)
+    return Trials(min(cases), extent=high - low) if cases else Trials()
 
 
 class Ranking(Metric):
@@ -76,9 +84,7 @@ class Ranking(Metric):
         return values.mean(axis=0)
 
     def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
-        """Only a perfect order has exact limits: those of as many pairs as the rarer class has."""
-        (low, high), cases = self.traits.bounds, self.count_cases(sample)
-        return [Trials(min(cases), extent=high - low) if cases else Trials()] * len(predictions)
+        return [_of_perfect_order(self, sample)] * len(predictions)
 
     def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
         return label_notices(self, sample.outcome, [model.for_ranking() for model in models])
@@ -155,31 +161,94 @@ class Gini(RocAuc):
         return 2 * super().influence(sample, predictions)
 
 
-class LorenzGini(Expectation):
-    """Twice the area between the diagonal and the Lorenz curve of y against weight.
+class AlongLorenz(Expectation):
+    """A statistic of the Lorenz curve of y against weight.
 
     Rows are ordered by prediction, and the curve runs straight through ties.
     """
 
     traits = Expectation.traits._replace(
-        bounds=(-1.0, 1.0),
-        chance=0.0,
         methods=(*SCORE[::-1], "predict"),
         is_ranked=True,
         undefined_reason="y is zero throughout",
-        curves=("lorenz",),
     )
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
-        observed = self.observed(outcome)
-        advice = "A Lorenz curve needs amounts of zero or more."
-        refuse(observed < 0, observed, "y", "negative values", advice)
+        self.require_amounts(outcome)
         return self.expected(model.for_ranking(), outcome, must_be_probability=False)
+
+
+class LorenzGini(AlongLorenz):
+    """Twice the area between the diagonal and the curve."""
+
+    traits = AlongLorenz.traits._replace(bounds=(-1.0, 1.0), chance=0.0, curves=("lorenz",))
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         amount = sample.mass * self.observed(sample.outcome)
         shares = PairShares(pair_entries(p, sample.unit, amount, sample.mass) for p in predictions)
         return lambda batch: 2 * shares(batch)[0] - 1
+
+
+class NormalizedGini(LorenzGini):
+    """The Lorenz Gini over that of y's own order. Of a binary outcome, that is `Gini`."""
+
+    traits = LorenzGini.traits._replace(
+        depends_on_prevalence=False,
+        counts_trials=True,
+        undefined_reason="y is constant",
+        curves=("lorenz", *PRICING_CURVES),
+    )
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        ginis = super().prepare(sample, [self.observed(sample.outcome), *predictions])
+
+        def evaluate(batch: Batch) -> Array:
+            found = ginis(batch)
+            # Rounding must not carry a perfect order past the bound.
+            return np.clip(found[1:] / np.where(found[0] > _NO_GINI, found[0], np.nan), -1, 1)
+
+        return evaluate
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        is_binary = sample.outcome.is_binary
+        return [_of_perfect_order(self, sample) if is_binary else Trials()] * len(predictions)
+
+
+class Lift(AlongLorenz):
+    """The share of the outcome in the top `fraction` of the weight, over that fraction."""
+
+    def __init__(self, fraction: float) -> None:
+        self.fraction = fraction
+        self.traits = self.traits._replace(
+            bounds=(0.0, 1 / fraction), chance=1.0, counts_trials=True, curves=PRICING_CURVES
+        )
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        amount, whole = sample.mass * self.observed(sample.outcome), np.zeros(sample.n_rows, int)
+        weight = sample.shared("weight", lambda: CellSums(whole, sample.unit, sample.mass, 1))
+        total = amount_sums(sample, amount, whole, 1)
+        orders = [Concentration(sample, scores, amount) for scores in predictions]
+
+        def evaluate(batch: Batch) -> Array:
+            top = [order.within(batch, self.fraction * weight(batch)[0]) for order in orders]
+            return np.minimum(top / total(batch), 1) / self.fraction
+
+        return evaluate
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        """Each event lies in the top share, or does not."""
+        observed, mass = self.observed(sample.outcome), sample.mass
+        counts = observed if sample.exposure is None else observed * sample.exposure
+        if not are_counts(counts):
+            return super().trials(sample, predictions)
+        if sample.weight is None and sample.distinct_units[1] is None and counts.max() <= 1:
+            # Equal and independent events count the same, wherever they lie.
+            return [binomial(sample, counts > 0, counts > 0, 1 / self.fraction)] * len(predictions)
+        found = []
+        for scores in predictions:
+            is_top = placements(scores, mass) > 1 - self.fraction
+            found.append(binomial(sample, observed, is_top, 1 / self.fraction))
+        return found
 
 
 class AveragePrecision(Ranking):
@@ -291,6 +360,35 @@ class SensitivityAtSpecificity(AlongRoc):
         if not 0 <= specificity <= 1:
             raise ValueError(f"specificity must be from 0 to 1, got {specificity!r}.")
         self.limit = 1.0 - specificity
+
+
+def lift(fraction: float) -> Metric:
+    """The outcome's rate among the highest predictions, over its overall rate.
+
+    The top is a share of the exposure or weight. Its cut is found again for each model in each
+    resample, and rows that tie at the cut count pro rata.
+
+    Parameters
+    ----------
+    fraction : float
+        Between 0 and 1: 0.1 is the top decile.
+
+    Returns
+    -------
+    metric
+        An entry for ``scoring``, for a binary outcome, counts or amounts. Chance is 1.
+
+    Examples
+    --------
+    >>> from sklearn_pairboot import lift
+    >>> lift(0.1)
+    <metric lift@0.1>
+    """
+    if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
+        raise ValueError(
+            f"fraction must lie between 0 and 1, got {fraction!r}. The top decile is lift(0.1)."
+        )
+    return Lift(float(fraction)).known_as(f"lift@{float(fraction):g}")
 
 
 def partial_auc(max_fpr: float, *, standardize: bool = True) -> Metric:

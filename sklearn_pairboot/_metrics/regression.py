@@ -1,6 +1,8 @@
 """Losses of predicted numbers."""
 
+import math
 from collections.abc import Callable, Sequence
+from numbers import Real
 
 import numpy as np
 from scipy.special import xlogy
@@ -11,10 +13,11 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
-from .base import Evaluator
+from .base import Evaluator, Metric
 from .kernels.quantiles import Quantile
 from .kernels.sums import Means
 from .means import NEGLIGIBLE, Derived, MeanLoss, Skill, outputs
+from .traits import PRICING_CURVES
 
 
 class RegressionLoss(MeanLoss):
@@ -173,3 +176,29 @@ class ErrorQuantile(Derived):
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         quantiles = [[Quantile(sample, e, self.alpha) for e in outputs(p)] for p in predictions]
         return lambda batch: np.mean([[q(batch)[0] for q in row] for row in quantiles], axis=1)
+
+
+def tweedie_deviance(power: float) -> Metric:
+    """The mean Tweedie deviance, as ``mean_tweedie_deviance`` gives it. Lower is better.
+
+    Parameters
+    ----------
+    power : float
+        1 for claim counts, 2 for severities, and between them for costs that are often zero;
+        0 is the squared error. No power lies between 0 and 1. Fix it in advance.
+
+    Returns
+    -------
+    metric
+        An entry for ``scoring``.
+
+    Examples
+    --------
+    >>> from sklearn_pairboot import tweedie_deviance
+    >>> tweedie_deviance(1.5)
+    <metric tweedie_deviance@1.5>
+    """
+    if not isinstance(power, Real) or not math.isfinite(power):
+        raise ValueError(f"power must be a finite number, such as 1.5, got {power!r}.")
+    metric = Deviance(float(power)).with_traits(curves=PRICING_CURVES)
+    return metric.known_as(f"tweedie_deviance@{float(power):g}")

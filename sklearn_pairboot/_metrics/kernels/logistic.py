@@ -1,4 +1,4 @@
-"""Logistic regression on one predictor, in every resample.
+"""Logistic or log-linear regression on one predictor, in every resample.
 
 The fit needs only sums of smooth functions of the predictor. So each row's weight is spread over
 the Chebyshev nodes of its bin by polynomial interpolation, in one pass, and Newton's method then
@@ -14,32 +14,39 @@ from .sums import CellSums
 
 _NODES = 8
 _CHEBYSHEV = np.cos(np.pi * (np.arange(_NODES) + 0.5) / _NODES)
-_WIDEST = 0.6  # change in log-odds across a bin, up to which interpolation errs under 1e-11
+_WIDEST = 0.6  # change in the link across a bin, up to which interpolation errs under 1e-11
 _HEADROOM = 1.5  # for resamples that are steeper than the sample
 
 
 class Recalibration:
-    """Fits ``logit P(event) = a + b x``. Gives b `with_slope`, else a at b = 1."""
+    """Fits ``logit E(y) = a + b x``. Gives b `with_slope`, else a at b = 1.
 
-    def __init__(self, sample: Sample, x: Array, is_event: Array, with_slope: bool) -> None:
-        unit, mass = sample.unit, sample.mass
-        self.with_slope = with_slope
+    If `is_log`, it fits ``log E(y)`` instead, by Poisson's equations, which suit any y >= 0.
+    """
+
+    def __init__(
+        self, sample: Sample, x: Array, y: Array, *, with_slope: bool, is_log: bool
+    ) -> None:
+        unit, mass, amount = sample.unit, sample.mass, sample.mass * y
+        self.with_slope, self.is_log = with_slope, is_log
         self.centre = float(x.mean())
         x = (x - self.centre) * (np.ptp(x) > 1e-12)  # a constant may vary in its last digit
-        events = np.flatnonzero(is_event)
+        events = np.flatnonzero(y)
         self.of_events = CellSums(
             np.repeat([0, 1], events.size),
             np.tile(unit[events], 2),
-            np.concatenate([mass[events], (mass * x)[events]]),
+            np.concatenate([amount[events], (amount * x)[events]]),
             2,
         )
         self.values, rank = np.unique(x, return_inverse=True)
         self.by_value = CellSums(rank, unit, mass, self.values.size)
 
-        observed = np.array([[mass[events].sum()], [(mass * x)[events].sum()]])
+        observed = np.array([[amount[events].sum()], [(amount * x)[events].sum()]])
         weights = np.bincount(rank, mass)[:, None]
         self.start = np.array([self.centre, 1.0])
-        fit = _newton(self.values, weights, observed, self.start, with_slope)[:, 0]
+        if is_log:  # the predictions may be in any unit
+            self.start[0] = np.log(amount.sum() / (mass @ np.exp(x)))
+        fit = self._fit(self.values, weights, observed)[:, 0]
         if np.isfinite(fit).all():
             self.start = fit.copy()
 
@@ -52,6 +59,9 @@ class Recalibration:
             self.nodes = ((bins[:, None] + (_CHEBYSHEV + 1) / 2) * self.width).ravel()
             self.position = 2 * (sorted_x / self.width - bins.repeat(np.diff(self.starts))) - 1
 
+    def _fit(self, x: Array, weights: Array, observed: Array) -> Array:
+        return _newton(x, weights, observed, self.start, self.with_slope, self.is_log)
+
     def of_block(self, counts: Array) -> Array:
         """The coefficient in each lane; NaN where the likelihood has no maximum."""
         observed = self.of_events.of_block(counts)
@@ -60,12 +70,12 @@ class Recalibration:
             rows = (self.by_value.unit, self.by_value.weight, self.position)
             moments = _power_sums(counts, self.starts, *rows)
             weights = np.einsum("np,bpl->bnl", _POWERS_TO_NODES, moments).reshape(-1, LANES)
-            fit = _newton(self.nodes, weights, observed, self.start, self.with_slope)
+            fit = self._fit(self.nodes, weights, observed)
         redo = ~(np.abs(fit[1]) * self.width <= _WIDEST) & (observed[0] > 0)
         if redo.any():
             weights = np.ascontiguousarray(self.by_value.of_block(counts)[:, redo])
             observed = np.ascontiguousarray(observed[:, redo])
-            fit[:, redo] = _newton(self.values, weights, observed, self.start, self.with_slope)
+            fit[:, redo] = self._fit(self.values, weights, observed)
         return fit[1] if self.with_slope else fit[0] - self.centre
 
 
@@ -94,7 +104,9 @@ def _power_sums(counts: Array, starts: Array, unit: Array, weight: Array, positi
 
 
 @kernel
-def _newton(x: Array, weights: Array, observed: Array, start: Array, with_slope: bool) -> Array:
+def _newton(
+    x: Array, weights: Array, observed: Array, start: Array, with_slope: bool, is_log: bool
+) -> Array:
     fit = np.full((2, weights.shape[1]), np.nan)
     for lane in range(weights.shape[1]):
         a, b = start[0], start[1]
@@ -104,8 +116,9 @@ def _newton(x: Array, weights: Array, observed: Array, start: Array, with_slope:
             for i in range(x.size):
                 w = weights[i, lane]
                 if w != 0:
-                    p = 1 / (1 + np.exp(-(a + b * x[i])))
-                    information = w * p * (1 - p)
+                    inverse = np.exp(-(a + b * x[i]))
+                    p = 1 / inverse if is_log else 1 / (1 + inverse)
+                    information = w * p if is_log else w * p * (1 - p)
                     g0 -= w * p
                     g1 -= w * p * x[i]
                     h00 += information
@@ -115,14 +128,16 @@ def _newton(x: Array, weights: Array, observed: Array, start: Array, with_slope:
                     reach = max(reach, abs(x[i]))
             # Where the classes separate, the information runs out as the fit runs off.
             determinant = h00 * h11 - h01 * h01
-            smaller_class = min(observed[0, lane], total - observed[0, lane])
-            if not (smaller_class > 1e-12 * total and h00 > 1e-9 * smaller_class):
+            scarcer = observed[0, lane]
+            if not is_log:
+                scarcer = min(scarcer, total - scarcer)
+            if not (scarcer > (0.0 if is_log else 1e-12 * total) and h00 > 1e-9 * scarcer):
                 break
             if with_slope and not determinant > 1e-10 * h00 * h11:
                 break
             step_b = (h00 * g1 - h01 * g0) / determinant if with_slope else 0.0
             step_a = (g0 - h01 * step_b) / h00
-            # This damping never lowers a logistic likelihood, and fades near its maximum.
+            # This damping never lowers either likelihood, and fades near its maximum.
             change = abs(step_a) + abs(step_b) * reach
             damping = np.log1p(change) / change if change > 0.1 else 1.0
             a += damping * step_a

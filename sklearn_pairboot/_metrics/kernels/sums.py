@@ -9,6 +9,8 @@ from ..._counts import LANES, Array, Batch
 from ..._jit import fetch_ahead, inlined, kernel
 
 _TILE = 8
+_BYTES_IN_A_SUM = 256  # so many cannot overflow 16 bits
+_LONG_LIST = 16
 
 
 @inlined
@@ -36,6 +38,26 @@ def _sum_lists(counts: Array, starts: Array, unit: Array, weight: Array) -> Arra
     return sums
 
 
+@kernel
+def _count_lists(counts: Array, starts: Array, unit: Array) -> Array:
+    """As `_sum_lists` with weights of 1, for counts of a byte. Small integers add up faster."""
+    sums = np.zeros((starts.size - 1, LANES))
+    total = np.empty(LANES, np.uint16)
+    for k in range(starts.size - 1):
+        for first in range(starts[k], starts[k + 1], _BYTES_IN_A_SUM):
+            for lane in range(LANES):
+                total[lane] = 0
+            stop = min(first + _BYTES_IN_A_SUM, starts[k + 1])
+            for entry in range(np.uintp(first), np.uintp(stop)):
+                fetch_ahead(counts, unit, np.intp(entry))
+                u = unit[entry]
+                for lane in range(LANES):
+                    total[lane] += counts[u, lane]
+            for lane in range(LANES):
+                sums[k, lane] += total[lane]
+    return sums
+
+
 class CellSums:
     """For each cell, the sum of ``weight * count`` over the entries that fall in it.
 
@@ -48,14 +70,23 @@ class CellSums:
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(cell, minlength=n_cells))])
         self.unit = unit[order]
         self.weight = weight[order]
+        self.only_counts = weight.size >= _LONG_LIST * n_cells and bool((weight == 1).all())
 
     def of_block(self, counts: Array) -> Array:
         """Shape (n_cells, LANES), for one block of counts."""
+        if self.only_counts and counts.dtype == np.uint8:
+            return _count_lists(counts, self.starts, self.unit)
         return _sum_lists(counts, self.starts, self.unit, self.weight)
 
     def __call__(self, batch: Batch) -> Array:
         """Shape (n_cells, batch.size). Metrics that share this object share the result."""
         return batch.shared(self, lambda: batch.map(self.of_block))
+
+
+def amount_sums(sample: Sample, amount: Array, cell: Array, n_cells: int) -> CellSums:
+    """By each row's `cell`, the sum of an `amount` that is weighted already, and often 0."""
+    rows = np.flatnonzero(amount)
+    return CellSums(cell[rows], sample.unit[rows], amount[rows], n_cells)
 
 
 def class_totals(sample: Sample) -> CellSums:
