@@ -6,7 +6,8 @@ from ._comparison import PairedBootstrapComparison
 from ._metrics.own import make_metric
 from ._metrics.pair import ScorerPair
 from ._metrics.per_group import ndcg, per_group, reciprocal_rank
-from ._metrics.ranking import partial_auc, sensitivity_at_specificity
+from ._metrics.ranking import lift, partial_auc, sensitivity_at_specificity
+from ._metrics.regression import tweedie_deviance
 from ._metrics.scoring import as_scorer
 from ._metrics.threshold import at_threshold
 from ._notice import PairbootWarning
@@ -34,6 +35,7 @@ __all__ = [
     "__version__",
     "as_scorer",
     "at_threshold",
+    "lift",
     "make_metric",
     "ndcg",
     "partial_auc",
@@ -41,4 +43,5 @@ __all__ = [
     "read_json",
     "reciprocal_rank",
     "sensitivity_at_specificity",
+    "tweedie_deviance",
 ]

@@ -58,6 +58,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         "specificity", "negative_predictive_value"; "mean_loss" or "mean_score" for per-row
         values in ``X``; `at_threshold`, `partial_auc`, `sensitivity_at_specificity`, `ndcg`,
         `reciprocal_rank`, `make_metric`, `per_group` and `ScorerPair`.
+        For pricing: "normalized_gini", `lift` and `tweedie_deviance`.
         None is the estimators' ``score``.
     baseline : str, default=None
         The model that the others are compared with; by default the first.

@@ -29,6 +29,8 @@ from .._result.curves import Curve
 from .._result.records import Design, Replicates, Settings
 from .._result.table import COLUMNS, ResultTable, Tables
 
+_AT_CHANCE = 1e-9  # a constant's score, but for rounding
+
 
 def count_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
     """Units that hold a case and a control, by segment and metric; NaN without a meaning."""
@@ -287,6 +289,7 @@ class Study(ABC):
             chance = np.array([side.chance for side in sides], dtype=float)
             scores = layout.own(evidence.estimates)[0, m]
             shortfall = gain * (chance - scores)
+            shortfall[shortfall < _AT_CHANCE] = 0
             if not (shortfall > 0).any():
                 continue
             levels = levels or self._levels("auto", 0.05)
@@ -294,7 +297,8 @@ class Study(ABC):
             # One useless model in 40 has its interval below chance, so that alone is too little.
             is_below = gain * (chance - (levels.high if gain > 0 else levels.low)[own]) > 0
             is_clear = shortfall > CLEARLY * levels.std_error[own]
-            is_far = 2 * shortfall >= np.abs(chance - [side.bounds[gain < 0] for side in sides])
+            # Of the whole range: a lift lies near its floor whenever the top rows lack a claim.
+            is_far = 4 * shortfall >= np.ptp([side.bounds for side in sides], axis=1)
             for j in np.flatnonzero(is_far | (is_below & (is_clear | (shortfall > 0).all()))):
                 where = "below" if gain > 0 else "above"
                 found = f"scores {scores[j]:.3f}, well {where} the {chance[j]:g} of chance"

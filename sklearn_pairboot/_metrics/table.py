@@ -12,7 +12,7 @@ from .._predict.model import PREDICT
 from . import confusion, probability, ranking, regression
 from .arguments import parameters_of, unbind
 from .base import Metric
-from .calibration import LogisticCalibration, ObservedExpected
+from .calibration import ObservedExpected, Recalibrated
 from .means import GivenMean, RootMean
 
 Builder = Callable[..., Metric | None]
@@ -22,9 +22,10 @@ OWN_METRICS: dict[str, Callable[[], Metric]] = {
     "gini": ranking.Gini,
     "ks": ranking.KolmogorovSmirnov,
     "lorenz_gini": ranking.LorenzGini,
+    "normalized_gini": ranking.NormalizedGini,
     "observed_expected": ObservedExpected,
-    "calibration_intercept": partial(LogisticCalibration, is_slope=False),
-    "calibration_slope": partial(LogisticCalibration, is_slope=True),
+    "calibration_intercept": partial(Recalibrated, is_slope=False),
+    "calibration_slope": partial(Recalibrated, is_slope=True),
     "specificity": partial(confusion.OfOtherClass, miss=1, alarm=0),
     "negative_predictive_value": partial(confusion.OfOtherClass, miss=0, alarm=1),
     "mean_loss": partial(GivenMean, is_loss=True),

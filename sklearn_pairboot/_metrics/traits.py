@@ -11,6 +11,8 @@ from .._predict.model import PREDICT, PROBABILITY
 Direction = Literal["higher", "lower", "target"]
 Needs = Literal["classes", "numbers", "any", "censored", "nothing"]
 
+PRICING_CURVES = ("lift", "double_lift")
+
 _OPPOSITE: dict[str, Direction] = {"higher": "lower", "lower": "higher", "target": "target"}
 
 
@@ -106,7 +108,8 @@ class Traits(NamedTuple):
     def needs_events(self, outcome: Outcome) -> bool:
         """Whether events that the sample lacks could move it by more than exact limits allow."""
         is_covered = outcome.is_binary and (self.counts_trials or self.direction == "target")
-        return self.depends_on_prevalence and self.needs != "nothing" and not is_covered
+        feels_one = self.depends_on_prevalence or (self.scores_counts and not outcome.is_binary)
+        return feels_one and self.needs != "nothing" and not is_covered
 
     def negated(self) -> "Traits":
         return self._replace(

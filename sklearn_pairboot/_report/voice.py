@@ -22,9 +22,9 @@ _PHRASES |= {word: word.upper() for word in ["auc", "ks", "ipa", "ici", "ppv", "
 _PHRASES |= {w: w.title() for w in ["d2", "gini", "lorenz", "poisson", "tweedie", "harrell"]}
 _PHRASE = re.compile(rf"(?<![^_])({'|'.join(_PHRASES)})(?![^_])")
 _OWN = re.compile(
-    r"(lorenz_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
+    r"(lorenz_|normalized_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
     r"|(posi|nega)tive_predictive_value|specificity|sensitivity|integrated_brier"
-    r"|(harrell_)?concordance|accuracy_ratio|reciprocal_rank"
+    r"|(harrell_)?concordance|accuracy_ratio|reciprocal_rank|tweedie_deviance|lift"
 )
 _KEY = re.compile(r"(.+:)?(\w+)(?:\[(.*)\])?(?:@(.+))?", re.DOTALL)
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
