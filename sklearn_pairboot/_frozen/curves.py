@@ -22,10 +22,18 @@ from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
 from .._predict.model import Model
-from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
+from .._result.curves import (
+    ALONG_THRESHOLDS,
+    LIFT_KINDS,
+    STABILITY,
+    Curve,
+    CurveKey,
+    NotApplicableError,
+)
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
 from .allowances import dependence_allowances
+from .lift import binnings, lift_curves
 from .loop import FrozenRun
 from .rare import expectations, large_events, may_be_rare, rare_allowance
 from .rescoring import Rescoring
@@ -60,7 +68,7 @@ def trace(
 
     If `is_paired`, with their differences from the baseline.
     """
-    found, sketches = study.traced, {}
+    found, sketches, charts = study.traced, {}, {}
     for key in keys:
         if (key, is_paired, *sides) in found:
             continue
@@ -68,9 +76,16 @@ def trace(
             key.check(result.design, result.outcome)
             if key.kind == STABILITY:
                 found[key, is_paired, *sides] = _stability(study, result, key)
+            elif key.kind in LIFT_KINDS:
+                assert isinstance(study, FrozenStudy)
+                charts[key] = binnings(study, key, sides)
             else:
                 assert isinstance(study, FrozenStudy)
                 sketches[key] = _sketch(study, key, sides)
+    if charts:
+        assert isinstance(study, FrozenStudy)
+        for curve in lift_curves(study, charts, result.settings, workers):
+            found[curve.key, is_paired, *sides] = curve
     if sketches:
         assert isinstance(study, FrozenStudy)
         heights = _resample(study, list(sketches.values()), workers)

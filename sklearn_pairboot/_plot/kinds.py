@@ -9,11 +9,12 @@ from .._cohort.columns import listing
 from .._notice import WHOLE_COHORT
 from .._report.blocks import Picture
 from .._result.choices import chosen
-from .._result.curves import CURVE_KINDS, NotApplicableError
+from .._result.curves import CURVE_KINDS, LIFT_KINDS, NotApplicableError
 from .._result.result import ComparisonResult
 from . import intervals, replicates
 from .curves import curves
 from .display import Display, Panel
+from .lift import lifts
 from .options import PlotOptions
 
 _FOREST = "Estimates and intervals."
@@ -28,6 +29,8 @@ _KINDS: dict[str, tuple[Callable[[ComparisonResult, PlotOptions], Display], str]
     "precision_recall": (curves, "Precision against recall."),
     "lorenz": (curves, "Lorenz curves: lower is better at ordering the rows."),
     "calibration": (curves, "Outcomes against predictions, in each model's own bins."),
+    "lift": (lifts, "Observed and predicted rates, in bins of the model's own predictions."),
+    "double_lift": (lifts, "Where two models disagree, the better one stays nearer the observed."),
 }
 _BANDS = (
     " Each interval describes one model at one point. They can overlap although the paired "
@@ -78,7 +81,7 @@ def pictures(result: ComparisonResult, plots: Any) -> tuple[list[Picture], list[
         with suppress(*[NotApplicableError] * is_automatic(plots)):
             display = display_of(result, PlotOptions(result, kind))
             caption, cut = (
-                _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS),
+                _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS and kind not in LIFT_KINDS),
                 _left_out(display.panels),
             )
             for panel in display.panels[:_MOST_PANELS]:  # apart, so that pages can break between

@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import Any
 
 from .._result.choices import check_max_rows, chosen
-from .._result.curves import CurveKey
+from .._result.curves import LIFT_KINDS, CurveKey
 from .._result.result import ComparisonResult
 
 _ACROSS_SEGMENTS = ("intervals", "windows")
@@ -37,7 +37,7 @@ class PlotOptions:
         self.segments: list[str] = chosen(segment, result.segment_labels, "segment")
         if kind not in _ACROSS_SEGMENTS and segment is not None and len(self.segments) > 1:
             raise ValueError(f"kind={kind!r} draws one segment at a time: {segment!r}.")
-        bins = (n_bins, strategy) if kind == "calibration" else ()
+        bins = (n_bins, strategy) if kind in ("calibration", *LIFT_KINDS) else ()
         self.key: CurveKey = CurveKey(kind, self.segments[0], *bins)
         self.models: list[str] = chosen(model, result.models, "model")
         self.metrics: list[str] = result.chosen_metrics(metric)

@@ -10,7 +10,8 @@ from .table import ResultTable
 from .values import FrozenMap, Record
 
 ALONG_THRESHOLDS = ("roc", "precision_recall")
-CURVE_KINDS = (*ALONG_THRESHOLDS, "lorenz", "calibration")
+LIFT_KINDS = ("lift", "double_lift")
+CURVE_KINDS = (*ALONG_THRESHOLDS, "lorenz", "calibration", *LIFT_KINDS)
 STABILITY = "stability"
 
 
@@ -19,7 +20,7 @@ class NotApplicableError(ValueError):
 
 
 class CurveKey(NamedTuple):
-    """Which curve. Only "calibration" has bins; the other kinds keep their defaults."""
+    """Which curve. Only "calibration" and the lifts have bins; others keep their defaults."""
 
     kind: str
     segment: str = WHOLE_COHORT

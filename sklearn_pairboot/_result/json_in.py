@@ -37,6 +37,12 @@ _BAND = dict.fromkeys(["ci_low", "ci_high"], Kind.NUMBER)
 _LINE = dict.fromkeys(["x", "y"], Kind.NUMBER) | _BAND
 _READINGS = {"metric": Kind.TEXT, "quantity": Kind.TEXT, "n_resamples": Kind.COUNT} | _BAND
 _READINGS |= {"mc_error": Kind.NUMBER}
+_LIFT = _LINE | dict.fromkeys(["predicted", "share"], Kind.NUMBER)
+_COLUMNS_OF_CURVES = {
+    STABILITY: _READINGS,
+    "lift": _LIFT,
+    "double_lift": _LIFT | {"baseline_predicted": Kind.NUMBER},
+}
 
 
 def read_json(path_or_text: str | bytes | os.PathLike[str]) -> ComparisonResult:
@@ -261,7 +267,7 @@ def _set_clock(support: list[dict[str, Any]], clock: Fields) -> None:
 def _curve(curve: Fields, n_models: int) -> Curve:
     kinds = zip(CurveKey._fields, (str, str, int, str), strict=True)
     key = CurveKey(*(curve.take(name, kind) for name, kind in kinds))
-    lines = _lines(curve.object("lines"), _READINGS if key.kind == STABILITY else _LINE)
+    lines = _lines(curve.object("lines"), _COLUMNS_OF_CURVES.get(key.kind, _LINE))
     differences = _lines(curve.object("differences"), _BAND) if "differences" in curve.left else {}
     owners = curve.texts("owners")
     if len(owners) != n_models or set(owners) != set(lines):

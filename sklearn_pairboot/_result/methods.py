@@ -261,7 +261,7 @@ class ResultMethods:
             With a panel per metric: "intervals" (a forest plot), "distribution" (the replicates),
             "stability" (interval ends against the number of resamples), "windows" and "horizons".
             For frozen models, with pointwise bands from the same draws: "roc",
-            "precision_recall", "calibration" and "lorenz".
+            "precision_recall", "calibration", "lorenz", "lift" and "double_lift".
         metric : str or list of str, default=None
             By default all. A label without its horizon, such as "auc[1]", takes every horizon.
             The kinds with bands do not depend on it.
@@ -277,9 +277,9 @@ class ResultMethods:
         max_rows : int or None, default=60
             The most lines in a panel of "intervals". Overall and adverse ones are kept first.
         n_bins : int, default=10
-            For "calibration".
+            For "calibration", "lift" and "double_lift".
         strategy : {"quantile", "uniform"}, default="quantile"
-            Whether those bins have equal weight or equal width.
+            Whether the bins of "calibration" have equal weight or equal width.
         ax : Axes or list of Axes, default=None
             By default a new figure. Pass one for each panel, or a single one to be divided.
 
