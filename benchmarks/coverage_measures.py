@@ -103,6 +103,8 @@ def read_bands(comparison, data):
 
 def read(comparison, data, other_methods):
     """By row of the table, the readings of one data set."""
+    if "read" in data:
+        return data["read"](comparison)
     if "curve" in data:
         return read_bands(comparison, data)
     if "difference" in data:
