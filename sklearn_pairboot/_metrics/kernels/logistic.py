@@ -46,7 +46,7 @@ class Recalibration:
         self.start = np.array([self.centre, 1.0])
         if is_log:  # the predictions may be in any unit
             self.start[0] = np.log(amount.sum() / (mass @ np.exp(x)))
-        fit = self._fit(self.values, weights, observed)[:, 0]
+        fit = self._fit(self.values, np.zeros(1), weights, observed)[:, 0]
         if np.isfinite(fit).all():
             self.start = fit.copy()
 
@@ -56,11 +56,11 @@ class Recalibration:
         self.is_binned = 2 * _NODES * bins.size < self.values.size
         if self.is_binned:
             self.starts = np.append(first, x.size)
-            self.nodes = ((bins[:, None] + (_CHEBYSHEV + 1) / 2) * self.width).ravel()
+            self.edges, self.nodes = bins * self.width, (_CHEBYSHEV + 1) / 2 * self.width
             self.position = 2 * (sorted_x / self.width - bins.repeat(np.diff(self.starts))) - 1
 
-    def _fit(self, x: Array, weights: Array, observed: Array) -> Array:
-        return _newton(x, weights, observed, self.start, self.with_slope, self.is_log)
+    def _fit(self, edges: Array, nodes: Array, weights: Array, observed: Array) -> Array:
+        return _newton(edges, nodes, weights, observed, self.start, self.with_slope, self.is_log)
 
     def of_block(self, counts: Array) -> Array:
         """The coefficient in each lane; NaN where the likelihood has no maximum."""
@@ -70,12 +70,12 @@ class Recalibration:
             rows = (self.by_value.unit, self.by_value.weight, self.position)
             moments = _power_sums(counts, self.starts, *rows)
             weights = np.einsum("np,bpl->bnl", _POWERS_TO_NODES, moments).reshape(-1, LANES)
-            fit = self._fit(self.nodes, weights, observed)
+            fit = self._fit(self.edges, self.nodes, weights, observed)
         redo = ~(np.abs(fit[1]) * self.width <= _WIDEST) & (observed[0] > 0)
         if redo.any():
             weights = np.ascontiguousarray(self.by_value.of_block(counts)[:, redo])
             observed = np.ascontiguousarray(observed[:, redo])
-            fit[:, redo] = self._fit(self.values, weights, observed)
+            fit[:, redo] = self._fit(self.values, np.zeros(1), weights, observed)
         return fit[1] if self.with_slope else fit[0] - self.centre
 
 
@@ -105,27 +105,41 @@ def _power_sums(counts: Array, starts: Array, unit: Array, weight: Array, positi
 
 @kernel
 def _newton(
-    x: Array, weights: Array, observed: Array, start: Array, with_slope: bool, is_log: bool
+    edges: Array,
+    nodes: Array,
+    weights: Array,
+    observed: Array,
+    start: Array,
+    with_slope: bool,
+    is_log: bool,
 ) -> Array:
-    fit = np.full((2, weights.shape[1]), np.nan)
+    """The predictor is each of `edges` plus each of `nodes`, so its exponential is a product."""
+    fit, of_node = np.full((2, weights.shape[1]), np.nan), np.empty(nodes.size)
     for lane in range(weights.shape[1]):
         a, b = start[0], start[1]
         for _ in range(200):
             g0, g1 = observed[0, lane], observed[1, lane]
             h00 = h01 = h11 = total = reach = 0.0
-            for i in range(x.size):
-                w = weights[i, lane]
-                if w != 0:
-                    inverse = np.exp(-(a + b * x[i]))
+            for n in range(nodes.size):
+                of_node[n] = np.exp(-b * nodes[n])
+            for i in range(edges.size):
+                if nodes.size == 1 and weights[i, lane] == 0:
+                    continue
+                of_edge = np.exp(-(a + b * edges[i]))
+                for n in range(nodes.size):
+                    w, x = weights[i * nodes.size + n, lane], edges[i] + nodes[n]
+                    if w == 0:
+                        continue
+                    inverse = of_edge * of_node[n]
                     p = 1 / inverse if is_log else 1 / (1 + inverse)
                     information = w * p if is_log else w * p * (1 - p)
                     g0 -= w * p
-                    g1 -= w * p * x[i]
+                    g1 -= w * p * x
                     h00 += information
-                    h01 += information * x[i]
-                    h11 += information * x[i] * x[i]
+                    h01 += information * x
+                    h11 += information * x * x
                     total += w
-                    reach = max(reach, abs(x[i]))
+                    reach = max(reach, abs(x))
             # Where the classes separate, the information runs out as the fit runs off.
             determinant = h00 * h11 - h01 * h01
             scarcer = observed[0, lane]
