@@ -4,7 +4,6 @@ Each data set is a sample from a large book, whose own scores are the truth. It 
 of coverage_frozen.py.
 """
 
-import json
 from functools import cache, partial
 
 import coverage_frozen
@@ -16,6 +15,7 @@ from scipy.optimize import brentq
 from sklearn.metrics import mean_tweedie_deviance
 
 from sklearn_pairboot import lift, tweedie_deviance
+from sklearn_pairboot._result.curves import CurveKey
 
 BOOK = 1_000_000
 BINS = {"first": 0.0, "middle": 0.5, "last": 1.0}
@@ -93,13 +93,15 @@ class Book:
                 found[name]["main"] = measures.of_differences(result, new - old, is_judged)
             if name not in status:
                 found[name]["sign"] = measures.SIGN_OF_GAIN[result.direction]
-        for curve in json.loads(comparison.to_json(plots=list(self.scores)))["curves"]:
-            line = {name: np.array(own, float) for name, own in curve["lines"]["b"].items()}
-            truth = self.bin_rates(curve["kind"], rows, line["rows"].astype(int))
+        # What `plot` draws, without the drawing.
+        keys = list(map(CurveKey, self.scores))
+        for curve in comparison._with_curves(keys, is_optional=False, models=["b"]).curves:
+            line = curve.lines["b"].columns
+            truth = self.bin_rates(curve.key.kind, rows, line["rows"])
             for name, place in BINS.items():
                 i = int(place * (truth.size - 1))
-                band = (line[column][i] for column in ("y", "ci_low", "ci_high"))
-                chart = curve["kind"].replace("_", " ")
+                band = (np.float64(line[column][i]) for column in ("y", "ci_low", "ci_high"))
+                chart = curve.key.kind.replace("_", " ")
                 found[f"{chart}, {name} bin"] = {
                     "main": measures.reading(*band, truth[i], np.True_)
                 }

@@ -76,7 +76,7 @@ def binnings(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> dict[st
         levels = {name: predicted(model) for name, model in models.items()}
         return {name: binned(own, predicted=own) for name, own in levels.items()}
     baseline = study.models[layout.baseline]
-    levels = {name: predicted(model) for name, model in models.items() if model is not baseline}
+    levels = {name: predicted(model) for name, model in models.items() if name != baseline.name}
     if not levels:
         raise key.refusal(
             "needs a challenger's predictions beside the baseline's. Use kind='lift'."

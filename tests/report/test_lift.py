@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import stats
 from sklearn.linear_model import PoissonRegressor
 
-from sklearn_pairboot import Blocks, lift, read_json, tweedie_deviance
+from sklearn_pairboot import Blocks, ScorerPair, lift, read_json, tweedie_deviance
 from tests.helpers import binary_cohort, compare
 from tests.metrics.test_pricing import book
 
@@ -163,6 +163,11 @@ def test_reports_withhold_a_bin_of_one_row():
     assert own.rows.iloc[-1] == 1
     assert np.isnan(own.ci_low.iloc[-1])
     assert stored.rows.tolist() == own.rows[:-1].tolist()
+
+
+def test_two_scorers_of_one_model_have_no_double_lift():
+    comparison = priced({"m": RATES["new"]}, scoring=ScorerPair(lift(0.1), lift(0.2)))
+    assert [curve["kind"] for curve in json.loads(comparison.to_json())["curves"]] == ["lift"]
 
 
 def test_fitted_models():
