@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sklearn_pairboot import Blocks, partial_auc
+from sklearn_pairboot import Blocks, lift, partial_auc
 from sklearn_pairboot.survival import AUC, Brier, Concordance, Cox
 from tests.helpers import binary_cohort, compare
 
@@ -48,7 +48,8 @@ def through_every_kernel():
     days = np.datetime64("2024-01-01") + np.arange(40)
     censored = {"time": rng.integers(1, 12, 40), "event": rng.integers(0, 3, 40), "age": y}
     fits = [
-        compare(risks, y, scoring=[*scoring, partial_auc(0.3)], **options),
+        compare(risks, y, scoring=[*scoring, partial_auc(0.3), lift(0.3)], **options),
+        compare(risks, y, scoring="calibration_slope", exposure=np.ones(40), **options),
         # In so small a segment, some resamples divide by zero.
         compare(risks, y, scoring="roc_auc", by=np.arange(40) < 5, **options),
         compare(risks, y, scoring="median_absolute_error", **options),
