@@ -8,7 +8,8 @@ from ._folds.compare import compare_folds
 from ._metrics.own import make_metric
 from ._metrics.pair import ScorerPair
 from ._metrics.per_group import ndcg, per_group, reciprocal_rank
-from ._metrics.ranking import partial_auc, sensitivity_at_specificity
+from ._metrics.ranking import lift, partial_auc, sensitivity_at_specificity
+from ._metrics.regression import tweedie_deviance
 from ._metrics.scoring import as_scorer
 from ._metrics.threshold import at_threshold
 from ._notice import PairbootWarning
@@ -41,6 +42,7 @@ __all__ = [
     "at_threshold",
     "combine",
     "compare_folds",
+    "lift",
     "make_metric",
     "ndcg",
     "partial_auc",
@@ -48,4 +50,5 @@ __all__ = [
     "read_json",
     "reciprocal_rank",
     "sensitivity_at_specificity",
+    "tweedie_deviance",
 ]
