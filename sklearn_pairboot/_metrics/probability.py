@@ -11,6 +11,7 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._notice import Notice
 from .._predict.model import PROBABILITY, SCORE, Model
+from .base import Metric
 from .doubts import label_notices
 from .kernels.sums import Means, class_totals
 from .means import MeanLoss, Skill
@@ -19,6 +20,26 @@ from .traits import Traits
 
 def coarsest_epsilon(probabilities: Sequence[Array]) -> float:
     return max(float(np.finfo(each.dtype).eps) for each in probabilities)
+
+
+class OfRisks(Metric):
+    """A metric of the probabilities of a binary outcome's event."""
+
+    traits = Traits(methods=PROBABILITY)
+
+    def is_event(self, outcome: Outcome) -> Array:
+        return outcome.is_class(self.positive(outcome))
+
+    def predict(self, model: Model, outcome: Outcome) -> Array:
+        event = self.positive(outcome)
+
+        def risks() -> Array:
+            found = model.scores(PROBABILITY, outcome, event)
+            model.check_probabilities(found)
+            return found
+
+        # One array for all thresholds, which can then share their work.
+        return model.shared(("risks", event), risks)
 
 
 class ProbabilityLoss(MeanLoss):
