@@ -3,6 +3,7 @@
 from ._boosting.early_stopping import EarlyStopping
 from ._cohort.dates import Windows
 from ._comparison import PairedBootstrapComparison
+from ._metrics.decisions import net_benefit
 from ._metrics.own import make_metric
 from ._metrics.pair import ScorerPair
 from ._metrics.per_group import ndcg, per_group, reciprocal_rank
@@ -36,6 +37,7 @@ __all__ = [
     "at_threshold",
     "make_metric",
     "ndcg",
+    "net_benefit",
     "partial_auc",
     "per_group",
     "read_json",

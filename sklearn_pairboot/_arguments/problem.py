@@ -117,6 +117,12 @@ def pose(
     models: Sequence[Model] = fitted or read_precomputed(X, labels)
     entries = read_scoring(scoring, list(named.values()))
     metrics = expand_metrics(entries, [] if is_refitted else models)
+    if is_refitted and (fixed := [m.name for m in metrics if m.traits.is_distance]):
+        raise ValueError(
+            f"{listing(fixed)} cannot be used with refit: on small test sets it is mostly noise, "
+            "and pooling several fits hides how far each is off. Compare fitted models on held-out "
+            "rows, or use 'log_loss', 'brier_score' or 'calibration_slope'."
+        )
     names = [model.name for model in models]
     sides, model_of_side, position, metrics = _arrange_sides(names, metrics, baseline)
     cohort = assemble_cohort(

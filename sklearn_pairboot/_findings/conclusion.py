@@ -121,6 +121,7 @@ def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
         if m < len(study.metrics):
             metric = study.metrics[m]
             facts = {"base_name": metric.traits.base_name, "horizon": metric.traits.horizon}
+            facts["threshold"] = metric.traits.threshold
             facts["curve_kinds"] = metric.traits.curve_kinds
             if measure.has_status and isinstance(metric.traits.identity, str):
                 facts["calibration_measure"] = metric.traits.identity

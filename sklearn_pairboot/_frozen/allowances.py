@@ -42,7 +42,7 @@ def exact_allowance(
         for m, predictions in zip(chosen, given, strict=True):
             with np.errstate(all="ignore"):
                 found[s, m] = rescoring.metrics[m].signed_trials(sample, predictions)
-    units, rows, extent, is_proportion, clustering = np.moveaxis(found, -1, 0)
+    units, rows, extent, is_proportion, clustering, odds = np.moveaxis(found, -1, 0)
     # A segment of amounts or losses that all happen to be 0 counts no trials.
     units[:, np.isnan(units[0])] = np.nan
     # Where a segment lacks its rarer result, the whole cohort shows how that clusters.
@@ -52,7 +52,8 @@ def exact_allowance(
         )
     units = np.where(borrowed > units, borrowed, units)
     is_proportion[np.isnan(units)] = np.nan
-    return [] if np.isnan(units).all() else [ExactLimits(units, rows, extent, is_proportion, twin)]
+    limits = ExactLimits(units, rows, extent, is_proportion, odds, twin)
+    return [] if np.isnan(units).all() else [limits]
 
 
 def rare_allowances(
@@ -76,7 +77,7 @@ def rare_allowances(
 def optimism_allowance(
     rescoring: Rescoring, centre: Array, replicates: Array, scheme: Scheme
 ) -> list[Optimism]:
-    """For maxima and users' scorers, if there are any."""
+    """For maxima, distances and users' scorers, if there are any."""
     held_out = {m: own for m, metric in enumerate(rescoring.metrics) if (own := metric.held_out())}
     users = [m for m, metric in enumerate(rescoring.metrics) if metric.traits.is_users]
     if not held_out and not users:
@@ -91,7 +92,9 @@ def optimism_allowance(
         scores, gaps = again.by_segment(first), gaps.repeat(first.size, axis=0)
         measured[:, chosen] = centre[:, chosen] - defined_mean(scores)
         gaps[:, :, chosen] = scores - defined_mean(scores)
-    return [Optimism(centre, np.nan_to_num(measured), np.nan_to_num(shown), len(replicates), gaps)]
+    measured, shown = np.nan_to_num([measured, shown])
+    is_distance = np.array([[metric.traits.is_distance] for metric in rescoring.metrics])
+    return [Optimism(centre, measured, shown, len(replicates), gaps, is_distance=is_distance)]
 
 
 def dependence_allowances(

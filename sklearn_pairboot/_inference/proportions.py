@@ -46,7 +46,7 @@ class ExactLimits(Allowance):
 
     Attributes
     ----------
-    units, rows, extent, is_proportion : ndarray of shape (n_segments, n_measures, n_models)
+    units, rows, extent, is_proportion, odds : ndarray of shape (n_segments, n_measures, n_models)
         The fields of each score's `Trials`, as floats; NaN where it counts none.
     twin : ndarray of shape (n_segments, n_models)
         Equal for models with the same predictions, which cannot come to differ.
@@ -56,6 +56,7 @@ class ExactLimits(Allowance):
     rows: Array
     extent: Array
     is_proportion: Array
+    odds: Array
     twin: Array
     part = Part.EXACT
 
@@ -75,6 +76,11 @@ class ExactLimits(Allowance):
             span = columns.high - columns.low
             place = (value - columns.low) / span
             rooms = place, 1 - place
+            # A net benefit of no rows is flat, and yet far from its bounds.
+            odds = self.odds[at][0]
+            applies |= is_flat & ~np.isnan(odds)
+            down, up = np.where(np.isnan(odds), rooms, np.minimum([odds, 1 / odds], 1))
+            rooms = down, up
         else:
             twin = self.twin[columns.segment, at[2]]
             applies |= is_flat & (value != 0)

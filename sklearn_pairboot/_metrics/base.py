@@ -132,7 +132,7 @@ class Metric(ScoringEntry):
         return found if sign == 1 else [each._replace(extent=-each.extent) for each in found]
 
     def held_out(self) -> "Metric | None":
-        """For a maximum: the metric that chooses on the units drawn, and scores those left out."""
+        """For a biased score: what chooses on the units drawn, and scores those left out."""
         return None
 
     def count_cases(self, sample: Sample) -> tuple[int, int] | None:

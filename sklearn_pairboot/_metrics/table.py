@@ -14,6 +14,7 @@ from .arguments import parameters_of, unbind
 from .base import Metric
 from .calibration import LogisticCalibration, ObservedExpected
 from .means import GivenMean, RootMean
+from .smooth import Ici
 
 Builder = Callable[..., Metric | None]
 """Takes the keyword arguments that its kernel honours. Returns None for values that it does not."""
@@ -25,6 +26,7 @@ OWN_METRICS: dict[str, Callable[[], Metric]] = {
     "observed_expected": ObservedExpected,
     "calibration_intercept": partial(LogisticCalibration, is_slope=False),
     "calibration_slope": partial(LogisticCalibration, is_slope=True),
+    "ici": Ici,
     "specificity": partial(confusion.OfOtherClass, miss=1, alarm=0),
     "negative_predictive_value": partial(confusion.OfOtherClass, miss=0, alarm=1),
     "mean_loss": partial(GivenMean, is_loss=True),

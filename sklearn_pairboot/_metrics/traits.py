@@ -19,8 +19,10 @@ class Traits(NamedTuple):
 
     name: str = "score"
     base_name: str | None = None
-    """With a `horizon`, the name that the metric shares with those at the other horizons."""
+    """With a `horizon` or a `threshold`, the name that it shares with those at the others."""
     horizon: float | None = None
+    threshold: float | None = None
+    """Of a net benefit, whose `details` then hold the ``event_rate``."""
     identity: Hashable = None
     """Equal for two metrics that measure the same thing."""
     variant: Hashable = None
@@ -83,6 +85,8 @@ class Traits(NamedTuple):
     """Whether a row with a y other than 0 counts as an event."""
     needs_pooling: bool = False
     """Whether its level on a small fold says little of its level on many rows."""
+    is_distance: bool = False
+    """Whether it is a fitted curve's distance from an ideal, which noise alone keeps above 0."""
     analytic_method: str | None = None
     undefined_reason: str = "no rows with weight"
     curves: tuple[str, ...] = ()
@@ -123,6 +127,8 @@ class Traits(NamedTuple):
         rules = map(_OF_TWO.__getitem__, self._fields)
         both = Traits._make(rule(a, b) for rule, a, b in zip(rules, self, other, strict=True))
         is_alike = both.identity is not None
+        if self.threshold != other.threshold:
+            both = both._replace(base_name=None)
         return both._replace(has_winner=is_alike, is_loss=is_alike and both.is_loss)
 
 
@@ -153,4 +159,6 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
         ["predicts_losses", "needs_cases", "is_extreme", "scores_groups"], operator.or_
     ),
     "counts_trials": operator.and_,
+    "threshold": _if_same,
+    "is_distance": operator.or_,
 }

@@ -27,6 +27,9 @@ class Trials(NamedTuple):
         Whether the score is just `extent` times their share of successes.
     clustering : float
         The correlation of the rarer result within a unit, from 0 to 1, if it occurs.
+    odds : float
+        Where a trial gains, loses or does neither: its loss over its gain. `extent` is then the
+        larger of the two.
     """
 
     units: float = math.nan
@@ -34,6 +37,7 @@ class Trials(NamedTuple):
     extent: float = math.nan
     is_proportion: bool = False
     clustering: float = math.nan
+    odds: float = math.nan
 
 
 def are_counts(totals: Array) -> bool:
@@ -72,6 +76,22 @@ def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -
     clustering = _clustering(sample, rarer, weight)
     jump = _typical(sample.sum_by_unit(rarer if rarer.any() else weight))
     return Trials(total / jump, total / _typical(weight), extent, True, clustering)
+
+
+def payoffs(sample: Sample, event: int, odds: float) -> Trials:
+    """For a mean over rows which, if acted on, gain 1 in the class `event` and else lose `odds`."""
+
+    def sizes() -> tuple[float, float, float, float]:
+        mass, is_event = sample.mass, sample.outcome.is_class(event)
+        total, row = mass.sum(), _typical(mass)
+        # The classes may weigh very differently, as in a case-control sample.
+        gain, loss = (
+            _typical(w) / row if w.any() else 1 for w in (mass[is_event], mass[~is_event])
+        )
+        return total / _typical(sample.sum_by_unit(mass)), total / row, gain, loss
+
+    units, rows, gain, loss = sample.shared(("payoffs", event), sizes)
+    return Trials(units, rows, max(gain, odds * loss), odds=odds * loss / gain)
 
 
 def poisson(sample: Sample, counts: Array, per_event: Array) -> Trials:

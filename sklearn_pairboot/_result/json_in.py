@@ -167,6 +167,7 @@ def _result(report: Fields) -> ComparisonResult:
 def _metric(metric: Fields) -> MetricInfo:
     base_name = metric.take("base_name", str, None, default=None)
     horizon = metric.take("horizon", float, None, default=None)
+    threshold = metric.take("threshold", float, None, default=None)
     found = MetricInfo(
         direction=metric.choice("direction", SIGN_OF_GAIN),
         target=metric.take("target", float, None),
@@ -175,7 +176,8 @@ def _metric(metric: Fields) -> MetricInfo:
         parts=metric.mapping("parts", float),
         relative_margin=metric.take("relative_margin", float, None, default=None),
         base_name=base_name,
-        horizon=math.inf if base_name and horizon is None else horizon,
+        horizon=math.inf if base_name and horizon is None and threshold is None else horizon,
+        threshold=threshold,
         curve_kinds=metric.texts("curve_kinds", ()),
         is_user_named=metric.take("is_user_named", bool, default=False),
         calibration_measure=metric.take("calibration_measure", str, None, default=None),

@@ -92,6 +92,8 @@ class MetricInfo(Record):
     base_name, horizon : str and float, or None
         For a censored metric: the name that its horizons share, and its own, infinite if it
         takes all follow-up.
+    threshold : float or None
+        For a net benefit, whose thresholds share the `base_name`.
     curve_kinds : tuple of str
         The curves that illustrate it in a report.
     is_user_named : bool
@@ -108,6 +110,7 @@ class MetricInfo(Record):
     relative_margin: float | None = None
     base_name: str | None = None
     horizon: float | None = None
+    threshold: float | None = None
     curve_kinds: tuple[str, ...] = ()
     is_user_named: bool = False
     calibration_measure: str | None = None
