@@ -156,7 +156,7 @@ def holds_any(text, parts):
     return any(part.lower() in text.lower() for part in parts)
 
 
-def main():
+def main(sections=SECTIONS):
     given = read_arguments()
     if given.results:
         given.results.mkdir(parents=True, exist_ok=True)
@@ -166,7 +166,7 @@ def main():
             with_files(scenario, given.predictions),
             section._replace(cells=None, n_resamples=given.resamples),
         )
-        for section in SECTIONS
+        for section in sections
         if holds_any(section.title, given.section) and not holds_any(section.title, given.skip)
         for name, scenario in section.cells.items()
         if holds_any(name, given.cell) and (given.predictions or not needs_files(scenario))

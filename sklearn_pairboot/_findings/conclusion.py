@@ -123,7 +123,8 @@ def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
             facts = {"base_name": metric.traits.base_name, "horizon": metric.traits.horizon}
             facts["threshold"] = metric.traits.threshold
             facts["curve_kinds"] = metric.traits.curve_kinds
-            if measure.has_status and isinstance(metric.traits.identity, str):
+            is_of_calibration = measure.has_status or metric.traits.is_distance
+            if is_of_calibration and isinstance(metric.traits.identity, str):
                 facts["calibration_measure"] = metric.traits.identity
         if margins is not None and not np.isnan(margins.size[m]):
             reference = scores[m] if measure.direction != "target" else measure.target

@@ -13,7 +13,13 @@ from .._inference.allowances import Allowance
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import ANALYTIC_METHODS, Resampled
 from .._inference.layout import Layout, Measure
-from .._inference.proportions import exact_limits, implied_size, is_sparse, unseen_share
+from .._inference.proportions import (
+    ExactLimits,
+    exact_limits,
+    implied_size,
+    is_sparse,
+    unseen_share,
+)
 from .._inference.rules import standard_deviation
 from .._inference.stability import readings, sizes_to_read
 from .._metrics.calibration import ObservedExpected
@@ -22,11 +28,20 @@ from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
 from .._predict.model import Model
-from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
+from .._result.curves import (
+    ALONG_THRESHOLDS,
+    DECISION,
+    STABILITY,
+    Curve,
+    CurveKey,
+    NotApplicableError,
+)
+from .._result.decisions import tabulated_thresholds
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
 from .allowances import dependence_allowances
 from .loop import FrozenRun
+from .profiles import histograms, smooth_curve
 from .rare import expectations, large_events, may_be_rare, rare_allowance
 from .rescoring import Rescoring
 from .study import FrozenStudy
@@ -65,6 +80,9 @@ def trace(
         if (key, is_paired, *sides) in found:
             continue
         with suppress(*[NotApplicableError] * is_optional):
+            if key.kind == DECISION and tabulated_thresholds(result):
+                found[key, is_paired, *sides] = result.curve(key)
+                continue
             key.check(result.design, result.outcome)
             if key.kind == STABILITY:
                 found[key, is_paired, *sides] = _stability(study, result, key)
@@ -91,8 +109,9 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     sample, rows = study.cohort.samples[s], study.cohort.segments[s - 1].rows if s else slice(None)
     pairs = zip(study.layout.models, study.models, strict=True)
     models = {model.name: model for side, model in pairs if side in sides}
+    named = [m.traits.threshold for m in study.metrics if m.traits.threshold is not None]
     try:
-        metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy)
+        metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy, named)
         predictions = [own[rows] for own in metric.predict_all(list(models.values()), outcome)]
     except ValueError as error:
         raise key.refusal(f"cannot be drawn. {error}") from error
@@ -101,7 +120,7 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     if np.isnan(mean) or (is_one_sided and key.kind != "calibration"):
         raise key.refusal(f"is undefined{key.place}: it lacks events or non-events.")
     lines = dict(zip(models, metric.prepare(sample, predictions), strict=True))
-    chance = float(mean) if key.kind == "precision_recall" else None
+    chance = float(mean) if key.kind in ("precision_recall", DECISION) else None
     return _Sketch(metric.like(lines.values()), s, [*models.values()], predictions, lines, chance)
 
 
@@ -144,6 +163,7 @@ def _evidence(
             workers.n_jobs,
         )
         whole = cohort.sample
+        allowances += _exact_limits(study, sketch)
         # Shares of a class have exact limits instead.
         if not whole.outcome.is_binary and may_be_rare(whole, []):
             events = large_events(whole, expectations(sketch.models, whole.outcome))
@@ -159,6 +179,19 @@ def _evidence(
         event_freedom=np.full((1, 1), np.nan),
         allowances=allowances,
     )
+
+
+def _exact_limits(study: FrozenStudy, sketch: _Sketch) -> list[ExactLimits]:
+    """Those of the tables, for lines whose points count trials."""
+    trials = [each for line in sketch.lines.values() for each in line.trials]
+    if not trials:
+        return []
+    units, rows, extent, is_proportion, _, odds = np.array(trials, dtype=float).T[:, None, None]
+    same = [study.layout.baseline, *(j for s, j in study.unchanged if s == sketch.segment)]
+    names = {study.models[j].name for j in same}
+    twins = [0 if name in names else 1 + i for i, name in enumerate(sketch.lines)]
+    twin = np.repeat(twins, [line.x.size for line in sketch.lines.values()])
+    return [ExactLimits(units, rows, extent, is_proportion, odds, twin[None])]
 
 
 @dataclass
@@ -183,7 +216,15 @@ class _Bands:
                 if line is not baseline
             }
         own = {name: self._level(line) for name, line in lines.items()}
-        return Curve(key, own, owners, self.sketch.chance, differences)
+        curve = Curve(key, own, owners, self.sketch.chance, differences)
+        return self._profiled(curve) if key.kind == "calibration" else curve
+
+    def _profiled(self, curve: Curve) -> Curve:
+        sample = self.study.cohort.samples[self.sketch.segment]
+        observed = ObservedExpected().observed(sample.outcome)
+        predictions = dict(zip(self.sketch.lines, self.sketch.predictions, strict=True))
+        smooth = {name: smooth_curve(sample, own, observed) for name, own in predictions.items()}
+        return replace(curve, smooth=smooth, histograms=histograms(sample, predictions, smooth))
 
     def _level(self, line: Line) -> ResultTable:
         found = self._estimate(line)
@@ -222,8 +263,15 @@ class _Bands:
         columns = layout.levels().where(self._points(line))
         if reference is not None:
             columns = layout.differences([*zip(*map(self._points, (line, reference)), strict=True)])
+        if line.floors is not None:
+            span = 1 - line.floors
+            low, high = (line.floors, columns.high) if reference is None else (-span, span)
+            columns = columns._replace(low=low, high=high)
         scale = score_scale(self.evidence, layout, columns)
-        return estimate(self.evidence, columns, scale, self.method, self.alpha)
+        found = estimate(self.evidence, columns, scale, self.method, self.alpha)
+        if line.trials:  # a band without width would read as certainty
+            found.low[found.is_flat] = np.nan
+        return found
 
 
 def _band(

@@ -16,11 +16,14 @@ from .._jit import kernel
 from .._predict.model import Model
 from .base import Metric
 from .calibration import ObservedExpected
+from .decisions import Benefits, NetBenefit
 from .kernels.sums import CellSums
 from .ranking import AveragePrecision, LorenzGini, RocAuc
+from .trials import Trials, payoffs
 from .wrapper import Stack, Wrapper
 
 _STEPS = 256  # of each axis, between which a curve runs straight
+_MOST_THRESHOLDS = 100
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 201), np.arange(1, 20) / 1000]).round(6))
 
 
@@ -45,6 +48,10 @@ class Line(ABC):
     x: Array
     rows: Array | None = None
     """Where the points are bins of the model's own, how many rows each holds."""
+    floors: Array | None = None
+    """Each point's lower bound, where they differ."""
+    trials: Sequence[Trials] = ()
+    """What each point counts, where it is to have the exact limits of the same metric."""
 
     @abstractmethod
     def __call__(self, batch: Batch) -> Array:
@@ -190,6 +197,32 @@ def _binned(sample: Sample, score: Array, observed: Array, n_bins: int, strategy
     return _Binned(sample, score, observed, edges)
 
 
+class _Decisions(Line):
+    """The net benefit at each threshold."""
+
+    def __init__(self, sample: Sample, score: Array, observed: Array, thresholds: Array) -> None:
+        self.x, self.benefits = thresholds, Benefits(sample, score, observed == 1, thresholds)
+        odds, event = self.benefits.odds[:, 0], sample.outcome.require_positive("The curve")
+        self.floors, self.trials = -odds, [payoffs(sample, event, each) for each in odds]
+
+    def __call__(self, batch: Batch) -> Array:
+        return self.benefits(batch)
+
+    def maker(self) -> "LineMaker":
+        return partial(_Decisions, thresholds=self.x)
+
+
+def _decisions(sample: Sample, score: Array, observed: Array, named: Sequence[float]) -> _Decisions:
+    """At round thresholds up to nine times the odds of an event, and at those `named`."""
+    rate = np.average(observed, weights=sample.mass)
+    top = max([9 * rate / (1 + 8 * rate), *named])
+    steps = 10 ** np.floor(np.log10(top / _MOST_THRESHOLDS)) * np.array([1, 2, 5, 10])
+    step = steps[steps * _MOST_THRESHOLDS >= top * (1 - 1e-9)][0]
+    grid = [float(f"{step * k:.6g}") for k in range(1, int(top / step) + 1)]
+    grid = [t for t in grid if t < 1 and not np.isclose(t, named, atol=0).any()]
+    return _Decisions(sample, score, observed, np.union1d(grid, named))
+
+
 class CurveMetric(Wrapper):
     """The curve that a `summary` metric condenses into one number, and whose traits it has.
 
@@ -220,14 +253,17 @@ class _Level(ObservedExpected):
         return expected
 
 
-def curve_metric(kind: str, outcome: Outcome, n_bins: int, strategy: str) -> CurveMetric:
-    """The metric behind a kind of plot. Only "calibration" has bins."""
+def curve_metric(
+    kind: str, outcome: Outcome, n_bins: int, strategy: str, thresholds: Sequence[float] = ()
+) -> CurveMetric:
+    """The metric behind a kind of plot. Only "calibration" has bins, and "decision" thresholds."""
     if outcome.is_binary and kind != "lorenz":
         outcome.require_positive("The curve")
     binned = partial(_binned, n_bins=n_bins, strategy=strategy)
     metrics = {
         "roc": CurveMetric(RocAuc(), _Roc),
         "precision_recall": CurveMetric(AveragePrecision(), _PrecisionRecall),
+        "decision": CurveMetric(NetBenefit(0.5, (0.5,)), partial(_decisions, named=thresholds)),
         "lorenz": CurveMetric(LorenzGini(), _Lorenz),
         "calibration": CurveMetric(_Level(), binned, 1.0 if outcome.is_binary else math.inf),
     }

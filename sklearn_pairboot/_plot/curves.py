@@ -1,5 +1,6 @@
 """Curves with bands."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,9 @@ from .._result.result import ComparisonResult
 from .display import GUIDE, Display, Key, Panel, literal
 from .options import PlotOptions
 
-_MOST_BANDS = 4
-_CORNERS = {"roc": "lower right", "lorenz": "upper left", "calibration": "upper left"}
+MOST_BANDS = 4
+_POINT = ["x", "y", "ci_low", "ci_high"]
+_CORNERS = {"roc": "lower right", "lorenz": "upper left"}
 
 
 @dataclass(eq=False, repr=False)
@@ -35,42 +37,47 @@ class CurveDisplay(Display):
         super()._legend(ax, panel, key, corners.get(panel.name, corner))
 
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
-        is_binned, key = panel.name == "calibration", []
-        has_bands = rows["model"].nunique() <= _MOST_BANDS
+        key = []
         for model, own in rows.groupby("model", sort=False):
             look = self._style(str(model))
-            x, y, low, high = own[["x", "y", "ci_low", "ci_high"]].to_numpy().T
-            if has_bands and is_binned:
-                ax.vlines(x, low, high, color=look["color"], alpha=0.6, lw=1.2)
-            elif has_bands:
+            x, y, low, high = own[_POINT].to_numpy().T
+            if rows["model"].nunique() <= MOST_BANDS:
                 ax.fill_between(x, low, high, color=look["color"], alpha=0.18, lw=0)
             if panel.name == "roc":
                 x, y = np.append(0, x), np.append(0, y)
-            [line] = ax.plot(x, y, **look, ms=4.5 * is_binned, lw=1 if is_binned else 1.5)
-            if is_binned:
-                blind = np.isnan(low)
-                ax.plot(x[blind], y[blind], look["marker"], color=look["color"], mfc="w", ms=4.5)
+            [line] = ax.plot(x, y, **look, ms=0, lw=1.5)
             key.append((line, short(str(model))))
-        if is_binned and rows["ci_low"].isna().any():
-            key.append((ax.plot([], [], "o", color=GUIDE["color"], mfc="w")[0], "no interval"))
         if panel.reference is not None:
             guide = ax.axhline(panel.reference, **GUIDE, ls=":")
         else:
             span = [rows["x"].min(), rows["x"].max()]
             [guide] = ax.plot(span, span, **GUIDE, ls=":")
-        note = f"pointwise {self.interval}s"
-        if not has_bands:
-            note = f"intervals are drawn for up to {_MOST_BANDS} models"
-        elif rows["ci_low"].isna().all():
-            note = "too few defined resamples for intervals"
+        note = band_note(rows, f"pointwise {self.interval}")
         ax.set_title(f"{literal(panel.title, 62)}\n({note})", fontsize="medium")
         ax.set_xlabel(literal(self.x_label))
         ax.set_ylabel(literal(panel.quantity))
-        meaning = "perfect calibration" if is_binned else "chance"
-        return [*key, (guide, meaning if self.baseline is None else short(self.baseline))]
+        return [*key, (guide, "chance" if self.baseline is None else short(self.baseline))]
 
 
-def _labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
+def band_note(rows: pd.DataFrame, interval: str) -> str:
+    """What a title says of the bands of these points."""
+    if rows["model"].nunique() > MOST_BANDS:
+        return f"intervals are drawn for up to {MOST_BANDS} models"
+    if rows["ci_low"].isna().all():
+        return "the resamples give no intervals"
+    return f"{interval}s"
+
+
+def points_table(panel: str, lines: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    """A row for each point, from each model's columns."""
+    frames = []
+    for name, columns in lines.items():
+        numbers = {key: np.array(columns.get(key, np.nan), dtype=float) for key in _POINT}
+        frames.append(pd.DataFrame({"panel": panel, "model": name, **columns, **numbers}))
+    return pd.concat([own for own in frames if len(own)] or frames[:1], ignore_index=True)
+
+
+def axis_labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
     """The title and the two axes."""
     is_binary, is_weighted = result.outcome.kind == "binary", result.outcome.is_weighted
     base = "weight" if is_weighted else "rows"
@@ -90,26 +97,19 @@ def _labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
     }[kind]
 
 
-def _differences(curve: Curve, names: list[str], baseline: str) -> dict[str, list[Any]]:
-    """The points of each challenger less the baseline's, with their paired band."""
+def differences_of(curve: Curve, names: list[str], baseline: str) -> dict[str, dict[str, Any]]:
+    """The columns of each challenger's line less the baseline's, with their paired band."""
     challengers = [name for name in names if name != baseline]
-    if curve.key.kind == "calibration":
-        raise curve.key.refusal(
-            "has each model's own bins, so there is no difference at a point. Use "
-            "quantity='score', or compare 'brier_score' or 'observed_expected'."
-        )
     if not challengers:
         raise curve.key.refusal(
             "has no difference to draw without a second model's predictions. Use quantity='score'."
         )
     if not set(challengers) <= set(curve.differences):
         raise curve.key.refusal("was stored without differences. Plot from the fitted comparison.")
-    lines, bands = curve.lines, curve.differences
+    heights = {name: np.array(line.columns["y"], dtype=float) for name, line in curve.lines.items()}
     return {
-        name: [
-            {"x": own["x"], "y": own["y"] - base["y"], **band}
-            for own, base, band in zip(lines[name], lines[baseline], bands[name], strict=True)
-        ]
+        name: {"x": curve.lines[name].columns["x"], "y": heights[name] - heights[baseline]}
+        | dict(curve.differences[name].columns)
         for name in challengers
     }
 
@@ -117,16 +117,13 @@ def _differences(curve: Curve, names: list[str], baseline: str) -> dict[str, lis
 def curves(result: ComparisonResult, options: PlotOptions) -> CurveDisplay:
     key, curve = options.key, result.curve(options.key)
     owners = dict(zip(result.models, curve.owners, strict=True))
-    lines: dict[str, Any] = {owners[model]: curve.lines[owners[model]] for model in options.models}
-    title, x_label, y_label = _labels(result, key.kind)
+    lines: Mapping[str, Mapping[str, Any]]
+    lines = {owners[model]: curve.lines[owners[model]].columns for model in options.models}
+    title, x_label, y_label = axis_labels(result, key.kind)
     baseline = owners[result.baseline] if options.quantity == "difference" else None
     if baseline is not None:
-        lines = _differences(curve, list(lines), baseline)
+        lines = differences_of(curve, list(lines), baseline)
         y_label += ", less the baseline's"
-    rows = [{"panel": key.kind, "model": name, **point} for name in lines for point in lines[name]]
-    if not rows:
-        raise key.refusal("has only bins of a single row, which reports withhold.")
-    table = pd.DataFrame(rows).astype(dict.fromkeys(["x", "y", "ci_low", "ci_high"], float))
     panel = Panel(key.kind, title + key.place, y_label, curve.chance if baseline is None else 0.0)
-    interval = result.settings.interval_name()
+    table, interval = points_table(key.kind, lines), result.settings.interval_name()
     return CurveDisplay(table, [panel], curve.owners, x_label, interval, baseline)

@@ -160,11 +160,12 @@ def intervals(result: ComparisonResult, options: PlotOptions) -> IntervalDisplay
         if len(shown) < len(own):
             cut = f": {len(shown)} of {len(own):,} rows, overall and adverse ones first"
             panels[i] = panels[i]._replace(title=panels[i].title + cut)
-        keys = ["horizon"] * (own[0]["metric"] != own[0]["panel"])
+        keys = ["place"] * (own[0]["metric"] != own[0]["panel"])
         keys += ["segment"] * (options.segments != [WHOLE_COHORT])
         keys += ["model"] * (len(grouped(own, "model")) > 1 or not keys or panels[i].reference != 0)
         for row in shown:
-            parts = row | {"horizon": f"at {figure(result.metrics[row['metric']].horizon or 0)}"}
+            place = result.runs.get(row["panel"], {}).get(row["metric"], 0)
+            parts = row | {"place": f"at {figure(place)}"}
             kept.append(row | {"label": ", ".join(short(parts[key], 22) for key in keys)})
     return IntervalDisplay(pd.DataFrame(kept), panels, result.models)
 

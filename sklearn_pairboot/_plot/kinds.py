@@ -8,11 +8,14 @@ from typing import Any
 from .._cohort.columns import listing
 from .._notice import WHOLE_COHORT
 from .._report.blocks import Picture
+from .._report.thresholds import thinned
 from .._result.choices import chosen
 from .._result.curves import CURVE_KINDS, NotApplicableError
 from .._result.result import ComparisonResult
 from . import intervals, replicates
+from .calibration import calibration
 from .curves import curves
+from .decisions import decisions
 from .display import Display, Panel
 from .options import PlotOptions
 
@@ -24,13 +27,14 @@ _KINDS: dict[str, tuple[Callable[[ComparisonResult, PlotOptions], Display], str]
     "horizons": (intervals.horizons, "Estimates and intervals at each horizon."),
     "distribution": (replicates.distribution, "The replicates behind each overall interval."),
     "stability": (replicates.stability, "Each interval's ends, as resamples are added."),
+    "decision": (decisions, "Net benefit of acting from each threshold: higher is better."),
     "roc": (curves, "ROC curves."),
     "precision_recall": (curves, "Precision against recall."),
     "lorenz": (curves, "Lorenz curves: lower is better at ordering the rows."),
-    "calibration": (curves, "Outcomes against predictions, in each model's own bins."),
+    "calibration": (calibration, "Outcomes against predictions: smoothed, and in bins."),
 }
 _BANDS = (
-    " Each interval describes one model at one point. They can overlap although the paired "
+    " The models' own intervals hold at one point each, and can overlap although the paired "
     "difference is clear."
 )
 _MOST_PANELS = 9
@@ -67,16 +71,18 @@ def report_kinds(result: ComparisonResult, plots: Any) -> list[str]:
 def pictures(result: ComparisonResult, plots: Any) -> tuple[list[Picture], list[Picture]]:
     """Those of a report's first page, and of its appendix. A kind that is named must apply."""
     kinds, first, others = report_kinds(result, plots), [], []
+    brief = thinned(result)
     if "intervals" in kinds:
-        overall = PlotOptions(result, "intervals", segment=WHOLE_COHORT, max_rows=_MOST_LINES)
-        forest = intervals.intervals(result, overall)
+        overall = PlotOptions(brief, "intervals", segment=WHOLE_COHORT, max_rows=_MOST_LINES)
+        forest = intervals.intervals(brief, overall)
         overview = intervals.Overview(forest.table, forest.panels[:_MOST_PANELS], forest.models)
         first = [Picture(overview.to_svg(), _FOREST + _dotted(overview) + _left_out(forest.panels))]
         if all(segment.is_window and "windows" in kinds for segment in result.segments.values()):
             kinds.remove("intervals")
     for kind in kinds:
         with suppress(*[NotApplicableError] * is_automatic(plots)):
-            display = display_of(result, PlotOptions(result, kind))
+            shown = brief if kind in ("intervals", "windows") else result
+            display = display_of(shown, PlotOptions(shown, kind))
             caption, cut = (
                 _KINDS[kind][1] + _BANDS * (kind in CURVE_KINDS),
                 _left_out(display.panels),

@@ -24,6 +24,7 @@ class PlotOptions:
         max_rows: int | None = 60,
         n_bins: int = 10,
         strategy: str = "quantile",
+        scale: str = "auto",
     ) -> None:
         check_max_rows(max_rows)
         if quantity not in (None, "difference", "score"):
@@ -34,6 +35,11 @@ class PlotOptions:
             raise ValueError(f"n_bins must be a whole number from 1 to 1000, got {n_bins!r}.")
         if strategy not in ("quantile", "uniform"):
             raise ValueError(f"strategy must be 'quantile' or 'uniform', got {strategy!r}.")
+        if scale not in ("auto", "linear", "log"):
+            raise ValueError(f"scale must be 'auto', 'linear' or 'log', got {scale!r}.")
+        if scale != "auto" and kind != "calibration":
+            raise ValueError(f"scale is for kind='calibration', not {kind!r}. Leave it out.")
+        self.scale: str = scale
         self.segments: list[str] = chosen(segment, result.segment_labels, "segment")
         if kind not in _ACROSS_SEGMENTS and segment is not None and len(self.segments) > 1:
             raise ValueError(f"kind={kind!r} draws one segment at a time: {segment!r}.")

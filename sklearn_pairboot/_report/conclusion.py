@@ -9,6 +9,7 @@ from .._result.gate import unmet_margins
 from .._result.reasons import in_words
 from .._result.table import Row, grouped, has_no_spread
 from .blocks import printable
+from .thresholds import spans
 from .voice import OFF_TARGET, Voice, brief
 from .wording import capitalised, counted, listing, quoted, share
 
@@ -104,6 +105,9 @@ class _Draft:
         keys, names = list(grouped(rows, "metric")), []
         for key in keys:
             run = self.result.run_of(key)
+            if run != key and run in self.result.thresholds:
+                names.append(f"{self.say.names[run]} at {spans(self.result.thresholds[run], keys)}")
+                continue
             is_whole = run != key and set(self.result.horizons[run]) <= set(keys)
             names.append(self.say.names[run if is_whole else key] + " at every horizon" * is_whole)
         shown = self.named(list(dict.fromkeys(names)), room=self.metric_room)

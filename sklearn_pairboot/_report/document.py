@@ -15,11 +15,16 @@ from . import cohort, method, results
 from .blocks import Block, Bullets, Document, Facts, Picture, Prose, Section, table
 from .conclusion import TOLD_ELSEWHERE, conclusion
 from .text import to_text
+from .thresholds import thinned
 from .voice import Voice, brief
 from .wording import capitalised, counted, listing, quoted, short
 
 _MESSAGES_PER_CODE = 3
 _SCREEN = 40  # lines
+
+
+def _for_tables(say: Voice, limit: int | None) -> Voice:
+    return say if limit is None else say.of_part(thinned(say.result))
 
 
 def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -> Document:
@@ -32,9 +37,17 @@ def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -
     date, line = result.provenance.date, "; ".join(cohort.cohort_line(say))
     subtitle = f"Run on {date} (UTC)." if date else "The date of the run was not recorded."
     prose = [Prose(findings)] + [Prose([" ".join(worries)], is_warning=True)] * bool(worries)
+    grid = list(results.grid(few := _for_tables(say, limit), limit))
+    cuts = [
+        f"The tables show {say.names[run]} at {len(few.result.thresholds[run])} of {len(every)} "
+        "thresholds; results_, the JSON report and max_rows=None have all."
+        for run, every in result.thresholds.items()
+        if len(few.result.thresholds[run]) < len(every)
+    ]
+    grid[-1:] = [last._replace(notes=[*last.notes, *cuts]) for last in grid[-1:]]
     sections = [
         Section("Conclusion", prose, "conclusion"),
-        Section("Results", [*results.grid(say, limit), *forest], "results"),
+        Section("Results", [*grid, *forest], "results"),
     ]
     return Document(title, subtitle + f" Cohort: {line}." * bool(line), sections)
 
@@ -63,18 +76,19 @@ def compose(
     say = Voice(result)
     page, diagnostics = _first_page(say, limit, forest), _diagnostics(say, not limit)
     horizons = cohort.horizon_support(say, result.tables.metric_support.overall, limit)
-    scores = results.own_scores(say, "", result.tables.scores.overall, "metric", limit)
+    few = _for_tables(say, limit)
+    scores = results.own_scores(few, "", few.result.tables.scores.overall, "metric", limit)
     detail = [
         Section("Notes", _notes(jsonable(result.notes))),
         Section("Scores and tests", [scores] * bool(result.challengers)),
-        Section("Segments", list(results.segment_tally(say, limit))),
+        Section("Segments", list(results.segment_tally(few, limit))),
         Section("Follow-up", list(horizons)),
         Section("Diagnostics", [Bullets(diagnostics or ["No check raised a doubt."])]),
-        Section("Method", [Facts(list(method.method(say))), *method.variance_parts(say, limit)]),
+        Section("Method", [Facts(list(method.method(say))), *method.variance_parts(few, limit)]),
         Section("What this result does not cover", [Bullets(method.limits(say))]),
         Section("Sign-off", _sign_off(result), "sign-off"),
     ]
-    segments = [*cohort.segment_support(say, limit), *results.segment_tables(say, limit)]
+    segments = [*cohort.segment_support(say, limit), *results.segment_tables(few, limit)]
     appendix = [
         Section("Appendix: record of the run", [Facts(list(method.record(say)))], "appendix"),
         Section("Appendix: each segment", segments),

@@ -44,6 +44,8 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
         names = listing(list(dict.fromkeys(say.names[result.run_of(r["metric"])] for r in rows)))
         weights = f"weights from {model}, refitted in each resample and segment for all models"
         yield "Censoring", f"for {names}: {'no weights' if model == 'none' else weights}"
+    if _has_ici(say):
+        yield "ICI", "the risks' mean distance from their lowess curve (span 2/3, no iterations)"
     yield "Resampling", _resampling(say)
     yield "Resamples", "; ".join([f"{design.n_resamples:,}", *_undefined(say)])
     named = f"{settings.interval_name(of_difference=True)}, two-sided, method={settings.method!r}"
@@ -55,6 +57,10 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
     for name, metric in result.metrics.items():
         if terms := [f"{figure(w)} x {say.names.get(k, k)}" for k, w in metric.parts.items()]:
             yield "Aggregate", f"{name} = {' + '.join(terms)}"
+
+
+def _has_ici(say: Voice) -> bool:
+    return any(metric.calibration_measure == "ici" for metric in say.result.metrics.values())
 
 
 def record(say: Voice) -> Iterator[tuple[str, str]]:
@@ -181,6 +187,7 @@ def limits(say: Voice) -> list[str]:
     unset = [short(say.names[key]) for key in dict.fromkeys(unset)]
     is_censored, has_fixed = result.outcome.kind == "censored", design.frozen or not design.refit
     is_timed = (design.n_periods or 0) > 1 and result.settings.method == "auto"
+    has_levels = result.tables.calibration or _has_ici(say)
     applies = {
         "One fitted model, which may do better or worse than its procedure. Nor are choices that "
         "were made on these data outside the refitted steps covered.": design.is_refitted,
@@ -192,7 +199,7 @@ def limits(say: Voice) -> list[str]:
         "Anything beyond the horizons or follow-up. Censoring is assumed to be independent of the "
         "outcome, given what the censoring model uses.": is_censored,
         "Outcomes that are late, still open or never observed.": not is_censored,
-        "Calibration. No metric here tests the predictions' level.": not result.tables.calibration,
+        "Calibration. No metric here tests the predictions' level.": not has_levels,
         f"Whether a difference is large enough to matter. No margin was set for {listing(unset)}, "
         "so a verdict gives only its direction.": unset and result.challengers,
         "Segments. An overall result can hide a loss in one.": not result.segments,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from copy import copy
 from statistics import median_high
 
 from sklearn import metrics
@@ -24,7 +25,7 @@ _PHRASE = re.compile(rf"(?<![^_])({'|'.join(_PHRASES)})(?![^_])")
 _OWN = re.compile(
     r"(lorenz_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
     r"|(posi|nega)tive_predictive_value|specificity|sensitivity|integrated_brier"
-    r"|(harrell_)?concordance|accuracy_ratio|reciprocal_rank"
+    r"|(harrell_)?concordance|net_benefit|accuracy_ratio|reciprocal_rank"
 )
 _KEY = re.compile(r"(.+:)?(\w+)(?:\[(.*)\])?(?:@(.+))?", re.DOTALL)
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
@@ -81,12 +82,18 @@ class Voice:
         self._places = {name: self._places_of(name) for name in result.metrics}
 
     def _places_of(self, name: str) -> int | None:
-        run = self.result.horizons.get(self.result.run_of(name), [name])
+        run = self.result.runs.get(self.result.run_of(name), [name])
         own, paired = (places_of([row for row in t if row["metric"] in run]) for t in self._overall)
         if self.result.metrics[name].target is not None:  # it is judged by its level
             return own
         # Models that are all but equal would else stretch their scores to many digits.
         return own if own is None or paired is None else min(paired, own + 2)
+
+    def of_part(self, part: ComparisonResult) -> "Voice":
+        """The same names and decimals, for a result that holds only some of the metrics."""
+        other = copy(self)
+        other.result = part
+        return other
 
     def metric(self, row: Row) -> MetricInfo:
         return self.result.metrics[row["metric"]]

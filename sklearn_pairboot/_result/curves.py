@@ -10,7 +10,8 @@ from .table import ResultTable
 from .values import FrozenMap, Record
 
 ALONG_THRESHOLDS = ("roc", "precision_recall")
-CURVE_KINDS = (*ALONG_THRESHOLDS, "lorenz", "calibration")
+DECISION = "decision"
+CURVE_KINDS = (*ALONG_THRESHOLDS, DECISION, "lorenz", "calibration")
 STABILITY = "stability"
 
 
@@ -38,6 +39,12 @@ class CurveKey(NamedTuple):
         """Raise if no comparison of this design and outcome has such a curve."""
         if self.kind == STABILITY:
             return
+        if self.kind == DECISION and design.is_refitted:
+            raise self.refusal(
+                "needs net_benefit(thresholds) in scoring where models are refitted."
+            )
+        if self.kind == DECISION and outcome.kind not in ("binary", "censored"):
+            raise self.refusal("needs a binary y, scored by a metric such as net_benefit(0.1).")
         if design.is_refitted:
             raise self.refusal(
                 "draws fixed predictions, but with refit each resample has its own. Use "
@@ -66,10 +73,14 @@ class Curve(Record):
     owners : sequence of str
         The line of each of the result's models. Two scorers of one model share its line.
     chance : float or None
-        The height of random scores, where that is a level line.
+        The height of random scores, where that is a level line. For "decision" it is the rate of
+        events, from which the net benefit of acting on all follows.
     differences : mapping
         By challenger, ci_low and ci_high of its line less the baseline's. Bins have none, since
         they are each model's own.
+    smooth, histograms : mapping
+        For "calibration", by model: x and y of its lowess curve; and for each ``scale`` of the
+        axes, the ``share`` of its predictions between ``left`` and ``right``.
     """
 
     key: CurveKey
@@ -77,3 +88,5 @@ class Curve(Record):
     owners: Sequence[str]
     chance: float | None = None
     differences: Mapping[str, ResultTable] = field(default_factory=FrozenMap)
+    smooth: Mapping[str, ResultTable] = field(default_factory=FrozenMap)
+    histograms: Mapping[str, ResultTable] = field(default_factory=FrozenMap)

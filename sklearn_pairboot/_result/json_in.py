@@ -35,6 +35,8 @@ from .table import COLUMNS, HORIZON_COLUMNS, MARGIN_COLUMNS, Kind, ResultTable, 
 
 _BAND = dict.fromkeys(["ci_low", "ci_high"], Kind.NUMBER)
 _LINE = dict.fromkeys(["x", "y"], Kind.NUMBER) | _BAND
+_SMOOTH = dict.fromkeys(["x", "y"], Kind.NUMBER)
+_BARS = {"scale": Kind.TEXT} | dict.fromkeys(["left", "right", "share"], Kind.NUMBER)
 _READINGS = {"metric": Kind.TEXT, "quantity": Kind.TEXT, "n_resamples": Kind.COUNT} | _BAND
 _READINGS |= {"mc_error": Kind.NUMBER}
 
@@ -270,7 +272,11 @@ def _curve(curve: Fields, n_models: int) -> Curve:
         raise damaged(f"{curve.where} does not have a line for each model")
     if differences and len({len(line) for line in [*lines.values(), *differences.values()]}) > 1:
         raise damaged(f"the lines and differences of {curve.where} differ in length")
-    return Curve(key, lines, owners, curve.take("chance", float, None), differences)
+    smooth, bars = (
+        _lines(curve.object(part), columns) if part in curve.left else {}
+        for part, columns in (("smooth", _SMOOTH), ("histograms", _BARS))
+    )
+    return Curve(key, lines, owners, curve.take("chance", float, None), differences, smooth, bars)
 
 
 def _lines(given: Fields, kinds: dict[str, Any]) -> dict[str, ResultTable]:

@@ -81,6 +81,11 @@ def to_json(result: "ComparisonResult", sentences: Sentences) -> str:
             | {"owners": curve.owners, "chance": curve.chance}
             | {"lines": {name: line.columns for name, line in curve.lines.items()}}
             | {"differences": {name: line.columns for name, line in curve.differences.items()}}
+            | {
+                part: {name: table.columns for name, table in tables.items()}
+                for part, tables in (("smooth", curve.smooth), ("histograms", curve.histograms))
+                if tables
+            }
             for curve in result.curves
         ],
     }

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._counts import Array
 from .._notice import Notice
-from .curves import CURVE_KINDS, STABILITY, CurveKey
+from .curves import CURVE_KINDS, DECISION, STABILITY, CurveKey
 from .disclosure import without_lone_bins
 from .files import Destination, written
 from .gate import Check, check
@@ -251,6 +251,7 @@ class ResultMethods:
         max_rows: int | None = 60,
         n_bins: int = 10,
         strategy: str = "quantile",
+        scale: str = "auto",
         ax: Any = None,
     ) -> "Display":
         """Draw the result. This needs matplotlib.
@@ -260,6 +261,8 @@ class ResultMethods:
         kind : str, default="intervals"
             With a panel per metric: "intervals" (a forest plot), "distribution" (the replicates),
             "stability" (interval ends against the number of resamples), "windows" and "horizons".
+            "decision" draws net benefit and its paired difference; with `refit`, it needs
+            `net_benefit` in ``scoring``.
             For frozen models, with pointwise bands from the same draws: "roc",
             "precision_recall", "calibration" and "lorenz".
         metric : str or list of str, default=None
@@ -280,6 +283,9 @@ class ResultMethods:
             For "calibration".
         strategy : {"quantile", "uniform"}, default="quantile"
             Whether those bins have equal weight or equal width.
+        scale : {"auto", "linear", "log"}, default="auto"
+            The axes of "calibration". "auto" takes log axes where linear ones would crowd half the
+            predictions into a fifth of their length, as with rare events and skewed amounts.
         ax : Axes or list of Axes, default=None
             By default a new figure. Pass one for each panel, or a single one to be divided.
 
@@ -294,10 +300,10 @@ class ResultMethods:
 
         result = self._as_result()
         options = PlotOptions(
-            result, kind, metric, segment, model, quantity, max_rows, n_bins, strategy
+            result, kind, metric, segment, model, quantity, max_rows, n_bins, strategy, scale
         )
         if kind in (*CURVE_KINDS, STABILITY):
-            is_paired = quantity == "difference"
+            is_paired = quantity == "difference" or (kind == DECISION and quantity is None)
             models = options.models + [result.baseline] * is_paired
             result = self._with_curves(
                 [options.key], is_optional=False, models=models, is_paired=is_paired

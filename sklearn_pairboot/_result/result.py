@@ -7,7 +7,8 @@ from typing import Any
 
 from .._notice import WHOLE_COHORT, Notice
 from .choices import chosen
-from .curves import STABILITY, Curve, CurveKey
+from .curves import DECISION, STABILITY, Curve, CurveKey
+from .decisions import tabulated_curve, tabulated_thresholds
 from .methods import ResultMethods
 from .records import (
     Archive,
@@ -39,7 +40,7 @@ class ComparisonResult(Record, ResultMethods):
         The model that the others are compared with.
     metrics : mapping
         By name, each metric's ``direction``, ``target``, ``margin``, ``relative_margin``, and for
-        a censored one its ``base_name`` and ``horizon``.
+        a censored one its ``base_name`` and ``horizon``; a net benefit has a ``threshold``.
     segments : mapping
         By label, each segment's ``column``, ``level``, ``is_window`` and the challengers that are
         ``unchanged`` there. The whole cohort is not among them.
@@ -114,19 +115,35 @@ class ComparisonResult(Record, ResultMethods):
                 runs.setdefault(metric.base_name or name, {})[name] = metric.horizon
         return frozen(runs)
 
+    @cached_property
+    def thresholds(self) -> Mapping[str, Mapping[str, float]]:
+        """The same for the thresholds of net benefits, in ascending order."""
+        runs: dict[str, dict[str, float]] = {}
+        for name, metric in sorted(self.metrics.items(), key=lambda item: item[1].threshold or 0):
+            if metric.threshold is not None:
+                runs.setdefault(metric.base_name or name, {})[name] = metric.threshold
+        return frozen(runs)
+
+    @cached_property
+    def runs(self) -> Mapping[str, Mapping[str, float]]:
+        """Those of `horizons` and of `thresholds`."""
+        return frozen({**self.horizons, **self.thresholds})
+
     def run_of(self, metric: str) -> str:
-        """The name of the run of horizons that holds `metric`; its own, if it stands alone."""
+        """The name of the run that holds `metric`; its own, if it stands alone."""
         base = self.metrics[metric].base_name
-        return base if base and len(self.horizons.get(base, ())) > 1 else metric
+        return base if base and len(self.runs.get(base, ())) > 1 else metric
 
     def chosen_metrics(self, given: Any) -> list[str]:
-        """The metrics that `given` names. The name of a run stands for all its horizons."""
+        """The metrics that `given` names. The name of a run stands for all its members."""
         runs = {name: self.run_of(name) for name in self.metrics}
         names = chosen(given, list(dict.fromkeys([*runs.values(), *runs])), "metric")
         return [name for name, run in runs.items() if name in names or run in names]
 
     def curve(self, key: CurveKey) -> Curve:
         """A curve that the result holds, or an error that says why it does not."""
+        if key.kind == DECISION and tabulated_thresholds(self):
+            return tabulated_curve(self, key)
         key.check(self.design, self.outcome)
         for curve in self.curves:
             if curve.key == key:

@@ -65,3 +65,8 @@ def lowess(weight: Array, x: Array, total: Array) -> Array:
     value. The sums may come of any weights, such as those that allow for censoring.
     """
     return _fit(weight, x, total, _inverse_radii(weight, x))
+
+
+def lowess_once(weight: Array, x: Array, total: Array) -> Array:
+    """`lowess` of one value per cell."""
+    return lowess(*(np.repeat(own[:, None], LANES, axis=1) for own in (weight, x, total)))[:, 0]
