@@ -1,5 +1,7 @@
 """Curves that take another pass over a study's rows or draws, so are traced only on request."""
 
+import copy
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,6 +30,7 @@ from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
 from .._predict.model import Model
+from .._resampling.schemes import Scheme
 from .._result.curves import (
     ALONG_THRESHOLDS,
     DECISION,
@@ -47,6 +50,8 @@ from .rescoring import Rescoring
 from .study import FrozenStudy
 
 _MOST_UNDEFINED = 0.10
+_MANY_UNITS = 50_000
+_SHARE_REDRAWN, _BEYOND_ENDS = 0.25, 25  # the second counts replicates
 
 
 class _Sketch(NamedTuple):
@@ -91,8 +96,8 @@ def trace(
                 sketches[key] = _sketch(study, key, sides)
     if sketches:
         assert isinstance(study, FrozenStudy)
-        heights = _resample(study, list(sketches.values()), workers)
         method, alpha, _ = result.settings
+        heights = _resample(study, list(sketches.values()), band_scheme(study, alpha), workers)
         method = "auto" if method in ANALYTIC_METHODS else method  # no formula covers a curve
         for key, sketch in sketches.items():
             evidence = _evidence(study, sketch, heights, method, workers)
@@ -124,15 +129,27 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     return _Sketch(metric.like(lines.values()), s, [*models.values()], predictions, lines, chance)
 
 
+def band_scheme(study: FrozenStudy, alpha: float) -> Scheme:
+    """The resamples behind bands: all, or the first of them where drawing takes long.
+
+    Counts are not kept, and drawing them again would cost over half of what the fit did.
+    """
+    scheme = copy.copy(study.scheme)
+    if study.cohort.n_units >= _MANY_UNITS and study.design.resampling != "given":
+        needed = max(_SHARE_REDRAWN * scheme.size, _BEYOND_ENDS / alpha)
+        scheme.size = min(scheme.size, scheme.batch_size * math.ceil(needed / scheme.batch_size))
+    return scheme
+
+
 def _resample(
-    study: FrozenStudy, sketches: list[_Sketch], workers: Workers
+    study: FrozenStudy, sketches: list[_Sketch], scheme: Scheme, workers: Workers
 ) -> dict[Line, list[Array]]:
     """Each line's heights on the sample, then under each of the study's schemes."""
     lines = Stack(line for sketch in sketches for line in sketch.lines.values())
     ends = np.cumsum([line.x.size for line in lines])
     grid = MetricGrid({(0, 0): lines})
     run = FrozenRun(grid, [sketches[0].metric], (1, 1, ends[-1]), study.cohort.n_units)
-    drawn = run.replicate([study.scheme, study.deletions], workers)
+    drawn = run.replicate([scheme, study.deletions], workers)
     found = [run.estimates, *(own.values for own in drawn)]
     parts = zip(*(np.split(values, ends[:-1], axis=-1) for values in found), strict=True)
     return dict(zip(lines, map(list, parts), strict=True))
@@ -186,12 +203,11 @@ def _exact_limits(study: FrozenStudy, sketch: _Sketch) -> list[ExactLimits]:
     trials = [each for line in sketch.lines.values() for each in line.trials]
     if not trials:
         return []
-    units, rows, extent, is_proportion, _, odds = np.array(trials, dtype=float).T[:, None, None]
     same = [study.layout.baseline, *(j for s, j in study.unchanged if s == sketch.segment)]
     names = {study.models[j].name for j in same}
     twins = [0 if name in names else 1 + i for i, name in enumerate(sketch.lines)]
     twin = np.repeat(twins, [line.x.size for line in sketch.lines.values()])
-    return [ExactLimits(units, rows, extent, is_proportion, odds, twin[None])]
+    return [ExactLimits.of(np.array([[trials]], dtype=float), twin[None])]
 
 
 @dataclass

@@ -31,9 +31,7 @@ def smooth_curve(sample: Sample, predicted: Array, observed: Array) -> ResultTab
         cell = np.searchsorted(
             np.union1d(by_rank, np.linspace(*ranked[[0, -1]], _CELLS)), predicted
         )
-    sums = np.array(
-        [np.bincount(cell - cell.min(), mass * v) for v in (1, predicted, observed[rows])]
-    )
+    sums = np.array([np.bincount(cell, mass * v) for v in (1, predicted, observed[rows])])
     weight, expected, seen = sums[:, sums[0] > 0]
     places, total = expected / weight, np.cumsum(weight)
     heights = places + lowess_once(weight, places, seen - expected)

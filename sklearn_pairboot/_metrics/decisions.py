@@ -8,6 +8,7 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._counts import Array, Batch
+from .._notice import figure
 from .._predict.model import Model
 from .base import Evaluator, Metric, ScoringEntry
 from .kernels.sums import CellSums
@@ -42,7 +43,7 @@ class NetBenefit(OfRisks):
         self.thresholds, self.position = thresholds, thresholds.index(threshold)
         self.odds = threshold / (1 - threshold)
         self.traits = self.traits._replace(
-            name=f"{_NAME}@{threshold:g}",
+            name=f"{_NAME}@{figure(threshold, 6)}",
             base_name=_NAME,
             threshold=threshold,
             identity=(_NAME, threshold),
@@ -107,7 +108,7 @@ def read_thresholds(thresholds: Any) -> tuple[float, ...]:
                 f"thresholds must be at least 0 and below 1, got {threshold:g}. If these are "
                 "percentages, divide by 100."
             )
-        if (label := f"{threshold:g}") in labels:
+        if (label := figure(threshold, 6)) in labels:
             raise ValueError(f"thresholds holds {label} twice, to six digits. List each once.")
         labels.add(label)
     return found

@@ -11,13 +11,16 @@ from .._notice import figure
 from .._report.wording import short
 from .._result.result import ComparisonResult
 from .curves import MOST_BANDS, axis_labels, band_note, points_table
-from .display import GUIDE, Display, Key, Panel, literal
+from .display import GUIDE, Display, Key, Panel, from_matplotlib, literal
 from .options import PlotOptions
 
 _STRIP = 0.16  # of the height, for the histogram
 _PADDING = 0.04
-_CROWDED = 0.2  # of a linear axis: if half the bins lie within it, they are hard to tell apart
-_DEPTH = 4  # how many times below the lowest bin or prediction a log axis may reach
+_CROWDED = (
+    0.15  # of a linear axis: if half the predictions lie within it, they are hard to tell apart
+)
+_DEPTH = 4  # how many times beyond the bins a log axis may reach
+_TICK_CHARACTERS = 60
 
 
 @dataclass(eq=False, repr=False)
@@ -42,9 +45,6 @@ class CalibrationDisplay(Display):
     def _height(self, rows: pd.DataFrame) -> float:
         return super()._height(rows) + 2
 
-    def _legend(self, ax: Any, panel: Panel, key: Key, corner: str | None = "upper left") -> None:
-        super()._legend(ax, panel, key, corner)
-
     def _padded(self, values: Array, below: float = 0.0) -> tuple[float, float, float]:
         """The limits of an axis for `values`, with the top of a strip `below` them in between."""
         is_log = self.scale == "log"
@@ -65,7 +65,11 @@ class CalibrationDisplay(Display):
         # One wide interval would flatten the rest, so the ends get only so much room.
         ends = rows[["ci_low", "ci_high"]].to_numpy().ravel()
         if self.scale == "log":
-            least = np.append(x[x > 0], rows["y"][rows["y"] > 0]).min()
+            # Predictions may run down over many powers of ten, where nothing can be observed.
+            lowest_x, lowest_y = (rows[name][rows[name] > 0].min() for name in "xy")
+            lowest_x = np.fmin(lowest_x, x.max())
+            x = np.append(x[x > 0].clip(lowest_x / _DEPTH), [lowest_x / _DEPTH] * int(x.min() == 0))
+            least = np.fmin(np.fmax(lowest_x, lowest_y / _DEPTH**2), lowest_y)
             has_zero = (rows["y"] == 0).any()
             y = np.concatenate([y[y >= least], [least / _DEPTH] * int(has_zero)])
             y = np.append(y, np.clip(ends[ends > 0], least / _DEPTH, y.max() * _DEPTH))
@@ -79,9 +83,10 @@ class CalibrationDisplay(Display):
             _mark(ax.xaxis, left, right)
             _mark(ax.yaxis, floor, top)
         else:
-            ax.set_ylim(bottom, top)
-            ax.set_yticks([tick for tick in ax.get_yticks() if floor <= tick <= top])
-        ax.set(xlim=(left / 1.1 if x.min() < left else left, right), ylim=(bottom, top))
+            ticks = ax.yaxis.get_major_locator().tick_values(bottom, top)
+            ticker = from_matplotlib("matplotlib.ticker")
+            ax.yaxis.set_major_locator(ticker.FixedLocator(ticks[ticks >= floor]))
+        ax.set(xlim=(left, right), ylim=(bottom, top))
         return left, floor
 
     def _draw(self, ax: Any, panel: Panel, rows: pd.DataFrame) -> Key:
@@ -102,9 +107,18 @@ class CalibrationDisplay(Display):
                 (is_off, "X", "w"),
             ]
             for at, shape, face in (each for each in shapes if each[0].any()):
-                ax.plot(x[at], y[at], shape, color=colour, mfc=face, ms=4.5 + 2 * (shape == "X"))
+                ax.plot(
+                    x[at],
+                    y[at],
+                    shape,
+                    color=colour,
+                    mfc=face,
+                    ms=4.5 + 2 * (shape == "X"),
+                    clip_on=False,
+                )
             curve = self.smooth[self.smooth["model"] == model]
             heights = np.where(curve["y"] >= floor, curve["y"], np.nan)
+            heights[curve["x"] < left] = np.nan
             [line] = ax.plot(curve["x"].to_numpy(), heights, **look, ms=4.5, markevery=[], lw=1.6)
             key.append((line, short(str(model))))
         is_zero = (rows["x"] < left) | (rows["y"] < floor)
@@ -138,9 +152,14 @@ def _mark(axis: Any, low: float, high: float) -> None:
         ticks = [tick for tick in np.outer(decades, steps).ravel() if low <= tick <= high]
         if len(ticks) >= 4:
             break
-    ticks = ticks[:: len(ticks) // 9 + 1]
-    axis.set_ticks([], minor=True)
-    axis.set_ticks(ticks, [figure(tick) for tick in ticks])
+    ticker = from_matplotlib("matplotlib.ticker")
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_locator(
+        ticker.FixedLocator(
+            ticks[:: sum(len(figure(tick)) + 3 for tick in ticks) // _TICK_CHARACTERS + 1]
+        )
+    )
+    axis.set_major_formatter(lambda tick, _: figure(tick))
 
 
 def _scale(bins: pd.DataFrame, smooth: pd.DataFrame, options: PlotOptions) -> str:

@@ -60,7 +60,7 @@ def upright(panel: Panel) -> str:
     return f"{literal(what, 34)}\n{interval}"
 
 
-def _matplotlib(module: str) -> Any:
+def from_matplotlib(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
@@ -108,7 +108,7 @@ class Display(ABC):
         if corner is None or len(key) > _LEGEND_INSIDE:
             inches = 0.5 + 0.15 * ax.get_xlabel().count("\n")
             inches += 0.3 * any(label.get_rotation() for label in ax.get_xticklabels())
-            shift = _matplotlib("matplotlib.transforms").ScaledTranslation
+            shift = from_matplotlib("matplotlib.transforms").ScaledTranslation
             widest = 8 + max(len(label) for _, label in key)
             place = {
                 "loc": "upper center",
@@ -135,7 +135,7 @@ class Display(ABC):
             With `ax_`, `axes_` and `figure_`.
         """
         if ax is None:
-            return self._on_figure(_matplotlib("matplotlib.pyplot").figure)
+            return self._on_figure(from_matplotlib("matplotlib.pyplot").figure)
         given = axes = list(np.ravel(ax))
         if len(given) == 1 < len(self.panels) and given[0].get_subplotspec() is not None:
             given[0].set_axis_off()
@@ -174,10 +174,10 @@ class Display(ABC):
         # The browser sets the text, so it needs no glyph from matplotlib's fonts.
         options = {"svg.fonttype": "none", "svg.hashsalt": "report", "axes.unicode_minus": False}
         with (
-            _matplotlib("matplotlib.style").context(["default", options]),
+            from_matplotlib("matplotlib.style").context(["default", options]),
             warnings.catch_warnings(),
         ):
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            self._on_figure(_matplotlib("matplotlib.figure").Figure)
+            self._on_figure(from_matplotlib("matplotlib.figure").Figure)
             self.figure_.savefig(buffer, format="svg", metadata={"Date": None})
         return buffer.getvalue()

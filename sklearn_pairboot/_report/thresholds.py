@@ -16,11 +16,13 @@ _MOST_SHOWN = _SPREAD + 2
 _MOST_SPANS = 3
 
 
-def spans(run: Mapping[str, float], names: Collection[str]) -> str:
+def spans(run: Mapping[str, float], names: Collection[str], *, is_brief: bool = False) -> str:
     """The thresholds of some `names` of a run, such as "thresholds 0.05 to 0.3 and 0.4"."""
     runs = groupby(run, lambda name: name in names)
     found = [[figure(run[name], 6) for name in own] for is_named, own in runs if is_named]
     n_named, whole = sum(map(len, found)), f"{found[0][0]} to {found[-1][-1]}"
+    if is_brief and n_named > 1:
+        return f"{n_named} thresholds"
     if n_named == len(run) > _MOST_SPANS:
         return f"every threshold from {whole}"
     if len(found) > _MOST_SPANS:
