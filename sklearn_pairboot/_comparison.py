@@ -55,9 +55,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     scoring : str, scorer, callable, metric, list or dict, default=None
         Anything that scikit-learn takes, and: each ``"neg_x"`` as the loss ``"x"``; "gini",
         "ks", "lorenz_gini", "observed_expected", "calibration_intercept", "calibration_slope",
-        "specificity", "negative_predictive_value"; "mean_loss" or "mean_score" for per-row
+        "ici", "specificity", "negative_predictive_value"; "mean_loss" or "mean_score" for per-row
         values in ``X``; `at_threshold`, `partial_auc`, `sensitivity_at_specificity`, `ndcg`,
-        `reciprocal_rank`, `make_metric`, `per_group` and `ScorerPair`.
+        `reciprocal_rank`, `net_benefit`, `make_metric`, `per_group` and `ScorerPair`.
         None is the estimators' ``score``.
     baseline : str, default=None
         The model that the others are compared with; by default the first.

@@ -199,6 +199,7 @@ def run_frozen(
     twin = twins(models, run.estimates, [s.rows for s in cohort.segments], sample.n_rows)
     rows = [segment.rows for segment in cohort.segments]
     rescoring = Rescoring(metrics, predictions, sample, rows, len(models), seed, workers.n_jobs)
+    exact = exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin))
     evidence = Resampled(
         run.estimates,
         drawn.values,
@@ -208,7 +209,7 @@ def run_frozen(
         units,
         layout.least_of_parts(_censored_freedom(cohort, metrics)),
         allowances=[
-            *exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin)),
+            *(limits.summed(layout.measures) for limits in exact),
             *rare_allowances(rescoring, run.estimates, models),
             *optimism_allowance(rescoring, run.estimates, drawn.values, scheme),
             *dependence_allowances(

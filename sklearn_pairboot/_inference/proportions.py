@@ -1,13 +1,15 @@
 """Exact limits for proportions, since resamples cannot show an event that never happened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import betaincinv
 
 from .._counts import Array
 from .allowances import Allowance, Lengthened, Part, Widened
-from .layout import ROUNDING, Columns
+from .layout import ROUNDING, Columns, Measure
 from .rules import Alpha, Rule
 
 _LARGEST_SIZE = 1e9
@@ -59,6 +61,27 @@ class ExactLimits(Allowance):
     odds: Array
     twin: Array
     part = Part.EXACT
+
+    @classmethod
+    def of(cls, trials: Array, twin: Array) -> Self:
+        """From the fields of `Trials` along a last axis."""
+        units, rows, extent, is_proportion, _, odds = np.moveaxis(trials, -1, 0)
+        return cls(units, rows, extent, is_proportion, odds, twin)
+
+    @np.errstate(all="ignore")
+    def summed(self, measures: Sequence[Measure]) -> Self:
+        """Fill in the aggregates of net benefits, all of which one row may move together."""
+        for m, measure in enumerate(measures):
+            parts, weights = list(measure.parts), np.array([*measure.parts.values()])[:, None]
+            if not parts or np.isnan(odds := self.odds[:, parts]).all():
+                continue
+            moves = weights * self.extent[:, parts] * np.minimum([1 / odds, odds], 1)
+            moves[1] *= -1
+            gain, loss = moves.max(axis=0).sum(axis=1), -moves.min(axis=0).sum(axis=1)
+            self.extent[:, m], self.odds[:, m] = np.maximum(gain, loss), loss / gain
+            for counts in (self.units, self.rows):
+                counts[:, m] = np.where(np.isnan(gain), np.nan, counts[:, parts].min(axis=1))
+        return self
 
     def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
         if columns.is_percentage:

@@ -31,6 +31,7 @@ from .collector import Collector
 from .fitting import Fitter, Recipe, find_shared_steps
 from .held_out import HeldOut
 from .metadata import route
+from .payoffs import payoff_limits
 from .run import RefitRun
 from .schemes.base import RefitScheme
 from .task import RefitJob
@@ -105,6 +106,10 @@ def run_refit(
     collector.require_defined(evidence.estimates, collector.reasons)
     own = layout.own(evidence.estimates)[:, : len(assessor.metrics)]
     evidence.allowances = [*held_out.allowances(own, workers.n_jobs), *evidence.allowances]
+    tested = np.flatnonzero(scheme.tested_units).tolist()
+    unchanged = {(s, j) for s in tested for j in layout.challengers} - collector.changed
+    exact = payoff_limits(assessor, scheme.tested_rows(), layout, unchanged)
+    evidence.allowances = [*exact, *evidence.allowances]
     frozen = tuple(r.name for r in recipes if isinstance(r.estimator, FrozenEstimator))
     refitted = tuple(r.name for r in recipes if r.name not in frozen)
     notices = [*collector.run.notices(), *collector.notices, *collector.doubts.values()]
@@ -124,10 +129,7 @@ def run_refit(
             training_share=scheme.training_share(),
             counts_as_weights=scheme.counts_as_weights,
         ),
-        unchanged={
-            (s, j) for s in np.flatnonzero(scheme.tested_units).tolist() for j in layout.challengers
-        }
-        - collector.changed,
+        unchanged=unchanged,
         scheme=scheme,
         features=features,
     )

@@ -106,7 +106,8 @@ class _Draft:
         for key in keys:
             run = self.result.run_of(key)
             if run != key and run in self.result.thresholds:
-                names.append(f"{self.say.names[run]} at {spans(self.result.thresholds[run], keys)}")
+                where = spans(self.result.thresholds[run], keys, is_brief=self.metric_room <= 7)
+                names.append(f"{self.say.names[run]} at {where}")
                 continue
             is_whole = run != key and set(self.result.horizons[run]) <= set(keys)
             names.append(self.say.names[run if is_whole else key] + " at every horizon" * is_whole)

@@ -285,7 +285,7 @@ class ResultMethods:
             Whether those bins have equal weight or equal width.
         scale : {"auto", "linear", "log"}, default="auto"
             The axes of "calibration". "auto" takes log axes where linear ones would crowd half the
-            predictions into a fifth of their length, as with rare events and skewed amounts.
+            predictions into 15% of their length, as with rare events and skewed amounts.
         ax : Axes or list of Axes, default=None
             By default a new figure. Pass one for each panel, or a single one to be divided.
 
