@@ -27,10 +27,9 @@ def smooth_curve(sample: Sample, predicted: Array, observed: Array) -> ResultTab
         cell = risk_cells(predicted)
     else:
         ranked = np.sort(predicted)
+        by_size = np.linspace(ranked[0], ranked[-1], _CELLS)
         by_rank = ranked[np.arange(1, _CELLS) * rows.size // _CELLS]
-        cell = np.searchsorted(
-            np.union1d(by_rank, np.linspace(*ranked[[0, -1]], _CELLS)), predicted
-        )
+        cell = np.searchsorted(np.union1d(by_rank, by_size), predicted)
     sums = np.array([np.bincount(cell, mass * v) for v in (1, predicted, observed[rows])])
     weight, expected, seen = sums[:, sums[0] > 0]
     places, total = expected / weight, np.cumsum(weight)

@@ -64,7 +64,8 @@ class DecisionDisplay(Display):
 def decisions(result: ComparisonResult, options: PlotOptions) -> DecisionDisplay:
     key, curve = options.key, result.curve(options.key)
     owners = dict(zip(result.models, curve.owners, strict=True))
-    names, baseline = list(dict.fromkeys(map(owners.get, options.models))), owners[result.baseline]
+    names = list(dict.fromkeys(owners[model] for model in options.models))
+    baseline = owners[result.baseline]
     rate, tables, panels = curve.chance or 0.0, [], []
     if options.quantity != "difference":
         x = np.array(curve.lines[names[0]].columns["x"])
