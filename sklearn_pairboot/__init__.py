@@ -5,6 +5,7 @@ from ._cohort.dates import Windows
 from ._combining.combine import combine
 from ._comparison import PairedBootstrapComparison
 from ._folds.compare import compare_folds
+from ._metrics.decisions import net_benefit
 from ._metrics.own import make_metric
 from ._metrics.pair import ScorerPair
 from ._metrics.per_group import ndcg, per_group, reciprocal_rank
@@ -45,6 +46,7 @@ __all__ = [
     "lift",
     "make_metric",
     "ndcg",
+    "net_benefit",
     "partial_auc",
     "per_group",
     "read_json",

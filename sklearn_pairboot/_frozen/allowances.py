@@ -43,7 +43,7 @@ def exact_allowance(
         for m, predictions in zip(chosen, given, strict=True):
             with np.errstate(all="ignore"):
                 found[s, m] = rescoring.metrics[m].signed_trials(sample, predictions)
-    units, rows, extent, is_proportion, clustering = np.moveaxis(found, -1, 0)
+    units, rows, extent, is_proportion, clustering, odds = np.moveaxis(found, -1, 0)
     # A segment of amounts or losses that all happen to be 0 counts no trials.
     units[:, np.isnan(units[0])] = np.nan
     # Where a segment lacks its rarer result, the whole cohort shows how that clusters.
@@ -55,7 +55,7 @@ def exact_allowance(
     is_proportion[np.isnan(units)] = np.nan
     # A mean over runs varies no more than the run with the fewest trials.
     units, rows, is_proportion = map(runs.least, (units, rows, is_proportion))
-    limits = ExactLimits(units, rows, runs.mean(extent), is_proportion, twin)
+    limits = ExactLimits(units, rows, runs.mean(extent), is_proportion, runs.mean(odds), twin)
     return [] if np.isnan(units).all() else [limits]
 
 
@@ -84,7 +84,7 @@ def optimism_allowance(
     scheme: Scheme,
     of_models: Callable[[Array], Array] = np.asarray,
 ) -> list[Optimism]:
-    """For maxima and users' scorers, if there are any. `of_models` averages over runs."""
+    """For maxima, distances and users' scorers, if any. `of_models` averages over runs."""
     held_out = {m: own for m, metric in enumerate(rescoring.metrics) if (own := metric.held_out())}
     users = [m for m, metric in enumerate(rescoring.metrics) if metric.traits.is_users]
     if not held_out and not users:
@@ -100,7 +100,9 @@ def optimism_allowance(
         measured[:, chosen] = centre[:, chosen] - defined_mean(scores)
         gaps[:, :, chosen] = scores - defined_mean(scores)
     centre, measured, shown, gaps = map(of_models, (centre, measured, shown, gaps))
-    return [Optimism(centre, np.nan_to_num(measured), np.nan_to_num(shown), len(replicates), gaps)]
+    measured, shown = np.nan_to_num([measured, shown])
+    is_distance = np.array([[metric.traits.is_distance] for metric in rescoring.metrics])
+    return [Optimism(centre, measured, shown, len(replicates), gaps, is_distance=is_distance)]
 
 
 def dependence_allowances(

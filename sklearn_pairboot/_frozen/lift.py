@@ -14,6 +14,7 @@ from .._inference.diagnostics import FEWEST_UNITS
 from .._inference.estimates import estimate, score_scale
 from .._inference.evidence import ANALYTIC_METHODS
 from .._inference.layout import Layout, Measure
+from .._inference.runs import Runs
 from .._metrics.bins import BinRates, ObservedRate, disagreement, equal_bins
 from .._metrics.grid import MetricGrid
 from .._parallel import Workers
@@ -22,6 +23,7 @@ from .._result.curves import Curve, CurveKey
 from .._result.records import Settings
 from .._result.table import ResultTable
 from .allowances import dependence_allowances, exact_allowance
+from .bands import band_scheme
 from .loop import FrozenRun
 from .rare import expectations, large_events, may_be_rare, rare_rates
 from .rescoring import Rescoring
@@ -120,7 +122,7 @@ def _rates(study: FrozenStudy, places: list[Array], settings: Settings, workers:
     # The whole cohort comes first, as among any segments: bins learn from it what they lack.
     rates = BinRates(sample, [np.ones(sample.n_rows, np.intp), *places])
     run = FrozenRun(MetricGrid({(0, 0): rates}), [_RATE], (1, 1, len(bins) + 1), cohort.n_units)
-    drawn = run.replicate([study.scheme, study.deletions], workers)
+    drawn = run.replicate([band_scheme(study, alpha), study.deletions], workers)
     centre, replicates, deleted = (
         values.swapaxes(-1, -3) for values in (run.estimates, *(own.values for own in drawn))
     )
@@ -131,7 +133,8 @@ def _rates(study: FrozenStudy, places: list[Array], settings: Settings, workers:
     if method == "auto":
         nothing = [[np.zeros(sample.n_rows)]]  # the rate does not depend on predictions
         rescoring = Rescoring([_RATE], nothing, sample, bins, 1, study.seed, workers.n_jobs)
-        allowances += exact_allowance(rescoring, binned, 1, np.zeros((units.size, 1), np.intp))
+        first = np.zeros((units.size, 1), np.intp)
+        allowances += exact_allowance(rescoring, binned, 1, first, Runs(first[0], [], []))
         if not sample.outcome.is_binary and may_be_rare(sample, []):
             events = large_events(sample, _expected(study))
             if events and (events.are_amounts or not allowances):

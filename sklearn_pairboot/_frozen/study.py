@@ -218,6 +218,7 @@ def run_frozen(
     rescoring = Rescoring(
         metrics, predictions, sample, rows, len(scored), seed, workers.n_jobs, runs.mean
     )
+    exact = exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin), runs)
     evidence = (OverRuns if runs.sources else Resampled)(
         estimates,
         runs.mean(drawn.values),
@@ -227,7 +228,7 @@ def run_frozen(
         units,
         layout.least_of_parts(_censored_freedom(cohort, metrics)),
         allowances=[
-            *exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin), runs),
+            *(limits.summed(layout.measures) for limits in exact),
             *rare_allowances(rescoring, run.estimates, scored),
             *optimism_allowance(rescoring, run.estimates, drawn.values, scheme, runs.mean),
             *dependence_allowances(

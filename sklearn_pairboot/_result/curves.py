@@ -10,8 +10,9 @@ from .table import ResultTable
 from .values import FrozenMap, Record
 
 ALONG_THRESHOLDS = ("roc", "precision_recall")
+DECISION = "decision"
 LIFT_KINDS = ("lift", "double_lift")
-CURVE_KINDS = (*ALONG_THRESHOLDS, "lorenz", "calibration", *LIFT_KINDS)
+CURVE_KINDS = (*ALONG_THRESHOLDS, DECISION, "lorenz", "calibration", *LIFT_KINDS)
 STABILITY = "stability"
 
 
@@ -41,6 +42,12 @@ class CurveKey(NamedTuple):
             raise self.refusal("is for one study. Plot from that study's own comparison.")
         if self.kind == STABILITY:
             return
+        if self.kind == DECISION and design.is_refitted:
+            raise self.refusal(
+                "needs net_benefit(thresholds) in scoring where models are refitted."
+            )
+        if self.kind == DECISION and outcome.kind not in ("binary", "censored"):
+            raise self.refusal("needs a binary y, scored by a metric such as net_benefit(0.1).")
         if design.is_refitted:
             raise self.refusal(
                 "draws fixed predictions, but with refit each resample has its own. Use "
@@ -69,10 +76,14 @@ class Curve(Record):
     owners : sequence of str
         The line of each of the result's models. Two scorers of one model share its line.
     chance : float or None
-        The height of random scores, where that is a level line.
+        The height of random scores, where that is a level line. For "decision" it is the rate of
+        events, from which the net benefit of acting on all follows.
     differences : mapping
         By challenger, ci_low and ci_high of its line less the baseline's. Bins have none, since
         they are each model's own.
+    smooth, histograms : mapping
+        For "calibration", by model: x and y of its lowess curve; and for each ``scale`` of the
+        axes, the ``share`` of its predictions between ``left`` and ``right``.
     """
 
     key: CurveKey
@@ -80,3 +91,5 @@ class Curve(Record):
     owners: Sequence[str]
     chance: float | None = None
     differences: Mapping[str, ResultTable] = field(default_factory=FrozenMap)
+    smooth: Mapping[str, ResultTable] = field(default_factory=FrozenMap)
+    histograms: Mapping[str, ResultTable] = field(default_factory=FrozenMap)

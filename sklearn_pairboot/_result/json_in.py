@@ -43,6 +43,8 @@ from .table import (
 
 _BAND = dict.fromkeys(["ci_low", "ci_high"], Kind.NUMBER)
 _LINE = dict.fromkeys(["x", "y"], Kind.NUMBER) | _BAND
+_SMOOTH = dict.fromkeys(["x", "y"], Kind.NUMBER)
+_BARS = {"scale": Kind.TEXT} | dict.fromkeys(["left", "right", "share"], Kind.NUMBER)
 _READINGS = {"metric": Kind.TEXT, "quantity": Kind.TEXT, "n_resamples": Kind.COUNT} | _BAND
 _READINGS |= {"mc_error": Kind.NUMBER}
 _LIFT = _LINE | dict.fromkeys(["predicted", "share"], Kind.NUMBER)
@@ -193,6 +195,7 @@ def _confidence_sets(
 def _metric(metric: Fields) -> MetricInfo:
     base_name = metric.take("base_name", str, None, default=None)
     horizon = metric.take("horizon", float, None, default=None)
+    threshold = metric.take("threshold", float, None, default=None)
     found = MetricInfo(
         direction=metric.choice("direction", SIGN_OF_GAIN),
         target=metric.take("target", float, None),
@@ -201,7 +204,8 @@ def _metric(metric: Fields) -> MetricInfo:
         parts=metric.mapping("parts", float),
         relative_margin=metric.take("relative_margin", float, None, default=None),
         base_name=base_name,
-        horizon=math.inf if base_name and horizon is None else horizon,
+        horizon=math.inf if base_name and horizon is None and threshold is None else horizon,
+        threshold=threshold,
         curve_kinds=metric.texts("curve_kinds", ()),
         is_user_named=metric.take("is_user_named", bool, default=False),
         calibration_measure=metric.take("calibration_measure", str, None, default=None),
@@ -309,7 +313,11 @@ def _curve(curve: Fields, n_models: int) -> Curve:
         raise damaged(f"{curve.where} does not have a line for each model")
     if differences and len({len(line) for line in [*lines.values(), *differences.values()]}) > 1:
         raise damaged(f"the lines and differences of {curve.where} differ in length")
-    return Curve(key, lines, owners, curve.take("chance", float, None), differences)
+    smooth, bars = (
+        _lines(curve.object(part), columns) if part in curve.left else {}
+        for part, columns in (("smooth", _SMOOTH), ("histograms", _BARS))
+    )
+    return Curve(key, lines, owners, curve.take("chance", float, None), differences, smooth, bars)
 
 
 def _lines(given: Fields, kinds: dict[str, Any]) -> dict[str, ResultTable]:
