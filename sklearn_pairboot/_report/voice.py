@@ -24,7 +24,7 @@ _PHRASE = re.compile(rf"(?<![^_])({'|'.join(_PHRASES)})(?![^_])")
 _OWN = re.compile(
     r"(lorenz_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
     r"|(posi|nega)tive_predictive_value|specificity|sensitivity|integrated_brier"
-    r"|(harrell_)?concordance|accuracy_ratio|reciprocal_rank"
+    r"|(harrell_)?concordance|net_benefit|accuracy_ratio|reciprocal_rank"
 )
 _KEY = re.compile(r"(.+:)?(\w+)(?:\[(.*)\])?(?:@(.+))?", re.DOTALL)
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
@@ -44,7 +44,7 @@ def _plain(key: str) -> str:
     if not (is_scorer or stem in _PHRASES or _OWN.fullmatch(bare)):
         return key
     words = _PHRASE.sub(lambda found: _PHRASES[found[0]], stem).replace("_", " ")
-    target = f"cause {target}" if target.isdigit() else target
+    target = f"cause {target}" if target.partition(",")[0].isdigit() else target
     return f"{prefix} {words}".lstrip() + f" ({target})" * bool(target) + f" at {at}" * bool(at)
 
 
@@ -75,6 +75,7 @@ class Voice:
         }
         if len({row.get("target") for row in result.tables.metric_support} - {None}) == 1:
             names = {k: n if n == k else n.replace(" (cause 1)", "") for k, n in names.items()}
+            names = {k: n if n == k else n.replace("(cause 1, ", "(") for k, n in names.items()}
         uses = Counter(names.values())
         self.names = {key: name if uses[name] == 1 else key for key, name in names.items()}
         self._overall = result.tables.scores.overall, result.tables.results.overall
