@@ -1,14 +1,18 @@
 """Small cohorts, and the scores by their definitions: a subject and a pair at a time."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import PoissonRegressor
 
 from sklearn_pairboot.survival import FirstExit, State
 
 DATA = Path(__file__).parent / "data"
 HORIZONS = [4, 8, 12]
+CLINICAL = json.loads((DATA / "clinical_reference.json").read_text())
 
 
 def competing_cohort(cause=1):
@@ -20,6 +24,32 @@ def competing_cohort(cause=1):
 
 def outcome(time, event, **others):
     return pd.DataFrame({"time": time, "event": event, **others})
+
+
+def simulated(n, censoring=lambda X: 0.4, competing=1e-9):
+    """X, y, who is truly a case by time 1, and the true risk of that."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(n, 2)), columns=["a", "b"])
+    rate = 0.4 * np.exp(0.8 * X.a + 0.6 * X.b).to_numpy()
+    times = rng.exponential(size=(3, n)) / np.broadcast_arrays(censoring(X), rate, competing)
+    risk = rate / (rate + competing) * -np.expm1(-rate - competing)
+    is_case = times[1] <= times[2].clip(max=1)
+    return X, outcome(times.min(axis=0), times.argmin(axis=0)), is_case, risk
+
+
+class Exponential(BaseEstimator):
+    """A constant hazard that is log-linear in some columns, fitted from any entry on."""
+
+    def __init__(self, columns):
+        self.columns = columns
+
+    def fit(self, X, y):
+        span = y["time"] - y.get("entry", 0)
+        self.model_ = PoissonRegressor(alpha=0).fit(X[self.columns], y["event"] / span, span)
+        return self
+
+    def predict_risk(self, X, horizons, *, target, landmark):
+        return -np.expm1(-np.outer(self.model_.predict(X[self.columns]), horizons))
 
 
 def relapsing_stays(n=200, seed=0):

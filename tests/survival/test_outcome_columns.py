@@ -56,19 +56,20 @@ def test_names_may_be_in_any_case_and_status_is_the_event(hold):
 
 
 @any_container
-def test_delayed_entry_is_refused(hold):
-    names = ["entry", "Entry", "START", "tstart", "entry_time", "EntryTime", "left", "t0"]
+def test_delayed_entry_under_another_name_is_refused(hold):
+    names = ["START", "tstart", "entry_time", "EntryTime", "left", "t0"]
     for name in [*names, "t_in", "age_at_entry", "cohort_entry", "left_truncation", "start_days"]:
-        with pytest.raises(ValueError, match=rf"'{name}' of y .*Delayed entry.*Landmark\(s\)"):
+        with pytest.raises(ValueError, match=rf"'{name}' of y .*Delayed entry.*named 'entry'"):
             replicates(hold(Y.assign(**{name: Y.time * (Y.index % 3) / 4})))
 
 
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        (Y.assign(entry=(Y.time / 2).where(Y.index % 9 == 0)), "Delayed entry"),
-        (Y.assign(entry=(Y.time / 2).astype(str)), "Delayed entry"),
-        (Y.assign(entry=pd.to_timedelta(Y.time / 2, "D")), "Delayed entry"),
+        (Y.assign(start=(Y.time / 2).where(Y.index % 9 == 0)), "Delayed entry"),
+        (Y.assign(start=(Y.time / 2).astype(str)), "Delayed entry"),
+        (Y.assign(start=pd.to_timedelta(Y.time / 2, "D")), "Delayed entry"),
+        (Y.assign(start=Y.index % 7), "Delayed entry"),
         (Y.assign(entry=Y.index % 7), "Delayed entry"),
         (pd.DataFrame({"start": 0.5, "stop": Y.time, "event": DIED}), "Delayed entry"),
         (pd.DataFrame({"died": DIED > 0, "start": 0.5, "stop": Y.time}), "Delayed entry"),
@@ -115,7 +116,7 @@ def test_a_column_may_be_put_to_another_use_unless_it_is_plainly_the_entry():
         found = replicates(Y.assign(**{name: small}), Brier(8, censoring=Cox(name)))
         assert_array_equal(found, expected)
     with pytest.raises(ValueError, match="Delayed entry"):
-        replicates(Y.assign(entry=small), Brier(8, censoring=Cox("entry")))
+        replicates(Y.assign(start=small), Brier(8, censoring=Cox("start")))
     assert_array_equal(
         replicates(Y.assign(sample_weight=WIDE.weight), sample_weight=WIDE.weight),
         replicates(Y, sample_weight=WIDE.weight),
@@ -170,7 +171,7 @@ def test_a_scorer_refuses_what_a_comparison_does():
     with pytest.raises(ValueError, match="ambiguous"):
         cross_val_score(Logistic(), X, COMPETING.replace({"event": {0: 2}}), **options)
     with pytest.raises(ValueError, match="Delayed entry"):
-        cross_val_score(Logistic(), X, COMPETING.assign(entry=COMPETING.duration / 2), **options)
+        cross_val_score(Logistic(), X, COMPETING.assign(start=COMPETING.duration / 2), **options)
 
 
 CAPPED = WIDE.assign(time=WIDE.time.clip(upper=8), event=WIDE.event.where(WIDE.time <= 8, 0))

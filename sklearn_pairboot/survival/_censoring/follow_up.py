@@ -1,6 +1,6 @@
 """Who is scored, for how long they were followed, and what they are at a horizon."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,6 +26,8 @@ class FollowUp:
     mass: Array
     stratum: Array
     """In the censoring model."""
+    entry: Array | None = None
+    """If any enter after the start or the landmark; minus infinity for the others."""
 
     @cached_property
     def is_last(self) -> Array:
@@ -44,6 +46,11 @@ class FollowUp:
         until = self.time.copy()
         until[self.is_last] = np.nextafter(until[self.is_last], np.inf)
         return until
+
+    def is_at_risk(self, horizon: float) -> Array:
+        """Who has entered before the horizon, and is followed past it."""
+        is_late = self.until > horizon
+        return is_late if self.entry is None else is_late & (self.entry < horizon)
 
     @property
     def limit(self) -> float:
@@ -110,7 +117,12 @@ def follow_up(
             has_ended = has_ended & has_happened(histories, question, np.inf)
         rows = np.flatnonzero(is_eligible(histories, question) & (sample.mass > 0))
         columns = (time, ~has_ended, sample.unit, sample.mass, censoring._strata(histories))
-        return FollowUp(rows, *(column[rows] for column in columns))
+        followed = FollowUp(rows, *(column[rows] for column in columns))
+        if histories.entry is None:
+            return followed
+        is_delayed = (entry := histories.entry[rows]) > max(question.start, 0)
+        entry = np.where(is_delayed, entry, -np.inf)
+        return replace(followed, entry=entry) if is_delayed.any() else followed
 
     leaves = (target.source,) if isinstance(target, FirstExit) else None
     key = ("follow-up", censoring, question.landmark, leaves, target if is_cause_specific else None)
@@ -118,10 +130,11 @@ def follow_up(
 
 
 def status_at(sample: Sample, question: Question, followed: FollowUp, horizon: float) -> Status:
-    """Those censored by the horizon are neither cases nor controls."""
+    """Those censored by the horizon, or yet to enter, are neither cases nor controls."""
 
     def classify() -> Status:
-        is_known = (followed.until > horizon) | ~followed.is_censored
+        has_ended = ~followed.is_censored & (followed.time <= horizon)
+        is_known = followed.is_at_risk(horizon) | has_ended
         happened = has_happened(histories_of(sample), question, horizon)[followed.rows]
         return Status(is_known & happened, is_known & ~happened)
 

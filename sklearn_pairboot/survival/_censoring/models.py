@@ -11,6 +11,7 @@ from ..._cohort.columns import as_numbers, factorize, listing, plain, refuse_nea
 from ..._counts import Array
 from .._outcomes.histories import Histories
 from .cox import CoxWeights
+from .entry import EntryWeights
 from .follow_up import FollowUp
 from .kaplan_meier import KaplanMeierWeights
 
@@ -85,7 +86,9 @@ class KaplanMeier:
 
     def _weights(
         self, histories: Histories, followed: FollowUp, horizons: Sequence[float]
-    ) -> KaplanMeierWeights:
+    ) -> KaplanMeierWeights | EntryWeights:
+        if followed.entry is not None:
+            return EntryWeights(followed, horizons)
         return KaplanMeierWeights(followed, self._strata(histories)[followed.rows], horizons)
 
 

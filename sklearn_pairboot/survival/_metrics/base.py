@@ -11,10 +11,12 @@ from ..._cohort.outcome import Outcome
 from ..._counts import Array, Batch
 from ..._metrics.base import Evaluator, Metric
 from ..._metrics.traits import Traits
+from ..._metrics.trials import Trials, binomial
 from ..._notice import Notice
 from ..._predict.model import Model
+from .._censoring.entry import Flaw, risk_set_flaw
 from .._censoring.follow_up import FollowUp, Status, follow_up, histories_of, status_at
-from .._censoring.models import Censoring, Cox
+from .._censoring.models import Censoring, Cox, KaplanMeier
 from .._censoring.weighting import Weighting
 from .._outcomes.histories import Histories
 from .._outcomes.paths import read_histories
@@ -23,10 +25,11 @@ from .._outcomes.unread import refuse_unread_columns
 from .._risks.reading import read_risks, risk_notices
 from .checks import check_censoring, check_horizons, check_target
 from .doubts import outcome_notices, reversal_notices, weight_notices
+from .kernels import WeightedCells, WeightedMeans
+from .subsets import ProductLimits, Shares, from_the_top, unaccounted
 
 
-def _without_weights(n_models: int, batch: Batch) -> Array:
-    reason = "follow-up ends in censoring before the horizon, so there are no censoring weights"
+def _undefined(reason: str, n_models: int, batch: Batch) -> Array:
     batch.failures.update(dict.fromkeys(range(batch.size), reason))
     return np.full((n_models, batch.size), np.nan)
 
@@ -42,16 +45,20 @@ class CensoredMetric(Metric):
     def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
         self.question, self.censoring, self.position = question, censoring, position
         self.horizon = question.horizons[position]
-        self.curve = f"{self.kind}[{question}]"
+        self.curve = f"{self.kind}[{question}{self.qualifier()}]"
         self.traits = self.traits._replace(
             name=self.curve + self.suffix(),
             base_name=self.curve,
             horizon=self.horizon,
-            identity=(self.kind, question.target, question.landmark, self.suffix(), censoring),
+            identity=(self.curve, question.target, question.landmark, self.suffix(), censoring),
             # A censoring model that is fitted to few rows biases the score of those rows.
             needs_pooling=self.traits.needs_pooling
             or (self.traits.is_loss and isinstance(censoring, Cox)),
         )
+
+    def qualifier(self) -> str:
+        """What the name adds to the target."""
+        return ""
 
     def suffix(self) -> str:
         """What the name says of the horizon."""
@@ -67,6 +74,8 @@ class CensoredMetric(Metric):
         followed = self.followed(sample)
         check_horizons(self.question, followed, needs_survivors=not self.is_cause_specific)
         check_censoring(histories, self.question, followed, self.censoring)
+        if flaw := self.entry_flaw(sample):
+            raise ValueError(f"With delayed entry, {self.name} cannot be estimated: {flaw.detail}")
 
     def risks(self, model: Model, histories: Outcome) -> Array:
         """A column for each of the horizons."""
@@ -101,15 +110,75 @@ class CensoredMetric(Metric):
             ),
         )
 
-    def evaluator(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        """Undefined for a segment or test fold that ends in censoring before the horizon.
+    def means(
+        self,
+        sample: Sample,
+        position: int,
+        columns: Sequence[Array],
+        censoring: Censoring | None = None,
+    ) -> Evaluator:
+        """The weighted means of `columns`, in which the censored count as 0."""
+        weighting = self.weighting(sample, censoring)
+        weights, is_known = weighting.weights, np.logical_or(*self.status(sample, position))
+        chosen = weights.order[is_known[weights.order]]
+        job = WeightedMeans(self.followed(sample), weights.slots(position), chosen, columns)
+        return weighting.schedule(position, job)
 
-        Its score would lack those still at risk. A resample that merely fails to draw them
-        keeps its score, so that the interval shows how much hangs on them.
+    def cells(self, sample: Sample, cell: Array, n_cells: int) -> Shares:
+        """The weighted cases and controls in each cell of the followed subjects."""
+        weighting = self.weighting(sample)
+        slots = weighting.weights.slots(self.position)
+        job = WeightedCells(self.followed(sample), slots, self.status(sample), cell, n_cells)
+        return weighting.schedule(self.position, job)
+
+    def shares(
+        self, sample: Sample, cell: Array, n_cells: int, *, are_nested: bool
+    ) -> tuple[Shares, Array]:
+        """Of subsets as `ProductLimits` takes them, and how many in each are `unaccounted`.
+
+        A subset's own curve would ignore the censoring model's columns, and under delayed entry
+        would start from a handful of subjects. There, the weights of the whole sample are used.
         """
-        if self.is_cause_specific or self.horizon <= self.followed(sample).limit:
-            return super().evaluator(sample, predictions)
-        return partial(_without_weights, len(predictions))
+        followed, subsets = self.followed(sample), (cell, n_cells, are_nested)
+        if self.censoring == KaplanMeier() and followed.entry is None:
+            is_case, is_late = self.status(sample).is_case, followed.is_at_risk(self.horizon)
+            lost = unaccounted(followed, self.horizon, *subsets)
+            return ProductLimits(followed, is_case, is_late, *subsets), lost
+        cells, lost = self.cells(sample, cell, n_cells), np.zeros(n_cells - are_nested)
+        return (lambda batch: from_the_top(cells(batch))) if are_nested else cells, lost
+
+    def entry_flaw(self, sample: Sample) -> Flaw | None:
+        """What is wrong with the risk sets under delayed entry, if anything."""
+        question = (self.followed(sample), self.question.start, self.horizon)
+        return sample.shared(("flaw", *question), lambda: risk_set_flaw(*question))
+
+    def obstacle(self, sample: Sample) -> str | None:
+        """Why a segment or a test fold has no score, if it has none.
+
+        One that ends in censoring before the horizon would lack those still at risk. A resample
+        that merely fails to draw them keeps its score, so that the interval shows how much hangs
+        on them.
+        """
+        if not self.is_cause_specific and self.horizon > self.followed(sample).limit:
+            return (
+                "follow-up ends in censoring before the horizon, so there are no censoring weights"
+            )
+        flaw = self.entry_flaw(sample)
+        return flaw.reason if flaw else None
+
+    def evaluator(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        if reason := self.obstacle(sample):
+            return partial(_undefined, reason, len(predictions))
+        return super().evaluator(sample, predictions)
+
+    def weighted_trials(self, sample: Sample) -> Trials | None:
+        """The subjects as trials, of which censoring leaves fewer that weigh more."""
+        rows = self.followed(sample).rows
+        if not rows.size or self.obstacle(sample):
+            return None
+        weight, is_case = np.zeros(sample.n_rows), np.zeros(sample.n_rows, bool)
+        weight[rows], is_case[rows] = self.observed_weights(sample), self.status(sample).is_case
+        return binomial(sample, weight, is_case)
 
     def roles(self, sample: Sample) -> Status:
         """The cases, and those they are compared with."""
@@ -136,7 +205,7 @@ class CensoredMetric(Metric):
         inverse = sample.shared((weighting, "observed"), observe)[position]
         is_case, is_control = self.status(sample)
         if self.is_cause_specific:
-            return np.square(inverse * is_case)
+            return np.square(np.where(is_case, inverse, 0.0))
         return np.where(is_case | is_control, inverse, 0.0)
 
     def details(self, sample: Sample) -> dict[str, Any]:
@@ -154,9 +223,9 @@ class CensoredMetric(Metric):
             "competing_events": n_competing,
             "competing_share": n_competing / followed.rows.size if followed.rows.size else np.nan,
             "censored": int(np.count_nonzero(has_ended & followed.is_censored)),
-            "at_risk": int(np.count_nonzero(~has_ended)),
+            "at_risk": int(np.count_nonzero(followed.is_at_risk(self.horizon))),
             "largest_weight": float(self.observed_weights(sample).max(initial=0.0)) or np.nan,
-            "censoring": str(self.censoring),
+            "censoring": str(self.censoring) + " with delayed entry" * (followed.entry is not None),
             "note": self.note(sample),
         }
 

@@ -4,7 +4,7 @@ import math
 
 from ..._cohort.columns import listing
 from .._censoring.follow_up import FollowUp
-from .._censoring.models import Censoring, Cox
+from .._censoring.models import Censoring, Cox, KaplanMeier
 from .._outcomes.events import EventTimes
 from .._outcomes.histories import Histories
 from .._outcomes.targets import Move, Question, State, time_text
@@ -61,6 +61,13 @@ def check_censoring(
     histories: Histories, question: Question, followed: FollowUp, censoring: Censoring
 ) -> None:
     """Raise unless the model has its columns, and weights up to the last horizon."""
+    if followed.entry is not None and censoring != KaplanMeier():
+        raise ValueError(
+            f"Delayed entry cannot be combined with censoring={censoring!r}: its weights assume "
+            "that entry and censoring are independent of everything else. Use the default "
+            "censoring, with `by` for a score within each stratum; or keep those who entered by "
+            "some time s, and pass landmark=Landmark(s)."
+        )
     if isinstance(censoring, Cox):
         censoring._design(histories)
     elif censoring.strata is not None and (limit := followed.limit) < question.horizons[-1]:

@@ -97,10 +97,19 @@ class Concordances:
         self.cases = np.flatnonzero(role == _EVENT)
         who = np.concatenate([np.arange(role.size), self.cases])
         role = np.concatenate([role, np.full(self.cases.size, _COMPARED, np.uint8)])
-        order = np.lexsort((role, -followed.time[who]))
+        time, mass = followed.time[who], followed.mass[who]
+        self.fewest_pairs = 0.0
+        if followed.entry is not None:
+            # Backwards in time, a subject leaves the others again at its entry.
+            late = np.flatnonzero(followed.entry > -np.inf)
+            leaving = np.where(followed.entry[late] > horizon, _SURVIVOR, _CENSORED)
+            who, role = np.append(who, late), np.append(role, leaving.astype(np.uint8))
+            time, mass = np.append(time, followed.entry[late]), np.append(mass, -mass[late])
+            self.fewest_pairs = 1e-9 * followed.mass.mean() ** 2  # below that lies rounding error
+        order = np.lexsort((role, -time))
         self.who = who = who[order]
         slot = np.zeros(who.size, np.uint32) if slots is None else slots[who]
-        self.entries = (role[order], followed.unit[who], followed.mass[who], slot)
+        self.entries = (role[order], followed.unit[who], mass[order], slot)
         self.walks = [self._walks(score) for score in scores]
 
     def _walks(self, score: Array) -> tuple[_Walk, _Walk]:
@@ -125,5 +134,6 @@ class Concordances:
         shares = []
         for across, within in self.walks:
             agreeing, pairs = _count_pairs(counts, inverse, across)
+            pairs[pairs <= self.fewest_pairs] = np.nan
             shares.append((agreeing + _count_pairs(counts, inverse, within)[0]) / pairs)
         return np.array(shares)

@@ -50,8 +50,14 @@ def weight_notices(
             f"The largest censoring weight is {largest:,.1f}, so a few subjects stand for many and "
             "the interval may be too narrow. Try an earlier horizon or a simpler censoring model."
         )
+        if followed.entry is not None:
+            message = (
+                f"The largest weight for delayed entry and censoring is {largest:,.1f}, so a few "
+                "subjects stand for many and the interval may be too narrow. If few are at risk "
+                "early, try a landmark; if late, an earlier horizon."
+            )
         yield Notice("extreme_weights", message, metric=metric)
-    at_risk = np.count_nonzero(followed.until > horizon)
+    at_risk = np.count_nonzero(followed.is_at_risk(horizon))
     if at_risk < _FEW_AT_RISK and largest > 1 and np.isfinite(horizon):
         message = (
             f"Only {at_risk} subject(s) are followed past {time_text(horizon)}, so the censoring "

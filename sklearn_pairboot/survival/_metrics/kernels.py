@@ -50,6 +50,40 @@ class WeightedMeans:
         return _weighted_sums(counts, fit.inverse, self.unit, self.slot, self.values) / fit.total
 
 
+@kernel
+def _weighted_lists(
+    counts: Array, inverse: Array, starts: Array, unit: Array, slot: Array, mass: Array
+) -> Array:
+    sums, total = np.empty((starts.size - 1, LANES)), np.empty(LANES)
+    for k in range(starts.size - 1):
+        for lane in range(LANES):
+            total[lane] = 0.0
+        for entry in range(starts[k], starts[k + 1]):
+            _fetch_weights_ahead(counts, inverse, unit, slot, entry)
+            u, s, m = unit[entry], slot[entry], mass[entry]
+            for lane in range(LANES):
+                total[lane] += m * inverse[s, lane] * counts[u, lane]
+        for lane in range(LANES):
+            sums[k, lane] = total[lane]
+    return sums
+
+
+class WeightedCells:
+    """Shape (2, n_cells, LANES): the cases and the controls in each cell, as weighted shares."""
+
+    def __init__(
+        self, followed: FollowUp, slots: Array, status: Status, cell: Array, n_cells: int
+    ) -> None:
+        place = cell + n_cells * status.is_control
+        who = np.flatnonzero(status.is_case | status.is_control)
+        who = who[np.lexsort((slots[who], place[who]))]
+        starts = np.searchsorted(place[who], np.arange(2 * n_cells + 1))
+        self.lists = (starts, followed.unit[who], slots[who], followed.mass[who])
+
+    def __call__(self, counts: Array, fit: Fit) -> Array:
+        return _weighted_lists(counts, fit.inverse, *self.lists).reshape(2, -1, LANES) / fit.total
+
+
 @inlined
 def _fetch_weights_ahead(
     counts: Array, inverse: Array, unit: Array, slot: Array, entry: int

@@ -12,11 +12,11 @@ from ..._counts import Array, Batch
 from ..._metrics.base import Evaluator
 from ..._predict.model import Model
 from .._censoring.follow_up import Status, follow_up, status_at
-from .._censoring.models import Censoring, KaplanMeier
+from .._censoring.models import KaplanMeier
 from .._outcomes.targets import time_text
 from .base import CensoredMetric
 from .concordance import Concordances
-from .kernels import WeightedAreas, WeightedMeans
+from .kernels import WeightedAreas
 
 
 class BrierAt(CensoredMetric):
@@ -27,20 +27,6 @@ class BrierAt(CensoredMetric):
         is_loss=True,
         undefined_reason="no subjects to score, or no fit of the censoring model",
     )
-
-    def means(
-        self,
-        sample: Sample,
-        position: int,
-        columns: Sequence[Array],
-        censoring: Censoring | None = None,
-    ) -> Evaluator:
-        """The weighted means of `columns`, in which the censored count as 0."""
-        weighting = self.weighting(sample, censoring)
-        weights, is_known = weighting.weights, np.logical_or(*self.status(sample, position))
-        chosen = weights.order[is_known[weights.order]]
-        job = WeightedMeans(self.followed(sample), weights.slots(position), chosen, columns)
-        return weighting.schedule(position, job)
 
     def errors(self, sample: Sample, position: int, risks: Sequence[Array]) -> list[Array]:
         """Each model's squared errors."""
@@ -155,6 +141,9 @@ class HarrellConcordance(UnoConcordance):
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         job = self.pairs(sample, predictions, None)
         return lambda batch: batch.map(job)
+
+    def entry_flaw(self, sample: Sample) -> None:
+        """It needs no curve: pairs count as they are seen."""
 
     def observed_weights(self, sample: Sample) -> Array:
         return np.ones(self.followed(sample).rows.size)

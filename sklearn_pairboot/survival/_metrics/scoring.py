@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -23,6 +23,7 @@ from .._outcomes.paths import read_histories
 from .._outcomes.targets import FirstExit, Landmark, Question, Target, read_horizons, read_question
 from .._risks.estimators import library_of
 from .base import CensoredMetric
+from .decisions import NetBenefitAt, ObservedExpectedAt, read_thresholds
 from .scores import AucAt, BrierAt, BrierOverTime, HarrellConcordance, IpaAt, UnoConcordance
 
 _PARAMETERS = """\
@@ -86,7 +87,7 @@ class CensoredScoring(TakesWeights, ScoringEntry, BaseEstimator):
         if len(self.names) > 1:
             raise ValueError(
                 f"A scorer gives one number, but {self!r} holds {listing(self.names)}. Keep one "
-                "horizon, or use IntegratedBrier."
+                "horizon or threshold, or use IntegratedBrier."
             )
         return self
 
@@ -188,6 +189,85 @@ class IntegratedBrier(CensoredScoring):
         if len(question.horizons) < 2:
             raise ValueError("IntegratedBrier needs at least two horizons. For one, use Brier.")
         return [BrierOverTime(question, read_censoring(self.censoring), len(question.horizons) - 1)]
+
+
+class ObservedExpected(CensoredScoring):
+    """The observed risk by the horizon over the mean predicted risk. 1 is ideal.
+
+    The observed risk is Kaplan-Meier's or, with competing causes, Aalen-Johansen's. Above 1, the
+    model predicts too little. It has no better direction, so it is no scorer for a search.
+
+    {parameters}
+
+    Examples
+    --------
+    >>> from sklearn_pairboot.survival import ObservedExpected
+    >>> ObservedExpected([12, 24]).names
+    ['observed_expected[1]@12', 'observed_expected[1]@24']
+    """
+
+    _metric = ObservedExpectedAt
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
+        """Raise: a search would favour the model that predicts the least."""
+        raise ValueError(
+            "ObservedExpected is ideal at 1, but a scorer's greater value must be the better. Use "
+            "Brier to choose a model, and ObservedExpected in a comparison."
+        )
+
+
+class NetBenefit(CensoredScoring):
+    """What treating those with ``risk >= t`` gains, in cases per subject. Higher is better.
+
+    That is the share treated, times ``F - (1 - F) * t / (1 - t)``, where F is their own
+    Kaplan-Meier or Aalen-Johansen risk by the horizon. Treating nobody scores 0.
+
+    Parameters
+    ----------
+    horizon : float
+        In the unit of ``y``.
+    thresholds : float or array-like of shape (n_thresholds,)
+        The risks t at which one would treat, from 0 to below 1. Each is a metric.
+    target : int, State, Transition or FirstExit, default=1
+        A cause or, for `Paths`, what is predicted.
+    landmark : Landmark, default=None
+        Score only those who are still followed, and in a given state, at a time.
+    censoring : KaplanMeier or Cox, default=None
+        With strata or covariates, and under delayed entry, the treated cases and controls are
+        counted with the weights of the whole sample instead.
+
+    Examples
+    --------
+    >>> from sklearn_pairboot.survival import NetBenefit
+    >>> NetBenefit(60, [0.1, 0.2]).names
+    ['net_benefit[1, risk>=0.1]@60', 'net_benefit[1, risk>=0.2]@60']
+    """
+
+    def __init__(
+        self,
+        horizon: float,
+        thresholds: Any,
+        *,
+        target: Target = 1,
+        landmark: Landmark | None = None,
+        censoring: Censoring | None = None,
+    ) -> None:
+        self.horizon = horizon
+        self.thresholds = thresholds
+        self.target = target
+        self.landmark = landmark
+        self.censoring = censoring
+
+    def _metrics(self) -> list[CensoredMetric]:
+        if len(horizons := read_horizons(self.horizon)) > 1:
+            raise ValueError(
+                f"NetBenefit takes one horizon, got {listing(horizons)}. Put one NetBenefit for "
+                "each in scoring."
+            )
+        question = read_question(self.target, self.landmark, horizons)
+        censoring, given = read_censoring(self.censoring), read_thresholds(self.thresholds)
+        ordered = tuple(sorted(given))
+        return [NetBenefitAt(question, censoring, ordered, ordered.index(t)) for t in given]
 
 
 class Concordance(CensoredScoring):

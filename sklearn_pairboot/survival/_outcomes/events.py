@@ -14,13 +14,13 @@ from ..._counts import Array
 from .._risks.estimators import library_of
 from .histories import Histories, read_covariate
 from .moves import Moves
-from .names import CENSORED, EVENT, FLAGS, TIME, key, mentions_time, names_entry, words
+from .names import CENSORED, ENTRY, EVENT, FLAGS, TIME, key, mentions_time, names_entry, words
 
-NO_DELAYED_ENTRY = (
-    "Delayed entry is not supported, and ignoring it would bias the scores. Count time and "
-    "horizons from each subject's own entry; or keep those who entered by some time s, and score "
-    "them with landmark=Landmark(s). Then leave the entry out of y."
+NAME_THE_ENTRY = (
+    "Delayed entry is read from a column named 'entry' only, on the clock of the time; ignoring it "
+    "would bias the scores."
 )
+FEW = 0.05  # of the rows: real files hold some that cannot be right
 _EVENT_WORDS = FLAGS | {"dead", "death", "died"}
 
 
@@ -37,15 +37,23 @@ class EventTimes(Histories):
         return y[self.fields[0][0]] if isinstance(y, Mapping) else y
 
     def for_fitting(self, rows: Array, estimator: Any = None) -> Any:
-        """Time and event alone, as y held them or as the library of `estimator` needs them."""
+        """Time, event and any entry, as y held them or as the library of `estimator` needs."""
         time, event = self.end[rows], np.array(self.labels)[self.last_state[rows]]
         library = library_of(estimator)
+        if library and self.entry is not None:
+            raise ValueError(
+                f"y has delayed entry, which estimators of {library} cannot be fitted with: they "
+                "would count subjects as at risk before they entered. Refit an estimator whose fit "
+                "reads y['entry'], or compare fitted models with refit=False."
+            )
         if library == "hazardous":
             return pd.DataFrame({"event": event, "duration": time})
         if library == "sksurv" and event.max(initial=0) <= 1:
             return _structured({"event": event.astype(bool), "time": time})
         event = event.astype(self.event_type)
         columns = {name: time if is_time else event for name, is_time in self.fields}
+        if self.entry is not None:
+            columns[ENTRY] = self.entry[rows]
         return _structured(columns) if self.is_structured else pd.DataFrame(columns)
 
 
@@ -100,6 +108,25 @@ def _read_causes(column: Any, name: Any) -> tuple[Array, Any]:
     return causes.astype(np.int64), bool if kind == "boolean" else np.int64
 
 
+def _read_entry(columns: Mapping[Any, Any], end: Array) -> Array | None:
+    """None if all enter at 0, or if the column is on another clock, as calendar dates are."""
+    names = [name for name in columns if key(name) == ENTRY]
+    if len(names) > 1:
+        raise ValueError(f"y has several columns for the time of entry: {listing(names)}.")
+    for name in names:
+        subject = f"Column {name!r} of y"
+        kind = pd.api.types.infer_dtype(as_column(columns[name], subject))
+        if kind in ("date", "datetime", "datetime64", "period"):
+            continue
+        entry = read_times(columns[name], name)
+        if not entry.any() or np.mean(entry > end) > FEW:
+            continue  # `refuse_unread_columns` asks what it is for
+        advice = "Such a subject was never at risk: drop the row, or correct its times."
+        refuse((entry >= end) & (entry > 0), entry, subject, "entries not before the time", advice)
+        return entry
+    return None
+
+
 def _refuse_without_zero(labels: Array, name: Any) -> None:
     if labels.size > 1 and labels[0] > 0:
         raise ValueError(
@@ -143,7 +170,7 @@ def _find_columns(y: Any, names: list[Any]) -> tuple[Any, list[Any]]:
     if len(times) < 2 and _is_event_then_time(y):
         return names[1], names[:1]
     shown = f"the columns {listing(names, 10)}" if names else f"a {type(y).__name__} without names"
-    entry = f" {NO_DELAYED_ENTRY}" if any(map(names_entry, names)) else ""
+    entry = f" {NAME_THE_ENTRY}" if any(map(names_entry, names)) else ""
     raise ValueError(
         "A censored y needs the columns 'event' (or 'status'), which is 0 for the censored, and "
         f"either 'time' or 'duration', once each, but it has {shown}. Pass such a frame, a "
@@ -177,6 +204,7 @@ def read_event_times(y: Any, *, are_causes: bool = False) -> EventTimes:
     first, movers = np.zeros_like(last), np.flatnonzero(causes)
     return EventTimes.of(
         end=end,
+        entry=_read_entry(columns, end),
         first_state=first,
         last_state=last,
         moves=Moves(end.size, movers, end[movers], first[movers], last[movers]),

@@ -24,6 +24,8 @@ class Histories(Outcome):
         All the rest as numbers, for the fingerprint.
     end : ndarray of shape (n_subjects,)
         When the subject was absorbed or censored.
+    entry : ndarray of shape (n_subjects,) or None
+        When the subject came under observation, if that is after 0 for any in the whole cohort.
     first_state, last_state : ndarray of shape (n_subjects,)
         As positions in `labels`.
     moves : Moves
@@ -37,6 +39,7 @@ class Histories(Outcome):
     """
 
     end: Array
+    entry: Array | None = None
     first_state: Array
     last_state: Array
     moves: Moves
@@ -59,6 +62,7 @@ class Histories(Outcome):
         names = ("values", "end", "first_state", "last_state")
         arrays = {name: getattr(self, name)[rows] for name in names}
         covariates = {name: column[rows] for name, column in self.covariates.items()}
+        arrays["entry"] = None if self.entry is None else self.entry[rows]
         return replace(self, moves=self.moves.take(rows), covariates=covariates, **arrays)
 
     @property

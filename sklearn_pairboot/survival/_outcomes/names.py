@@ -4,6 +4,8 @@ import re
 from typing import Any
 
 TIME = {"time", "duration"}
+ENTRY = "entry"
+"""The one name that is read as delayed entry."""
 EVENT = {"event", "status", "cause"}
 CENSORED = {"censored", "iscensored", "alive", "isalive", "survived"}
 """True where there was no event."""

@@ -149,7 +149,7 @@ def _check_sequence(
         ~follows & (start > start.min()),
         lambda i: (
             f"a first stay that starts later than the others' {time_text(start.min())}. Delayed "
-            "entry is not supported: count each subject's time from their own entry."
+            "entry is not supported for Paths: count each subject's time from their own entry."
         ),
     )
 

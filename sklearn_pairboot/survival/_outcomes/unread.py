@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..._counts import Array
-from .events import NO_DELAYED_ENTRY, EventTimes
+from .events import FEW, NAME_THE_ENTRY, EventTimes
 from .histories import Histories, value_codes
-from .names import CENSORED, FLAGS, key, mentions_entry, names_end, names_entry, words
+from .names import CENSORED, ENTRY, FLAGS, key, mentions_entry, names_end, names_entry, words
 
 _WEIGHTS = {"weights", "sampleweight", "sampleweights", "caseweight", "samplingweight"}
 _WEIGHTS |= {"surveyweight", "ipw", "iptw"}  # "weight" alone is as often a patient's
-_FEW = 0.05  # of the rows: real files hold some that cannot be right
+_NOT_IN_PATHS = (
+    "Delayed entry is not supported for Paths. Count time from each subject's own entry; or keep "
+    "those who entered by some time s, and score them with landmark=Landmark(s)."
+)
 
 
 def refuse_unread_columns(
@@ -22,8 +25,16 @@ def refuse_unread_columns(
     """Raise if a column seems to be part of the outcome. The censoring model names those `used`."""
     for name, column in histories.covariates.items():
         is_used, advice = name in used, None
-        if mentions_entry(name) and _is_entry(name, column, histories.end, is_used):
-            advice = f"looks like the time of entry. {NO_DELAYED_ENTRY}"
+        if key(name) == ENTRY and isinstance(histories, EventTimes):
+            if histories.entry is None and not is_used and (_numbers(column) > 0).any():
+                advice = (
+                    f"lies past the time for {np.sum(_numbers(column) > histories.end)} subjects. "
+                    "Delayed entry is on the clock of the time: if that counts from entry, add the "
+                    "entry to it."
+                )
+        elif mentions_entry(name) and _is_entry(name, column, histories.end, is_used):
+            remedy = NAME_THE_ENTRY if isinstance(histories, EventTimes) else _NOT_IN_PATHS
+            advice = f"looks like the time of entry. {remedy}"
         elif is_used:
             continue
         elif names_end(name) and _is_later(column, histories.end):
@@ -63,14 +74,14 @@ def _is_entry(name: Any, column: Any, end: Array, is_used: bool) -> bool:
     if not ((entry > 0) & (entry <= end)).any():
         return False
     # Nobody enters after the end, whereas an age or a calendar time at entry may well exceed it.
-    fits = np.mean(entry > end) <= _FEW and not (is_used and "age" in words(name))
+    fits = np.mean(entry > end) <= FEW and not (is_used and "age" in words(name))
     return bool((fits or not is_used) if names_entry(name) else (fits and not is_used))
 
 
 def _is_later(column: Any, end: Array) -> bool:
     stop = _numbers(column)
     is_same = np.isclose(stop, end)
-    return bool(((stop > end) & ~is_same).any() and np.mean((stop < end) & ~is_same) <= _FEW)
+    return bool(((stop > end) & ~is_same).any() and np.mean((stop < end) & ~is_same) <= FEW)
 
 
 def _is_rival_flag(name: Any, column: Any, histories: Histories) -> bool:

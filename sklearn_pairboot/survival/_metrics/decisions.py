@@ -1,0 +1,164 @@
+"""Whether risks are right in level, and what acting on them would gain."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._cohort.cohort import Sample
+from ..._cohort.columns import as_numbers, listing
+from ..._cohort.containers import as_column
+from ..._counts import Array, Batch
+from ..._metrics.base import Evaluator
+from ..._metrics.kernels.sums import Sums
+from ..._metrics.trials import Trials
+from ..._notice import Notice
+from ..._predict.model import Model
+from .._censoring.follow_up import histories_of
+from .._censoring.models import Censoring
+from .._outcomes.targets import Question, time_text
+from .base import CensoredMetric
+
+_FEW_UNITS = 5
+MOST_UNACCOUNTED = 10  # subjects
+
+
+def read_thresholds(thresholds: Any) -> list[float]:
+    """Distinct risks from 0 to below 1."""
+    found = as_numbers(as_column(np.atleast_1d(thresholds), "thresholds"), "thresholds")
+    # As written: np.arange gives 0.15000000000000002, which a risk of 0.15 would not reach.
+    given = [float(f"{t:.10g}") for t in found]
+    if not given or min(given) < 0 or max(given) >= 1 or len(set(given)) < len(given):
+        raise ValueError(
+            f"thresholds must be distinct risks from 0 to below 1, got [{listing(given)}]. For "
+            "percentages, divide by 100."
+        )
+    return given
+
+
+class ObservedExpectedAt(CensoredMetric):
+    kind = "observed_expected"
+    traits = CensoredMetric.traits._replace(
+        direction="target",
+        target=1.0,
+        bounds=(0.0, math.inf),
+        counts_trials=True,
+        needs_cases=False,
+        needs_pooling=True,
+        undefined_reason="nothing is expected, or no fit of the censoring model",
+    )
+
+    def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
+        super().__init__(question, censoring, position)
+        self.traits = self.traits._replace(identity=self.kind, variant=self.traits.identity)
+
+    def expected(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        """Each model's mean risk."""
+        followed, everyone = self.followed(sample), np.ones(sample.n_rows)
+        if followed.entry is None:
+            is_scored = np.bincount(followed.rows, minlength=sample.n_rows)
+            sums = Sums(sample, [is_scored * column for column in (everyone, *predictions)])
+        else:
+            # Those who lived to enter have lower risks than the cohort that they came from.
+            columns = [column[followed.rows] for column in (everyone, *predictions)]
+            sums = self.means(sample, self.position, columns)  # type: ignore[assignment]
+
+        def evaluate(batch: Batch) -> Array:
+            found = sums(batch)
+            return found[1:] / found[0]
+
+        return evaluate
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        observed = self.means(sample, self.position, [self.status(sample).is_case])
+        expected = self.expected(sample, predictions)
+        return lambda batch: observed(batch) / expected(batch)
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        if (found := self.weighted_trials(sample)) is None:
+            return super().trials(sample, predictions)
+        if 0 < min(self.count_cases(sample)) < _FEW_UNITS:  # however many events these few hold
+            found = found._replace(rows=min(found.units, found.rows))
+        followed = self.followed(sample)
+        weight = followed.mass * (1 if followed.entry is None else self.observed_weights(sample))
+        return [
+            found._replace(extent=weight.sum() / (weight @ risk[followed.rows]))
+            for risk in predictions
+        ]
+
+
+class NetBenefitAt(CensoredMetric):
+    """At the threshold at `index`. The other thresholds share its pass over the subjects."""
+
+    kind = "net_benefit"
+    traits = CensoredMetric.traits._replace(
+        counts_trials=True,
+        needs_pooling=True,
+        undefined_reason="no subjects to score, or no fit of the censoring model",
+    )
+
+    def __init__(
+        self, question: Question, censoring: Censoring, thresholds: tuple[float, ...], index: int
+    ) -> None:
+        self.thresholds, self.index, self.threshold = thresholds, index, thresholds[index]
+        super().__init__(question, censoring, 0)
+
+    def qualifier(self) -> str:
+        return f", risk>={self.threshold:.10g}"
+
+    def benefits(self, sample: Sample, risk: Array) -> tuple[Evaluator, Array]:
+        """One model's at every threshold, and how many of the treated each leaves unaccounted."""
+
+        def prepare() -> tuple[Evaluator, Array]:
+            thresholds = np.array(self.thresholds)
+            cell = np.searchsorted(thresholds, risk[self.followed(sample).rows], side="right")
+            shares, lost = self.shares(sample, cell, thresholds.size + 1, are_nested=True)
+            odds = (thresholds / (1 - thresholds))[:, None]
+            harm = np.where(lost[:, None] > MOST_UNACCOUNTED, np.nan, odds)
+
+            def evaluate(batch: Batch) -> Array:
+                cases, controls = shares(batch)
+                return cases - harm * controls
+
+            return lambda batch: batch.shared(evaluate, lambda: evaluate(batch)), lost
+
+        # By value, since each metric of a refit holds its own copy of the predictions.
+        key = (self.kind, self.question, self.censoring, self.thresholds, risk.tobytes())
+        return sample.shared(key, prepare)
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        found = [self.benefits(sample, risk) for risk in predictions]
+        is_cut_short = any(lost[self.index] > MOST_UNACCOUNTED for _, lost in found)
+
+        def evaluate(batch: Batch) -> Array:
+            if is_cut_short:
+                reason = (
+                    "follow-up of those at or above the threshold ends in censoring before the "
+                    "horizon, so take an earlier horizon or lower thresholds"
+                )
+                batch.failures.update(dict.fromkeys(range(batch.size), reason))
+            return np.array([benefits(batch)[self.index] for benefits, _ in found])
+
+        return evaluate
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        key = ("trials", self.question, self.censoring)
+        if (found := sample.shared(key, lambda: self.weighted_trials(sample))) is None:
+            return super().trials(sample, predictions)
+        extent = max(1.0, self.threshold / (1 - self.threshold))
+        return [found._replace(extent=extent, is_proportion=False)] * len(predictions)
+
+    def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
+        notices = [] if self.index else super().notices(sample, models)  # they hold for all
+        for model in models:
+            lost = self.benefits(sample, self.predict(model, histories_of(sample)))[1][self.index]
+            if lost:
+                message = (
+                    f"Follow-up of those whom {model.name!r} would treat ends in censoring before "
+                    f"{time_text(self.horizon)}. Their risk keeps its last value, which may miss "
+                    f"up to {math.ceil(lost)} case(s). Choose an earlier horizon or lower "
+                    "thresholds."
+                )
+                notices.append(Notice("short_follow_up", message, metric=self.name))
+        return notices
