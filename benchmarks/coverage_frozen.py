@@ -47,6 +47,7 @@ SECTIONS = [
     _general("General, first set", scenarios.TUNING),
     _general("General, second set", scenarios.HELD_OUT),
     _general("Censored and multi-state outcomes", survival_scenarios.SCENARIOS),
+    Section("At a horizon: levels, decisions, delayed entry", survival_scenarios.CLINICAL),
     _general("Level 90%", _some, level=0.9),
     _general("Level 99%", _some, level=0.99),
     Section("Tuning: independent data", awkward.INDEPENDENT, widest=1.2),

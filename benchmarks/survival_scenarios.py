@@ -9,7 +9,8 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
+from scenarios import PLACES
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from sklearn_pairboot.survival import (
     AUC,
@@ -19,6 +20,8 @@ from sklearn_pairboot.survival import (
     Cox,
     KaplanMeier,
     Landmark,
+    NetBenefit,
+    ObservedExpected,
     Paths,
     State,
 )
@@ -45,7 +48,13 @@ def events(rng, n, base, competing, family_size):
     return time, cause, rate / total * -np.expm1(-total * HORIZON), strong
 
 
-def plain_score(metric, is_case, risk):
+def plain_score(metric, is_case, risk, threshold=None):
+    if metric is ObservedExpected:
+        return is_case.mean() / risk.mean()
+    if metric is NetBenefit:
+        return np.mean((risk >= threshold) * np.where(is_case, 1, -threshold / (1 - threshold)))
+    if metric == "roc":
+        return np.interp(PLACES, *roc_curve(is_case, risk)[:2])
     if metric is AUC:
         return roc_auc_score(is_case, risk)
     brier = np.mean((is_case - risk) ** 2)
@@ -63,18 +72,21 @@ def plain_concordance(time, risk):
 
 
 @cache
-def event_truth(metric, base, competing):
+def event_truth(metric, base, competing, threshold=None):
     time, cause, risks, _ = events(np.random.default_rng(1), POPULATION, base, competing, 1)
     if metric is Concordance:
         return [plain_concordance(time, risk) for risk in risks]
-    return [plain_score(metric, (cause == 1) & (time <= HORIZON), risk) for risk in risks]
+    is_case = (cause == 1) & (time <= HORIZON)
+    return [plain_score(metric, is_case, risk, threshold) for risk in risks]
 
 
-def event_scenario(rng, metric, n, base=0.4, competing=0.0, censoring=None, family_size=1):
+def event_scenario(
+    rng, metric, n, base=0.4, competing=0.0, censoring=None, family_size=1, threshold=None, loss=0.4
+):
     """Censoring depends on the strong covariate in just the way that `censoring` allows for."""
     time, cause, risks, strong = events(rng, n, base, competing, family_size)
     dependence = {Cox: 0.5 * strong, KaplanMeier: 0.6 * np.sign(strong)}.get(type(censoring), 0)
-    leaves = rng.exponential(size=n) / (0.4 * np.exp(dependence))
+    leaves = rng.exponential(size=n) / (loss * np.exp(dependence))
     y = pd.DataFrame(
         {
             "time": np.minimum(time, leaves),
@@ -83,13 +95,35 @@ def event_scenario(rng, metric, n, base=0.4, competing=0.0, censoring=None, fami
             "is_high": strong > 0,
         }
     )
+    options = {"censoring": censoring} if censoring else {}
     return {
         "X": dict(zip(["old", "new"], risks, strict=True)),
         "y": y,
-        "scoring": metric(HORIZON, **({"censoring": censoring} if censoring else {})),
+        "scoring": metric(HORIZON, *[threshold] * (metric is NetBenefit), **options),
         "fit": {"groups": np.arange(n) // family_size} if family_size > 1 else {},
-        "truth": event_truth(metric, base, competing),
+        "truth": event_truth(metric, base, competing, threshold),
     }
+
+
+def lone_scenario(rng, **options):
+    """The right model alone, for a measure that is judged by its level."""
+    data = event_scenario(rng, ObservedExpected, **options)
+    return data | {"X": {"new": data["X"]["new"]}, "truth": data["truth"][1:]}
+
+
+def delayed_scenario(rng, inner, on_time):
+    """A share enters `on_time` and the rest evenly up to the horizon, if they last until then."""
+    data = inner(rng)
+    n = len(data["y"])
+    y = data["y"].assign(entry=rng.uniform(0, HORIZON, n) * (rng.random(n) >= on_time))
+    is_seen = (y.entry < y.time).to_numpy()
+    return data | {"X": {name: risk[is_seen] for name, risk in data["X"].items()}, "y": y[is_seen]}
+
+
+def band_scenario(rng, curve, n, base=0.4, competing=0.0):
+    data = event_scenario(rng, Brier, n, base, competing)
+    risks = dict(zip("ab", data["X"].values(), strict=True))
+    return data | {"X": risks, "curve": curve, "truth": event_truth("roc", base, competing)}
 
 
 def illness_death(rng, n, start):
@@ -148,6 +182,47 @@ SCENARIOS = {
     "Brier, state occupation, 300 subjects": partial(path_scenario, metric=Brier, n=300),
     "AUC, state from a landmark, 500 subjects": partial(
         path_scenario, metric=AUC, n=500, start=0.3
+    ),
+}
+
+
+def delayed(inner, on_time=0.3):
+    return partial(delayed_scenario, inner=inner, on_time=on_time)
+
+
+def lone(n, **options):
+    return partial(lone_scenario, n=n, **options)
+
+
+def benefit(n, threshold, **options):
+    return event(NetBenefit, n, threshold=threshold, **options)
+
+
+_COMPETING = {"base": 0.2, "competing": 0.5}
+CLINICAL = {
+    "O/E, one event, 200 subjects": lone(200),
+    "O/E, competing risks, 300 subjects": lone(300, **_COMPETING),
+    "O/E, 3 events seen of 200 subjects": lone(200, base=0.015, competing=0.5),
+    "O/E, 6 events seen of 400, heavy censoring": lone(400, base=0.022, competing=0.5, loss=1.5),
+    "O/E, 60 families of 5": lone(300, family_size=5),
+    "O/E, Cox censoring, 200 subjects": lone(200, censoring=Cox("strong")),
+    "Net benefit at 30%, one event, 300 subjects": benefit(300, 0.3),
+    "Net benefit at 20%, competing risks, 300 subjects": benefit(300, 0.2, **_COMPETING),
+    "Net benefit at 60%, few treated of 300": benefit(300, 0.6, **_COMPETING),
+    "Net benefit at 5%, rare cause, 500 subjects": benefit(500, 0.05, base=0.04, competing=0.5),
+    "Net benefit at 30%, stratified censoring, 300 subjects": benefit(
+        300, 0.3, censoring=KaplanMeier(strata="is_high")
+    ),
+    "Delayed entry, Brier, 500 subjects": delayed(event(Brier, 500)),
+    "Delayed entry, AUC, competing risks, 500 subjects": delayed(event(AUC, 500, **_COMPETING)),
+    "Delayed entry, Uno's concordance, 300 subjects": delayed(event(Concordance, 300)),
+    "Delayed entry, net benefit at 30%, 500 subjects": delayed(benefit(500, 0.3)),
+    "Delayed entry, O/E, 500 subjects": delayed(lone(500)),
+    "Nobody enters at 0, Brier, 1,000 subjects": delayed(event(Brier, 1000), 0),
+    "Nobody enters at 0, O/E, 1,000 subjects": delayed(lone(1000), 0),
+    "ROC, competing risks, 400 subjects": partial(band_scenario, curve="roc", n=400, **_COMPETING),
+    "Calibration, competing risks, 600 subjects": partial(
+        band_scenario, curve="calibration", n=600, **_COMPETING
     ),
 }
 
