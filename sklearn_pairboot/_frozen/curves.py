@@ -17,7 +17,7 @@ from .._inference.proportions import exact_limits, implied_size, is_sparse, unse
 from .._inference.rules import standard_deviation
 from .._inference.stability import readings, sizes_to_read
 from .._metrics.calibration import ObservedExpected
-from .._metrics.curves import CurveMetric, Line, curve_metric
+from .._metrics.curves import CurveMetric, Illustrated, Line, curve_metric
 from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
@@ -70,9 +70,11 @@ def trace(
                 found[key, is_paired, *sides] = _stability(study, result, key)
             else:
                 assert isinstance(study, FrozenStudy)
-                sketches[key] = _sketch(study, key, sides)
+                sketches[key] = (_sketch if key.metric is None else _at_horizon)(study, key, sides)
     if sketches:
         assert isinstance(study, FrozenStudy)
+        for sample in study.cohort.samples:
+            sample.forget()  # or later curves would do these ones' shared work again
         heights = _resample(study, list(sketches.values()), workers)
         method, alpha, _ = result.settings
         method = "auto" if method in ANALYTIC_METHODS else method  # no formula covers a curve
@@ -103,6 +105,27 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     lines = dict(zip(models, metric.prepare(sample, predictions), strict=True))
     chance = float(mean) if key.kind == "precision_recall" else None
     return _Sketch(metric.like(lines.values()), s, [*models.values()], predictions, lines, chance)
+
+
+@np.errstate(all="ignore")
+def _at_horizon(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
+    cohort, s = study.cohort, study.layout.segments.index(key.segment)
+    m = [metric.name for metric in study.metrics].index(str(key.metric))
+    if not isinstance(source := study.metrics[m], Illustrated):
+        raise key.refusal(f"cannot be drawn for {key.metric!r}, which is a pair of scorers.")
+    sample, rows = cohort.samples[s], cohort.segments[s - 1].rows if s else slice(None)
+    every = zip(study.layout.models, study.models, study.predictions[m], strict=True)
+    predicted = {model: own for side, model, own in every if side in sides}
+    try:
+        metric, scores = source.illustration(
+            key.kind, key.n_bins, key.strategy, cohort.sample, sample, predicted
+        )
+    except ValueError as error:
+        raise key.refusal(f"cannot be drawn{key.place}. {error}") from error
+    predictions = [own[rows] for own in scores]
+    names = [model.name for model in predicted]
+    lines = dict(zip(names, metric.prepare(sample, predictions), strict=True))
+    return _Sketch(metric.like(lines.values()), s, list(predicted), predictions, lines, None)
 
 
 def _resample(

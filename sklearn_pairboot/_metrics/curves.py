@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import cycle
 from typing import Self
@@ -14,7 +14,7 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._jit import kernel
 from .._predict.model import Model
-from .base import Metric
+from .base import Evaluator, Metric
 from .calibration import ObservedExpected
 from .kernels.sums import CellSums
 from .ranking import AveragePrecision, LorenzGini, RocAuc
@@ -95,6 +95,8 @@ class _Cumulative(Line):
     """
 
     x = _GRID
+    across: Evaluator
+    upward: Evaluator
 
     def __init__(self, sample: Sample, score: Array, across: Array, upward: Array) -> None:
         order = np.argsort(score)[::-1]
@@ -109,6 +111,7 @@ class _Cumulative(Line):
             )
         step = np.empty(order.size, np.intp)
         step[order] = np.cumsum(is_new) - 1
+        self.step = step
         self.across, self.upward = (
             CellSums(step[weight > 0], sample.unit[weight > 0], weight[weight > 0], is_new.sum())
             for weight in (across, upward)
@@ -208,6 +211,25 @@ class CurveMetric(Wrapper):
     def like(self, lines: Iterable[Line]) -> Self:
         """The metric whose lines keep the points of these."""
         return self.updated(makers=[line.maker() for line in lines])
+
+
+class Illustrated(Metric):
+    """A metric of its own kind of outcome, whose curves only it can make."""
+
+    @abstractmethod
+    def illustration(
+        self,
+        kind: str,
+        n_bins: int,
+        strategy: str,
+        cohort: Sample,
+        sample: Sample,
+        predicted: Mapping[Model, Array],
+    ) -> tuple[CurveMetric, list[Array]]:
+        """The curve, and its scores for the `cohort`, from what `predict` gave.
+
+        Raises ValueError if it cannot be drawn for `sample`.
+        """
 
 
 class _Level(ObservedExpected):

@@ -12,6 +12,7 @@ from .._result.choices import chosen
 from .._result.curves import CURVE_KINDS, NotApplicableError
 from .._result.result import ComparisonResult
 from . import intervals, replicates
+from .at_horizons import curves_at_horizons
 from .curves import curves
 from .display import Display, Panel
 from .options import PlotOptions
@@ -42,6 +43,8 @@ def display_of(result: ComparisonResult, options: PlotOptions) -> Display:
     """The display, not yet drawn."""
     if not isinstance(kind := options.key.kind, str) or kind not in _KINDS:
         raise ValueError(f"kind must be one of {listing(_KINDS, 20)}, got {kind!r}.")
+    if options.keys[0].metric is not None:
+        return curves_at_horizons(result, options)
     return _KINDS[kind][0](result, options)
 
 

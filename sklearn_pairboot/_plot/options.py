@@ -41,5 +41,6 @@ class PlotOptions:
         self.key: CurveKey = CurveKey(kind, self.segments[0], *bins)
         self.models: list[str] = chosen(model, result.models, "model")
         self.metrics: list[str] = result.chosen_metrics(metric)
+        self.keys: list[CurveKey] = result.curve_keys(self.key, self.metrics)
         self.quantity: str | None = quantity
         self.max_rows: int | None = max_rows

@@ -12,6 +12,8 @@ from .values import FrozenMap, Record
 ALONG_THRESHOLDS = ("roc", "precision_recall")
 CURVE_KINDS = (*ALONG_THRESHOLDS, "lorenz", "calibration")
 STABILITY = "stability"
+AT_HORIZONS = ("roc", "calibration")
+"""The curves that a censored outcome has."""
 
 
 class NotApplicableError(ValueError):
@@ -25,6 +27,8 @@ class CurveKey(NamedTuple):
     segment: str = WHOLE_COHORT
     n_bins: int = 10
     strategy: str = "quantile"
+    metric: str | None = None
+    """For a censored outcome, the one whose target, horizon and censoring model the curve has."""
 
     @property
     def place(self) -> str:
@@ -44,7 +48,13 @@ class CurveKey(NamedTuple):
                 "kind='intervals', or compare fitted models on held-out rows."
             )
         if outcome.kind == "censored":
-            raise self.refusal("does not allow for censoring. Use kind='horizons'.")
+            if self.kind not in AT_HORIZONS:
+                raise self.refusal(
+                    "does not allow for censoring. Use kind='roc', 'calibration' or 'horizons'."
+                )
+            if self.metric is None:
+                raise self.refusal("needs a metric with a horizon, such as AUC(12).")
+            return
         if self.kind in ALONG_THRESHOLDS and outcome.kind != "binary":
             raise self.refusal(
                 "needs a binary y, scored by a metric of classes such as 'roc_auc'. For counts "

@@ -259,8 +259,9 @@ def _set_clock(support: list[dict[str, Any]], clock: Fields) -> None:
 
 
 def _curve(curve: Fields, n_models: int) -> Curve:
-    kinds = zip(CurveKey._fields, (str, str, int, str), strict=True)
+    kinds = zip(CurveKey._fields[:4], (str, str, int, str), strict=True)
     key = CurveKey(*(curve.take(name, kind) for name, kind in kinds))
+    key = key._replace(metric=curve.take("metric", str, None, default=None))
     lines = _lines(curve.object("lines"), _READINGS if key.kind == STABILITY else _LINE)
     differences = _lines(curve.object("differences"), _BAND) if "differences" in curve.left else {}
     owners = curve.texts("owners")

@@ -264,7 +264,8 @@ class ResultMethods:
             "precision_recall", "calibration" and "lorenz".
         metric : str or list of str, default=None
             By default all. A label without its horizon, such as "auc[1]", takes every horizon.
-            The kinds with bands do not depend on it.
+            The kinds with bands depend on it only for a censored outcome, whose "roc" and
+            "calibration" have a panel for each target and horizon.
         segment : str or list of str, default=None
             Labels as in `results_`. By default "intervals" and "windows" draw all, and the other
             kinds the whole cohort.
@@ -300,7 +301,7 @@ class ResultMethods:
             is_paired = quantity == "difference"
             models = options.models + [result.baseline] * is_paired
             result = self._with_curves(
-                [options.key], is_optional=False, models=models, is_paired=is_paired
+                options.keys, is_optional=False, models=models, is_paired=is_paired
             )
         return display_of(result, options).plot(ax)
 
@@ -308,8 +309,9 @@ class ResultMethods:
         """The result with the curves that a report's `plots` need."""
         from .._plot.kinds import is_automatic, report_kinds
 
-        kinds = report_kinds(self._as_result(), plots)
+        kinds = report_kinds(result := self._as_result(), plots)
         keys = [CurveKey(kind) for kind in kinds if kind in (*CURVE_KINDS, STABILITY)]
+        keys = [own for key in keys for own in result.curve_keys(key, list(result.metrics))]
         result = self._with_curves(keys, is_optional=is_automatic(plots))
         curves = result.curves if is_automatic(plots) else list(map(result.curve, keys))
         by_key = {curve.key: without_lone_bins(curve) for curve in curves}

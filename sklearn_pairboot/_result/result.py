@@ -1,5 +1,6 @@
 """The result of a comparison."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 from .._notice import WHOLE_COHORT, Notice
 from .choices import chosen
-from .curves import STABILITY, Curve, CurveKey
+from .curves import AT_HORIZONS, STABILITY, Curve, CurveKey
 from .methods import ResultMethods
 from .records import (
     Archive,
@@ -124,6 +125,22 @@ class ComparisonResult(Record, ResultMethods):
         runs = {name: self.run_of(name) for name in self.metrics}
         names = chosen(given, list(dict.fromkeys([*runs.values(), *runs])), "metric")
         return [name for name, run in runs.items() if name in names or run in names]
+
+    def curve_keys(self, key: CurveKey, metrics: Sequence[str]) -> list[CurveKey]:
+        """`key`; for a censored outcome, once for each target and horizon among `metrics`."""
+        if self.outcome.kind != "censored" or key.kind not in AT_HORIZONS:
+            return [key]
+        questions = {
+            row["metric"]: (row["target"], row["landmark"], row["horizon"], row["censoring"])
+            for row in self.tables.metric_support.overall
+            if row["horizon"] not in (None, math.inf)
+        }
+        suited = [name for name in questions if key.kind in self.metrics[name].curve_kinds]
+        source = {questions[name]: name for name in reversed([*suited, *questions])}
+        if len(metrics) == len(self.metrics):
+            metrics = suited or metrics
+        names = dict.fromkeys(source[questions[name]] for name in metrics if name in questions)
+        return [key._replace(metric=name) for name in names] or [key]
 
     def curve(self, key: CurveKey) -> Curve:
         """A curve that the result holds, or an error that says why it does not."""

@@ -116,4 +116,4 @@ def test_horizons_are_drawn_by_curve(censored, pyplot):
     assert_array_equal(line.get_xdata(), [0.5, 1, 2])
     assert_array_equal(line.get_ydata(), comparison.results_.difference[3:6])
     with pytest.raises(ValueError, match="does not allow for censoring"):
-        comparison.plot("roc")
+        comparison.plot("lorenz")
