@@ -1,17 +1,30 @@
 """Censored outcomes: beside a scikit-survival loop, and as the cohort grows.
 
 Two models at three horizons, 2,000 resamples, one core. Run: python benchmarks/survival_speed.py
+With the argument "clinical": net benefit, observed/expected, delayed entry and the plots.
 """
 
 from harness import print_header, print_row, projected_seconds, seconds  # isort: skip
+
+import sys
+import time
 
 import numpy as np
 import pandas as pd
 
 from sklearn_pairboot import PairedBootstrapComparison
-from sklearn_pairboot.survival import AUC, Brier, Concordance, Cox, KaplanMeier
+from sklearn_pairboot.survival import (
+    AUC,
+    Brier,
+    Concordance,
+    Cox,
+    KaplanMeier,
+    NetBenefit,
+    ObservedExpected,
+)
 
 HORIZONS = np.array([0.3, 0.7, 1.2])
+THRESHOLDS = np.arange(1, 51) / 100
 N_RESAMPLES = 2000
 
 
@@ -94,11 +107,79 @@ def scaling(sizes=(1_000, 10_000, 100_000)):
             )
             for n, data in zip(sizes, cohorts, strict=True)
         ]
-        print_row(name, *(f"{time:.3f}" for time in times), f"{times[-1] / times[-2]:.1f}x")
+        print_row(name, *(f"{each:.3f}" for each in times), f"{times[-1] / times[-2]:.1f}x")
     small, large = (n * np.log(n) for n in sizes[-2:])
     print(f"\nn log n grows {large / small:.1f}x in the last step.")
 
 
-if __name__ == "__main__":
+def risk_by_loop(y, horizon):
+    from sksurv.nonparametric import kaplan_meier_estimator
+
+    times, free = kaplan_meier_estimator(y["event"], y["time"])
+    return 1 - np.append(1, free)[np.searchsorted(times, horizon, "right")]
+
+
+def benefits_by_loop(risks, y, rows):
+    drawn, found = y[rows], []
+    for threshold in THRESHOLDS:
+        for risk in risks.values():
+            is_treated = risk[rows] >= threshold
+            share = risk_by_loop(drawn[is_treated], HORIZONS[1])
+            found.append(is_treated.mean() * (share - (1 - share) * threshold / (1 - threshold)))
+    return found
+
+
+def ratios_by_loop(risks, y, rows):
+    observed = risk_by_loop(y[rows], HORIZONS[1])
+    return [observed / risk[rows].mean() for risk in risks.values()]
+
+
+def timed(function, *arguments, **options):
+    """Its value, and the processor's seconds."""
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start
+
+
+def clinical(n=100_000):
+    import matplotlib
+
+    matplotlib.use("agg")
+    risks, y = cohort(n)
+    risks, horizon = {name: risk[:, 1] for name, risk in risks.items()}, HORIZONS[1]
+    records = np.asarray(y[["event", "time"]].to_records(index=False))
+    late = y.assign(entry=np.random.default_rng(1).uniform(-0.3, 0.7, n).clip(0))
+
+    def fit(scoring, y=y):
+        """Once on a few rows, which compiles."""
+        for kept in (y.index < 2000, y.index >= 0):
+            kept &= y.time > y.get("entry", 0)
+            found = timed(compare, {k: risk[kept] for k, risk in risks.items()}, y[kept], scoring)
+        return found
+
+    print_header("scoring", "scikit-survival loop, projected (s)", "pairboot (s)", "ratio", "gap")
+    for name, scoring, peer in [
+        ("net benefit at 50 thresholds", NetBenefit(horizon, THRESHOLDS), benefits_by_loop),
+        ("observed/expected", ObservedExpected(horizon), ratios_by_loop),
+    ]:
+        comparison, ours = fit(scoring)
+        rows = next(comparison.iter_resamples())
+        runs = [timed(peer, risks, records, rows) for _ in range(2)]
+        theirs = min(run[1] for run in runs) * N_RESAMPLES
+        gap = np.abs(runs[0][0] - comparison.replicates_[0]).max()
+        print_row(name, f"{theirs:.0f}", f"{ours:.2f}", f"{theirs / ours:,.0f}x", f"{gap:.0e}")
+
+    print_header("Brier, AUC and observed/expected", "fit (s)", "ROC (s)", "calibration (s)")
+    for name, own in {"all enter at 0": y, "delayed entry": late}.items():
+        comparison, ours = fit([Brier(horizon), AUC(horizon), ObservedExpected(horizon)], own)
+        plots = []
+        for kind in ("roc", "calibration"):
+            comparison.plot(kind, model="old")  # compiles
+            plots.append(timed(comparison.plot, kind)[1])
+        print_row(name, *(f"{each:.2f}" for each in (ours, *plots)))
+
+
+if __name__ == "__main__" and sys.argv[1:] == ["clinical"]:
+    clinical()
+elif __name__ == "__main__":
     beside_the_loop()
     scaling()

@@ -1,6 +1,6 @@
 """What the metrics of censored outcomes share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,11 +9,13 @@ import numpy as np
 from ..._cohort.cohort import Sample
 from ..._cohort.outcome import Outcome
 from ..._counts import Array, Batch
-from ..._metrics.base import Evaluator, Metric
+from ..._metrics.base import Evaluator
+from ..._metrics.curves import CurveMetric, Illustrated
 from ..._metrics.traits import Traits
 from ..._metrics.trials import Trials, binomial
 from ..._notice import Notice
 from ..._predict.model import Model
+from ..._predict.precomputed import Precomputed
 from .._censoring.entry import Flaw, risk_set_flaw
 from .._censoring.follow_up import FollowUp, Status, follow_up, histories_of, status_at
 from .._censoring.models import Censoring, Cox, KaplanMeier
@@ -24,6 +26,7 @@ from .._outcomes.targets import FirstExit, Question, time_text
 from .._outcomes.unread import refuse_unread_columns
 from .._risks.reading import read_risks, risk_notices
 from .checks import check_censoring, check_horizons, check_target
+from .curves import CurveAt, RocAt, bins_at
 from .doubts import outcome_notices, reversal_notices, weight_notices
 from .kernels import WeightedCells, WeightedMeans
 from .subsets import ProductLimits, Shares, from_the_top, unaccounted
@@ -34,7 +37,7 @@ def _undefined(reason: str, n_models: int, batch: Batch) -> Array:
     return np.full((n_models, batch.size), np.nan)
 
 
-class CensoredMetric(Metric):
+class CensoredMetric(Illustrated):
     """A score at the horizon at `position`. The other horizons share its risks and weights."""
 
     kind: str
@@ -50,6 +53,7 @@ class CensoredMetric(Metric):
             name=self.curve + self.suffix(),
             base_name=self.curve,
             horizon=self.horizon,
+            curves=("roc" if self.traits.is_ranked else "calibration",),
             identity=(self.curve, question.target, question.landmark, self.suffix(), censoring),
             # A censoring model that is fitted to few rows biases the score of those rows.
             needs_pooling=self.traits.needs_pooling
@@ -180,6 +184,42 @@ class CensoredMetric(Metric):
         weight[rows], is_case[rows] = self.observed_weights(sample), self.status(sample).is_case
         return binomial(sample, weight, is_case)
 
+    def population(self, sample: Sample) -> Array:
+        """Each followed subject's weight in the cohort whose risks are predicted.
+
+        Those who lived to enter late have lower risks than the cohort that they came from.
+        """
+        followed = self.followed(sample)
+        return followed.mass * (1 if followed.entry is None else self.observed_weights(sample))
+
+    def illustration(
+        self,
+        kind: str,
+        n_bins: int,
+        strategy: str,
+        cohort: Sample,
+        sample: Sample,
+        predicted: Mapping[Model, Array],
+    ) -> tuple[CurveMetric, list[Array]]:
+        # Not itself: a concordance takes other causes for censoring, which a curve must not.
+        plain = _AtHorizon(self.question, self.censoring, self.position)
+        if reason := plain.obstacle(sample):
+            raise ValueError(f"At the horizon of {self.name}, {reason}.")
+        is_case, is_control = plain.status(sample)
+        if not (is_case.any() and is_control.any() if kind == "roc" else is_case.size):
+            raise ValueError(f"At the horizon of {self.name}, it lacks cases or controls.")
+        scores = [own if own.ndim == 1 else own[:, self.position] for own in predicted.values()]
+        if kind == "roc":
+            return CurveAt(plain, RocAt), scores
+        if self.traits.is_ranked:
+            if not all(isinstance(model, Precomputed) for model in predicted):
+                raise ValueError(
+                    f"{self.name} only ranks, so the estimators gave no risks. Add Brier or "
+                    "ObservedExpected at this horizon to scoring."
+                )
+            scores = plain.predict_all(list(predicted), cohort.outcome)
+        return CurveAt(plain, partial(bins_at, n_bins=n_bins, strategy=strategy)), scores
+
     def roles(self, sample: Sample) -> Status:
         """The cases, and those they are compared with."""
         return self.status(sample)
@@ -253,3 +293,12 @@ class CensoredMetric(Metric):
                 scored = self.predict(model, histories)
                 notices += risk_notices(self.name, model, self.question, scored)
         return notices
+
+
+class _AtHorizon(CensoredMetric):
+    """The cases, controls and weights of a question, for its curves."""
+
+    kind = "risk"
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        return self.means(sample, self.position, [self.status(sample).is_case])

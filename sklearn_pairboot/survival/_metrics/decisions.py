@@ -60,7 +60,6 @@ class ObservedExpectedAt(CensoredMetric):
             is_scored = np.bincount(followed.rows, minlength=sample.n_rows)
             sums = Sums(sample, [is_scored * column for column in (everyone, *predictions)])
         else:
-            # Those who lived to enter have lower risks than the cohort that they came from.
             columns = [column[followed.rows] for column in (everyone, *predictions)]
             sums = self.means(sample, self.position, columns)  # type: ignore[assignment]
 
@@ -80,8 +79,7 @@ class ObservedExpectedAt(CensoredMetric):
             return super().trials(sample, predictions)
         if 0 < min(self.count_cases(sample)) < _FEW_UNITS:  # however many events these few hold
             found = found._replace(rows=min(found.units, found.rows))
-        followed = self.followed(sample)
-        weight = followed.mass * (1 if followed.entry is None else self.observed_weights(sample))
+        followed, weight = self.followed(sample), self.population(sample)
         return [
             found._replace(extent=weight.sum() / (weight @ risk[followed.rows]))
             for risk in predictions

@@ -1,0 +1,80 @@
+"""ROC and calibration curves at a horizon."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..._cohort.cohort import Sample
+from ..._counts import Array, Batch
+from ..._metrics.curves import CurveMetric, Line, LineMaker, _binned, _effective_units, _Roc
+from ..._metrics.wrapper import Stack
+
+if TYPE_CHECKING:
+    from .base import CensoredMetric
+
+
+def _scored(metric: "CensoredMetric", sample: Sample, weights: Array) -> Sample:
+    """The followed subjects, as the observed sample weighs them."""
+    followed = metric.followed(sample)
+    return replace(sample.take(followed.rows), weight=followed.mass * weights)
+
+
+class RocAt(_Roc):
+    """Its steps are fixed from the sample; their weights are each resample's own."""
+
+    def __init__(self, metric: "CensoredMetric", sample: Sample, score: Array) -> None:
+        weighted = _scored(metric, sample, metric.observed_weights(sample))
+        super().__init__(weighted, score, metric.status(sample).is_case)
+        cells = metric.cells(sample, self.step, int(self.step.max()) + 1)
+        self.upward, self.across = (lambda batch: cells(batch)[0]), (lambda batch: cells(batch)[1])
+
+
+class BinsAt(Line):
+    """The observed risk against the mean predicted, in bins that are fixed from the data."""
+
+    def __init__(self, metric: "CensoredMetric", sample: Sample, risk: Array, edges: Array) -> None:
+        self.edges = edges
+        cell, n_cells = np.searchsorted(edges, risk), edges.size + 1
+        mass = metric.population(sample)
+        weight = np.bincount(cell, mass, n_cells)
+        self.is_filled = weight > 0
+        self.x = (np.bincount(cell, mass * risk, n_cells) / weight)[self.is_filled]
+        self.rows = np.bincount(cell, minlength=n_cells)[self.is_filled]
+        self.shares, lost = metric.shares(sample, cell, n_cells, are_nested=False)
+        self.is_cut_short = lost[:, None] > 0
+        known = _scored(metric, sample, metric.observed_weights(sample))
+        self.bin_units = _effective_units(known, cell, known.mass, n_cells)[self.is_filled]
+
+    def __call__(self, batch: Batch) -> Array:
+        cases, controls = self.shares(batch)
+        return np.where(self.is_cut_short, np.nan, cases / (cases + controls))[self.is_filled]
+
+    def units(self, heights: Array) -> Array:
+        return np.where(np.isnan(heights), np.nan, self.bin_units)
+
+    def maker(self) -> LineMaker:
+        return partial(BinsAt, edges=self.edges)
+
+
+def bins_at(
+    metric: "CensoredMetric", sample: Sample, risk: Array, n_bins: int, strategy: str
+) -> BinsAt:
+    """In bins of equal weight or of equal width."""
+    edges = np.linspace(0, 1, n_bins + 1)[1:-1]
+    if strategy != "uniform":
+        whole = replace(sample.take(metric.followed(sample).rows), weight=metric.population(sample))
+        edges = _binned(whole, risk, np.zeros(risk.size), n_bins, strategy).edges
+    return BinsAt(metric, sample, risk, edges)
+
+
+class CurveAt(CurveMetric):
+    """Its lines are made of the summary metric, a sample, and the followed subjects' scores."""
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Stack[Line]:
+        [metric] = self.parts
+        rows, pairs = metric.followed(sample).rows, zip(cycle(self.makers), predictions)
+        return Stack(make(metric, sample, score[rows]) for make, score in pairs)
