@@ -151,8 +151,8 @@ def clinical(n=100_000):
 
     def fit(scoring, y=y):
         """Once on a few rows, which compiles."""
-        for kept in (y.index < 2000, y.index >= 0):
-            kept &= y.time > y.get("entry", 0)
+        for size in (2000, n):
+            kept = (y.index < size) & (y.time > y.get("entry", 0))
             found = timed(compare, {k: risk[kept] for k, risk in risks.items()}, y[kept], scoring)
         return found
 
