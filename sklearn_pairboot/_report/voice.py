@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from copy import copy
 from statistics import median_high
 
 from sklearn import metrics
@@ -82,12 +83,18 @@ class Voice:
         self._places = {name: self._places_of(name) for name in result.metrics}
 
     def _places_of(self, name: str) -> int | None:
-        run = self.result.horizons.get(self.result.run_of(name), [name])
+        run = self.result.runs.get(self.result.run_of(name), [name])
         own, paired = (places_of([row for row in t if row["metric"] in run]) for t in self._overall)
         if self.result.metrics[name].target is not None:  # it is judged by its level
             return own
         # Models that are all but equal would else stretch their scores to many digits.
         return own if own is None or paired is None else min(paired, own + 2)
+
+    def of_part(self, part: ComparisonResult) -> "Voice":
+        """The same names and decimals, for a result that holds only some of the metrics."""
+        other = copy(self)
+        other.result = part
+        return other
 
     def metric(self, row: Row) -> MetricInfo:
         return self.result.metrics[row["metric"]]
