@@ -80,7 +80,7 @@ def trace(
         if (key, is_paired, *sides) in found:
             continue
         with suppress(*[NotApplicableError] * is_optional):
-            if key.kind == DECISION and tabulated_thresholds(result):
+            if key.kind == DECISION and tabulated_thresholds(result, key):
                 found[key, is_paired, *sides] = result.curve(key)
                 continue
             key.check(result.design, result.outcome)
@@ -243,10 +243,11 @@ class _Bands:
         return self._profiled(curve) if key.kind == "calibration" else curve
 
     def _profiled(self, curve: Curve) -> Curve:
-        sample = self.study.cohort.samples[self.sketch.segment]
-        observed = ObservedExpected().observed(sample.outcome)
-        predictions = dict(zip(self.sketch.lines, self.sketch.predictions, strict=True))
-        smooth = {name: smooth_curve(sample, own, observed) for name, own in predictions.items()}
+        sketch = self.sketch
+        rows, known, sample = sketch.metric.as_observed(self.study.cohort.samples[sketch.segment])
+        observed = ObservedExpected().observed(known.outcome)
+        predictions = dict(zip(sketch.lines, (p[rows] for p in sketch.predictions), strict=True))
+        smooth = {name: smooth_curve(known, own, observed) for name, own in predictions.items()}
         return replace(curve, smooth=smooth, histograms=histograms(sample, predictions, smooth))
 
     def _level(self, line: Line) -> ResultTable:

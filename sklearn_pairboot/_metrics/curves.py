@@ -241,6 +241,10 @@ class CurveMetric(Wrapper):
         pairs = zip(cycle(self.makers), predictions)
         return Stack(make(sample, score, observed) for make, score in pairs)
 
+    def as_observed(self, sample: Sample) -> tuple[Array | slice, Sample, Sample]:
+        """The rows that are scored: weighted to show their outcomes, and their predictions."""
+        return slice(None), sample, sample
+
     def like(self, lines: Iterable[Line]) -> Self:
         """The metric whose lines keep the points of these."""
         return self.updated(makers=[line.maker() for line in lines])

@@ -87,6 +87,8 @@ def axis_labels(result: ComparisonResult, kind: str) -> tuple[str, str, str]:
         observed, predicted = "Observed rate", "Mean predicted rate"
     if is_binary:
         observed, predicted = "Observed share of events", "Mean predicted probability"
+    if result.outcome.kind == "censored":
+        observed, predicted = "Observed risk", "Mean predicted risk"
     total = "events" if is_binary else "the outcome's total"
     ordered = f"Share of {base}, lowest prediction first"
     return {

@@ -79,7 +79,7 @@ def decisions(result: ComparisonResult, options: PlotOptions) -> DecisionDisplay
         tables += [points_table(_DIFFERENCES, found).assign(is_model=True)]
         title = "Paired difference" + key.place
         panels += [Panel(_DIFFERENCES, title, "Net benefit, less the baseline's", 0.0)]
-    is_joint = result.settings.simultaneous and bool(tabulated_thresholds(result))
+    is_joint = result.settings.simultaneous and bool(tabulated_thresholds(result, key))
     pointwise = f"pointwise {result.settings.interval_name()}"
     paired = result.settings.interval_name(of_difference=True) if is_joint else pointwise
     table, intervals = (

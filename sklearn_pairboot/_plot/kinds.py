@@ -48,7 +48,7 @@ def display_of(result: ComparisonResult, options: PlotOptions) -> Display:
     if not isinstance(kind := options.key.kind, str) or kind not in _KINDS:
         raise ValueError(f"kind must be one of {listing(_KINDS, 20)}, got {kind!r}.")
     if options.keys[0].metric is not None:
-        return curves_at_horizons(result, options)
+        return curves_at_horizons(_KINDS[kind][0], result, options)
     return _KINDS[kind][0](result, options)
 
 

@@ -45,7 +45,7 @@ def _plain(key: str) -> str:
     if not (is_scorer or stem in _PHRASES or _OWN.fullmatch(bare)):
         return key
     words = _PHRASE.sub(lambda found: _PHRASES[found[0]], stem).replace("_", " ")
-    target = f"cause {target}" if target.partition(",")[0].isdigit() else target
+    target = f"cause {target}" if target.isdigit() else target
     return f"{prefix} {words}".lstrip() + f" ({target})" * bool(target) + f" at {at}" * bool(at)
 
 
@@ -76,7 +76,6 @@ class Voice:
         }
         if len({row.get("target") for row in result.tables.metric_support} - {None}) == 1:
             names = {k: n if n == k else n.replace(" (cause 1)", "") for k, n in names.items()}
-            names = {k: n if n == k else n.replace("(cause 1, ", "(") for k, n in names.items()}
         uses = Counter(names.values())
         self.names = {key: name if uses[name] == 1 else key for key, name in names.items()}
         self._overall = result.tables.scores.overall, result.tables.results.overall

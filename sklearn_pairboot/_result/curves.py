@@ -14,7 +14,7 @@ DECISION = "decision"
 CURVE_KINDS = (*ALONG_THRESHOLDS, DECISION, "lorenz", "calibration")
 STABILITY = "stability"
 AT_HORIZONS = ("roc", "calibration")
-"""The curves that a censored outcome has."""
+"""The curves that are traced for a censored outcome."""
 
 
 class NotApplicableError(ValueError):
@@ -43,11 +43,13 @@ class CurveKey(NamedTuple):
         """Raise if no comparison of this design and outcome has such a curve."""
         if self.kind == STABILITY:
             return
+        if self.kind == DECISION and outcome.kind == "censored":
+            raise self.refusal("needs survival.NetBenefit(horizon, thresholds) in scoring.")
         if self.kind == DECISION and design.is_refitted:
             raise self.refusal(
                 "needs net_benefit(thresholds) in scoring where models are refitted."
             )
-        if self.kind == DECISION and outcome.kind not in ("binary", "censored"):
+        if self.kind == DECISION and outcome.kind != "binary":
             raise self.refusal("needs a binary y, scored by a metric such as net_benefit(0.1).")
         if design.is_refitted:
             raise self.refusal(

@@ -12,11 +12,15 @@ if TYPE_CHECKING:
 _ENOUGH_THRESHOLDS = 10
 
 
-def tabulated_thresholds(result: "ComparisonResult") -> Mapping[str, float]:
-    """The longest run of net benefits, if it makes a curve or none can be traced from the rows."""
+def tabulated_thresholds(result: "ComparisonResult", key: CurveKey) -> Mapping[str, float]:
+    """The longest run of net benefits, if it makes a curve or none can be traced from the rows.
+
+    Where `key` names a metric, that metric's run.
+    """
     runs = [
         {name: at for name, at in run.items() if result.metrics[name].direction == "higher"}
         for run in result.thresholds.values()
+        if key.metric is None or key.metric in run
     ]
     run = max(runs, key=len, default={})
     can_trace = not result.design.is_refitted and result.outcome.kind == "binary"
@@ -25,7 +29,7 @@ def tabulated_thresholds(result: "ComparisonResult") -> Mapping[str, float]:
 
 def tabulated_curve(result: "ComparisonResult", key: CurveKey) -> Curve:
     """The rows of `tabulated_thresholds`, as a curve."""
-    run, tables = tabulated_thresholds(result), result.tables
+    run, tables = tabulated_thresholds(result, key), result.tables
 
     def by(column: str, table: ResultTable) -> dict[str, list[Row]]:
         rows = [row for row in table if row["segment"] == key.segment and row["metric"] in run]

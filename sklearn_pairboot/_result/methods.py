@@ -317,7 +317,8 @@ class ResultMethods:
 
         kinds = report_kinds(result := self._as_result(), plots)
         keys = [CurveKey(kind) for kind in kinds if kind in (*CURVE_KINDS, STABILITY)]
-        keys = [own for key in keys for own in result.curve_keys(key, list(result.metrics))]
+        every, is_brief = list(result.metrics), is_automatic(plots)
+        keys = [own for key in keys for own in result.curve_keys(key, every, is_brief=is_brief)]
         result = self._with_curves(keys, is_optional=is_automatic(plots))
         curves = result.curves if is_automatic(plots) else list(map(result.curve, keys))
         by_key = {curve.key: without_lone_bins(curve) for curve in curves}

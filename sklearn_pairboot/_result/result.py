@@ -141,10 +141,20 @@ class ComparisonResult(Record, ResultMethods):
         names = chosen(given, list(dict.fromkeys([*runs.values(), *runs])), "metric")
         return [name for name, run in runs.items() if name in names or run in names]
 
-    def curve_keys(self, key: CurveKey, metrics: Sequence[str]) -> list[CurveKey]:
-        """`key`; for a censored outcome, once for each target and horizon among `metrics`."""
-        if self.outcome.kind != "censored" or key.kind not in AT_HORIZONS:
+    def curve_keys(
+        self, key: CurveKey, metrics: Sequence[str], *, is_brief: bool = False
+    ) -> list[CurveKey]:
+        """`key`; for a censored outcome, once for each target and horizon among `metrics`.
+
+        Where those are all, a result that holds curves gives these. If `is_brief`, curves that
+        have to be traced take only each target's last horizon.
+        """
+        if self.outcome.kind != "censored" or key.kind not in (*AT_HORIZONS, DECISION):
             return [key]
+        if key.kind == DECISION:
+            runs = list(self.thresholds.values())
+            runs = [run for run in runs if run.keys() & metrics] or runs
+            return [key._replace(metric=next(iter(run))) for run in runs] or [key]
         questions = {
             row["metric"]: (row["target"], row["landmark"], row["horizon"], row["censoring"])
             for row in self.tables.metric_support.overall
@@ -153,13 +163,19 @@ class ComparisonResult(Record, ResultMethods):
         suited = [name for name in questions if key.kind in self.metrics[name].curve_kinds]
         source = {questions[name]: name for name in reversed([*suited, *questions])}
         if len(metrics) == len(self.metrics):
+            if held := [c.key for c in self.curves if c.key._replace(metric=None) == key]:
+                return held
             metrics = suited or metrics
+        if is_brief:
+            by_horizon = sorted(questions.keys() & metrics, key=lambda n: (questions[n][2], n))
+            last = {questions[name][:2]: name for name in by_horizon}
+            metrics = [name for name in metrics if name in last.values()]
         names = dict.fromkeys(source[questions[name]] for name in metrics if name in questions)
         return [key._replace(metric=name) for name in names] or [key]
 
     def curve(self, key: CurveKey) -> Curve:
         """A curve that the result holds, or an error that says why it does not."""
-        if key.kind == DECISION and tabulated_thresholds(self):
+        if key.kind == DECISION and tabulated_thresholds(self, key):
             return tabulated_curve(self, key)
         key.check(self.design, self.outcome)
         for curve in self.curves:
