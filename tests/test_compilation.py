@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_pairboot import Blocks, partial_auc
-from sklearn_pairboot.survival import AUC, Brier, Concordance, Cox
+from sklearn_pairboot.survival import AUC, Brier, Concordance, Cox, NetBenefit
 from tests.helpers import binary_cohort, compare
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +55,8 @@ def through_every_kernel():
         compare(risks, y, scoring="roc_auc", dates=days, resampling=Blocks(4), **options),
         compare(risks, censored, scoring=[Brier(6), AUC(6), Concordance(6)], **options),
         compare(risks, censored, scoring=AUC(6, censoring=Cox("age")), **options),
+        compare(risks, censored, scoring=NetBenefit(6, [0.2, 0.5]), **options),
+        compare(risks, censored | {"entry": y / 2}, scoring=NetBenefit(6, 0.2), **options),
     ]
     return np.concatenate([fit.replicates_.ravel() for fit in fits]).tolist()
 

@@ -15,6 +15,7 @@ from sklearn_pairboot.survival import (
     IntegratedBrier,
     KaplanMeier,
     Landmark,
+    NetBenefit,
     ObservedExpected,
 )
 from tests.helpers import compare
@@ -94,6 +95,10 @@ def test_a_true_model_lies_on_the_diagonal_despite_competing_events_and_late_ent
         line = lines(found, "calibration", n_bins=5)["m"]
         assert (abs(line.y - line.x) < 0.75 * (line.ci_high - line.ci_low)).all()
         assert (line.ci_high - line.ci_low).max() < 0.06
+        display = found.plot("calibration")
+        assert_allclose(display.smooth.y, display.smooth.x, atol=0.04)
+        bars = display.histogram
+        assert_allclose(bars.share @ (bars.left + bars.right) / 2, risk.mean(), atol=0.007)
 
 
 def test_there_is_a_panel_for_each_target_and_horizon_and_metric_chooses():
@@ -111,10 +116,30 @@ def test_there_is_a_panel_for_each_target_and_horizon_and_metric_chooses():
 
 def test_the_curves_are_stored_and_reported():
     found = compare(RISKS, Y, scoring=[Brier(HORIZONS), AUC(HORIZONS)], n_resamples=100)
-    stored = read_json(found.to_json())
+    stored, brief = (read_json(found.to_json(plots=p)) for p in (["roc", "calibration"], "auto"))
     for kind in ("roc", "calibration"):
         assert_frame_equal(stored.plot(kind).table, found.plot(kind).table)
-    assert stored.to_html().count("ROC curves.") >= 3
+        assert_frame_equal(brief.plot(kind).table, found.plot(kind, metric="auc[1]@12").table)
+    assert stored.to_html().count("ROC curves.") == 3 * brief.to_html().count("ROC curves.") > 0
+    with pytest.raises(ValueError, match="was not stored"):
+        brief.plot("roc", metric="auc[1]@8")
+
+
+def test_the_decision_curve_has_the_scores_and_treats_all_at_the_observed_risk():
+    risks = {m: pd.DataFrame(own, columns=HORIZONS) for m, own in RISKS.items()}
+    scoring = [NetBenefit(8, CLINICAL["thresholds"]), NetBenefit(12, np.arange(1, 30) / 50)]
+    found = compare(risks, Y, scoring=scoring, n_resamples=100)
+    table = found.plot("decision", metric="net_benefit[1]@8", quantity="score").table
+    stored = CLINICAL["values"]["plain"][0]["1"]["net_benefit"]["b"]
+    assert_allclose(table.y[table.model == "b"], stored, atol=1e-9)
+    everyone = table[table.model == "treat all"]
+    assert_allclose(everyone.y, 1 - (1 - stored[0]) / (1 - everyone.x), atol=1e-9)
+    display = read_json(found.to_json()).plot("decision")
+    assert_frame_equal(display.table, found.plot("decision").table)
+    assert [
+        f"at {t}" in ax.get_title() for ax, t in zip(display.axes_, [8, 8, 12, 12], strict=True)
+    ] == [True] * 4
+    assert "of 29 thresholds" in found.to_html()
 
 
 def test_a_bin_that_is_not_followed_to_the_horizon_has_no_point():
@@ -137,6 +162,7 @@ def test_what_is_no_risk_or_has_no_horizon_is_refused():
         "Add Brier": (compare(X, y, fitted, scoring=AUC(1)), "calibration"),
         "with a horizon": (compare(AT_8, Y, scoring=Concordance(None)), "roc"),
         "pair of scorers": (compare({"m": AT_8["a"]}, Y, scoring=pair, n_resamples=100), "roc"),
+        "NetBenefit": (compare(AT_8, Y, scoring=Brier(8)), "decision"),
         "not allow for censoring": (compare(AT_8, Y, scoring=AUC(8)), "lorenz"),
     }
     for message, (found, kind) in cases.items():

@@ -11,7 +11,7 @@ from pytest import approx
 from scipy.stats import beta
 from sklearn.base import clone
 
-from sklearn_pairboot import read_json
+from sklearn_pairboot import as_scorer, read_json
 from sklearn_pairboot.survival import (
     Brier,
     Cox,
@@ -158,11 +158,12 @@ def test_censoring_widens_the_limit_of_a_segment_without_events():
     assert list(high[["site=followed", "site=lost"]]) == approx(expected)
 
 
-def test_thresholds_are_read_as_written_and_treating_nobody_gains_nothing():
+def test_a_risk_at_the_threshold_is_treated_and_treating_nobody_is_not_certain():
     risk = np.where(AT_8["b"] > 0.2, 0.15, 0.01)
-    found = compare(risk, Y, scoring=NetBenefit(8, np.arange(0.05, 0.21, 0.05)), n_resamples=100)
-    assert found.scores_.metric[2] == "net_benefit[1, risk>=0.15]@8"
-    assert found.scores_.score[2] > 0 == found.scores_.score[3]
+    reached, missed = compare(risk, Y, scoring=NetBenefit(8, [0.15, 0.2])).scores_.itertuples()
+    assert reached.metric == "net_benefit[1]@8 (risk>=0.15)"
+    assert reached.score > 0 == missed.score
+    assert missed.ci_low < 0 < missed.ci_high
 
 
 @pytest.mark.parametrize("thresholds", [[], [5, 10], 1, -0.1, [0.1, 0.1], np.nan])
@@ -190,7 +191,7 @@ def test_they_appear_in_the_report_and_survive_json():
     found = pickle.loads(pickle.dumps(compare(risks, Y, scoring=scoring)))
     text = " ".join(found.summary().split())
     assert "risk is underpredicted" in text
-    assert "net benefit (risk>=0.3) at 8" in text
+    assert "net benefit at 8 (risk>=0.3)" in text
     stored = read_json(found.to_json())
     assert stored.summary() == found.summary()
     assert json.loads(stored.to_json()) == json.loads(found.to_json())
@@ -218,3 +219,5 @@ def test_net_benefit_is_a_scorer_and_observed_over_expected_is_not():
     assert NetBenefit(1, 0.3)(model, X, y) == approx(found.scores_.score.item())
     with pytest.raises(ValueError, match="ideal at 1"):
         ObservedExpected(1)(model, X, y)
+    with pytest.raises(ValueError, match="ideal at 1"):
+        as_scorer(ObservedExpected(1))

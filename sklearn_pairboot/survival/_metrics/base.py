@@ -1,6 +1,7 @@
 """What the metrics of censored outcomes share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,6 @@ from ..._counts import Array, Batch
 from ..._metrics.base import Evaluator
 from ..._metrics.curves import CurveMetric, Illustrated
 from ..._metrics.traits import Traits
-from ..._metrics.trials import Trials, binomial
 from ..._notice import Notice
 from ..._predict.model import Model
 from ..._predict.precomputed import Precomputed
@@ -31,6 +31,8 @@ from .doubts import outcome_notices, reversal_notices, weight_notices
 from .kernels import WeightedCells, WeightedMeans
 from .subsets import ProductLimits, Shares, from_the_top, unaccounted
 
+_DELAYED = " with delayed entry (assumed independent of outcome and predictions)"
+
 
 def _undefined(reason: str, n_models: int, batch: Batch) -> Array:
     batch.failures.update(dict.fromkeys(range(batch.size), reason))
@@ -48,21 +50,17 @@ class CensoredMetric(Illustrated):
     def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
         self.question, self.censoring, self.position = question, censoring, position
         self.horizon = question.horizons[position]
-        self.curve = f"{self.kind}[{question}{self.qualifier()}]"
+        self.curve = f"{self.kind}[{question}]"
         self.traits = self.traits._replace(
             name=self.curve + self.suffix(),
             base_name=self.curve,
             horizon=self.horizon,
             curves=("roc" if self.traits.is_ranked else "calibration",),
-            identity=(self.curve, question.target, question.landmark, self.suffix(), censoring),
+            identity=(self.kind, question.target, question.landmark, self.suffix(), censoring),
             # A censoring model that is fitted to few rows biases the score of those rows.
             needs_pooling=self.traits.needs_pooling
             or (self.traits.is_loss and isinstance(censoring, Cox)),
         )
-
-    def qualifier(self) -> str:
-        """What the name adds to the target."""
-        return ""
 
     def suffix(self) -> str:
         """What the name says of the horizon."""
@@ -135,16 +133,20 @@ class CensoredMetric(Illustrated):
         job = WeightedCells(self.followed(sample), slots, self.status(sample), cell, n_cells)
         return weighting.schedule(self.position, job)
 
+    def has_own_curves(self, sample: Sample) -> bool:
+        """Whether a subset's risk is its own product limit, and not from the sample's weights.
+
+        That would ignore the censoring model's columns, and under delayed entry would start from
+        a handful of subjects.
+        """
+        return self.censoring == KaplanMeier() and self.followed(sample).entry is None
+
     def shares(
         self, sample: Sample, cell: Array, n_cells: int, *, are_nested: bool
     ) -> tuple[Shares, Array]:
-        """Of subsets as `ProductLimits` takes them, and how many in each are `unaccounted`.
-
-        A subset's own curve would ignore the censoring model's columns, and under delayed entry
-        would start from a handful of subjects. There, the weights of the whole sample are used.
-        """
+        """Of subsets as `ProductLimits` takes them, and how many in each are `unaccounted`."""
         followed, subsets = self.followed(sample), (cell, n_cells, are_nested)
-        if self.censoring == KaplanMeier() and followed.entry is None:
+        if self.has_own_curves(sample):
             is_case, is_late = self.status(sample).is_case, followed.is_at_risk(self.horizon)
             lost = unaccounted(followed, self.horizon, *subsets)
             return ProductLimits(followed, is_case, is_late, *subsets), lost
@@ -175,22 +177,27 @@ class CensoredMetric(Illustrated):
             return partial(_undefined, reason, len(predictions))
         return super().evaluator(sample, predictions)
 
-    def weighted_trials(self, sample: Sample) -> Trials | None:
-        """The subjects as trials, of which censoring leaves fewer that weigh more."""
-        rows = self.followed(sample).rows
-        if not rows.size or self.obstacle(sample):
-            return None
-        weight, is_case = np.zeros(sample.n_rows), np.zeros(sample.n_rows, bool)
-        weight[rows], is_case[rows] = self.observed_weights(sample), self.status(sample).is_case
-        return binomial(sample, weight, is_case)
+    def completed(self, sample: Sample) -> Sample:
+        """The followed subjects with a binary outcome, weighted to stand for those not known."""
 
-    def population(self, sample: Sample) -> Array:
-        """Each followed subject's weight in the cohort whose risks are predicted.
+        def complete() -> Sample:
+            followed, codes = self.followed(sample), self.status(sample).is_case.astype(np.intp)
+            outcome = Outcome(codes, np.arange(2), codes, positive=1)
+            return Sample(outcome, followed.unit, followed.mass * self.observed_weights(sample))
+
+        return sample.shared(("completed", self.question, self.censoring, self.horizon), complete)
+
+    def is_estimable(self, sample: Sample) -> bool:
+        """Whether the sample has subjects to score, and weights for them."""
+        return bool(self.followed(sample).rows.size) and not self.obstacle(sample)
+
+    def population(self, sample: Sample) -> Sample:
+        """The followed subjects, weighted as the cohort whose risks are predicted.
 
         Those who lived to enter late have lower risks than the cohort that they came from.
         """
-        followed = self.followed(sample)
-        return followed.mass * (1 if followed.entry is None else self.observed_weights(sample))
+        followed, completed = self.followed(sample), self.completed(sample)
+        return replace(completed, weight=followed.mass) if followed.entry is None else completed
 
     def illustration(
         self,
@@ -265,7 +272,7 @@ class CensoredMetric(Illustrated):
             "censored": int(np.count_nonzero(has_ended & followed.is_censored)),
             "at_risk": int(np.count_nonzero(followed.is_at_risk(self.horizon))),
             "largest_weight": float(self.observed_weights(sample).max(initial=0.0)) or np.nan,
-            "censoring": str(self.censoring) + " with delayed entry" * (followed.entry is not None),
+            "censoring": str(self.censoring) + _DELAYED * (followed.entry is not None),
             "note": self.note(sample),
         }
 

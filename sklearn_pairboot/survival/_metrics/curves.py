@@ -1,7 +1,6 @@
 """ROC and calibration curves at a horizon."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING
@@ -17,18 +16,11 @@ if TYPE_CHECKING:
     from .base import CensoredMetric
 
 
-def _scored(metric: "CensoredMetric", sample: Sample, weights: Array) -> Sample:
-    """The followed subjects, as the observed sample weighs them."""
-    followed = metric.followed(sample)
-    return replace(sample.take(followed.rows), weight=followed.mass * weights)
-
-
 class RocAt(_Roc):
     """Its steps are fixed from the sample; their weights are each resample's own."""
 
     def __init__(self, metric: "CensoredMetric", sample: Sample, score: Array) -> None:
-        weighted = _scored(metric, sample, metric.observed_weights(sample))
-        super().__init__(weighted, score, metric.status(sample).is_case)
+        super().__init__(metric.completed(sample), score, metric.status(sample).is_case)
         cells = metric.cells(sample, self.step, int(self.step.max()) + 1)
         self.upward, self.across = (lambda batch: cells(batch)[0]), (lambda batch: cells(batch)[1])
 
@@ -39,14 +31,14 @@ class BinsAt(Line):
     def __init__(self, metric: "CensoredMetric", sample: Sample, risk: Array, edges: Array) -> None:
         self.edges = edges
         cell, n_cells = np.searchsorted(edges, risk), edges.size + 1
-        mass = metric.population(sample)
+        mass = metric.population(sample).mass
         weight = np.bincount(cell, mass, n_cells)
         self.is_filled = weight > 0
         self.x = (np.bincount(cell, mass * risk, n_cells) / weight)[self.is_filled]
         self.rows = np.bincount(cell, minlength=n_cells)[self.is_filled]
         self.shares, lost = metric.shares(sample, cell, n_cells, are_nested=False)
         self.is_cut_short = lost[:, None] > 0
-        known = _scored(metric, sample, metric.observed_weights(sample))
+        known = metric.completed(sample)
         self.bin_units = _effective_units(known, cell, known.mass, n_cells)[self.is_filled]
 
     def __call__(self, batch: Batch) -> Array:
@@ -64,10 +56,7 @@ def bins_at(
     metric: "CensoredMetric", sample: Sample, risk: Array, n_bins: int, strategy: str
 ) -> BinsAt:
     """In bins of equal weight or of equal width."""
-    edges = np.linspace(0, 1, n_bins + 1)[1:-1]
-    if strategy != "uniform":
-        whole = replace(sample.take(metric.followed(sample).rows), weight=metric.population(sample))
-        edges = _binned(whole, risk, np.zeros(risk.size), n_bins, strategy).edges
+    edges = _binned(metric.population(sample), risk, np.zeros(risk.size), n_bins, strategy).edges
     return BinsAt(metric, sample, risk, edges)
 
 
@@ -78,3 +67,7 @@ class CurveAt(CurveMetric):
         [metric] = self.parts
         rows, pairs = metric.followed(sample).rows, zip(cycle(self.makers), predictions)
         return Stack(make(metric, sample, score[rows]) for make, score in pairs)
+
+    def as_observed(self, sample: Sample) -> tuple[Array | slice, Sample, Sample]:
+        [metric] = self.parts
+        return metric.followed(sample).rows, metric.completed(sample), metric.population(sample)

@@ -7,34 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..._cohort.cohort import Sample
-from ..._cohort.columns import as_numbers, listing
-from ..._cohort.containers import as_column
 from ..._counts import Array, Batch
 from ..._metrics.base import Evaluator
 from ..._metrics.kernels.sums import Sums
-from ..._metrics.trials import Trials
+from ..._metrics.trials import Trials, binomial, payoffs
 from ..._notice import Notice
 from ..._predict.model import Model
 from .._censoring.follow_up import histories_of
-from .._censoring.models import Censoring
+from .._censoring.models import Censoring, Cox
 from .._outcomes.targets import Question, time_text
 from .base import CensoredMetric
 
 _FEW_UNITS = 5
 MOST_UNACCOUNTED = 10  # subjects
-
-
-def read_thresholds(thresholds: Any) -> list[float]:
-    """Distinct risks from 0 to below 1."""
-    found = as_numbers(as_column(np.atleast_1d(thresholds), "thresholds"), "thresholds")
-    # As written: np.arange gives 0.15000000000000002, which a risk of 0.15 would not reach.
-    given = [float(f"{t:.10g}") for t in found]
-    if not given or min(given) < 0 or max(given) >= 1 or len(set(given)) < len(given):
-        raise ValueError(
-            f"thresholds must be distinct risks from 0 to below 1, got [{listing(given)}]. For "
-            "percentages, divide by 100."
-        )
-    return given
 
 
 class ObservedExpectedAt(CensoredMetric):
@@ -75,15 +60,15 @@ class ObservedExpectedAt(CensoredMetric):
         return lambda batch: observed(batch) / expected(batch)
 
     def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
-        if (found := self.weighted_trials(sample)) is None:
+        """Censoring leaves fewer subjects, who weigh more."""
+        if not self.is_estimable(sample):
             return super().trials(sample, predictions)
+        known, rows = self.completed(sample), self.followed(sample).rows
+        found = binomial(known, np.ones(rows.size, bool), known.outcome.is_class(1))
         if 0 < min(self.count_cases(sample)) < _FEW_UNITS:  # however many events these few hold
             found = found._replace(rows=min(found.units, found.rows))
-        followed, weight = self.followed(sample), self.population(sample)
-        return [
-            found._replace(extent=weight.sum() / (weight @ risk[followed.rows]))
-            for risk in predictions
-        ]
+        mass = self.population(sample).mass
+        return [found._replace(extent=mass.sum() / (mass @ risk[rows])) for risk in predictions]
 
 
 class NetBenefitAt(CensoredMetric):
@@ -99,11 +84,22 @@ class NetBenefitAt(CensoredMetric):
     def __init__(
         self, question: Question, censoring: Censoring, thresholds: tuple[float, ...], index: int
     ) -> None:
-        self.thresholds, self.index, self.threshold = thresholds, index, thresholds[index]
         super().__init__(question, censoring, 0)
+        self.thresholds, self.index, threshold = thresholds, index, thresholds[index]
+        self.odds = threshold / (1 - threshold)
+        # Its run is that of the thresholds, not of the horizons.
+        self.traits = self.traits._replace(
+            name=f"{self.name} (risk>={threshold:g})",
+            base_name=self.name,
+            horizon=None,
+            threshold=threshold,
+            identity=(self.traits.identity, threshold),
+            bounds=(0 - self.odds, 1.0),
+            curves=(*self.traits.curves, "decision"),
+        )
 
-    def qualifier(self) -> str:
-        return f", risk>={self.threshold:.10g}"
+    def is_unbounded_on(self, sample: Sample) -> bool:
+        return isinstance(self.censoring, Cox)  # its weights need not average 1
 
     def benefits(self, sample: Sample, risk: Array) -> tuple[Evaluator, Array]:
         """One model's at every threshold, and how many of the treated each leaves unaccounted."""
@@ -141,11 +137,23 @@ class NetBenefitAt(CensoredMetric):
         return evaluate
 
     def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
-        key = ("trials", self.question, self.censoring)
-        if (found := sample.shared(key, lambda: self.weighted_trials(sample))) is None:
+        if not self.is_estimable(sample):
             return super().trials(sample, predictions)
-        extent = max(1.0, self.threshold / (1 - self.threshold))
-        return [found._replace(extent=extent, is_proportion=False)] * len(predictions)
+        return [payoffs(self.completed(sample), 1, self.odds)] * len(predictions)
+
+    def details(self, sample: Sample) -> dict[str, Any]:
+        def describe() -> dict[str, Any]:
+            rate = math.nan
+            if self.is_estimable(sample):
+                weights = self.observed_weights(sample) * self.status(sample).is_case
+                rate = float(np.average(weights, weights=self.followed(sample).mass))
+            return CensoredMetric.details(self, sample) | {"event_rate": rate}
+
+        return sample.shared(("details", self.kind, self.question, self.censoring), describe)
+
+    def note(self, sample: Sample) -> str:
+        own = "The risk among those treated is their own product-limit estimate."
+        return f"{own * self.has_own_curves(sample)} {super().note(sample)}".strip()
 
     def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
         notices = [] if self.index else super().notices(sample, models)  # they hold for all

@@ -15,6 +15,7 @@ from ..._cohort.pairing import check_pairing, count_rows
 from ..._cohort.weights import read_weights
 from ..._compat import TakesWeights
 from ..._metrics.base import Metric, ScoringEntry
+from ..._metrics.decisions import read_thresholds
 from ..._metrics.scoring import score_sample
 from ..._predict.fitted import Fitted
 from ..._predict.model import Model
@@ -23,7 +24,7 @@ from .._outcomes.paths import read_histories
 from .._outcomes.targets import FirstExit, Landmark, Question, Target, read_horizons, read_question
 from .._risks.estimators import library_of
 from .base import CensoredMetric
-from .decisions import NetBenefitAt, ObservedExpectedAt, read_thresholds
+from .decisions import NetBenefitAt, ObservedExpectedAt
 from .scores import AucAt, BrierAt, BrierOverTime, HarrellConcordance, IpaAt, UnoConcordance
 
 _PARAMETERS = """\
@@ -209,6 +210,10 @@ class ObservedExpected(CensoredScoring):
     _metric = ObservedExpectedAt
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> NoReturn:
+        """Raise, as `to_scorer` does."""
+        self.to_scorer()
+
+    def to_scorer(self) -> NoReturn:
         """Raise: a search would favour the model that predicts the least."""
         raise ValueError(
             "ObservedExpected is ideal at 1, but a scorer's greater value must be the better. Use "
@@ -240,7 +245,7 @@ class NetBenefit(CensoredScoring):
     --------
     >>> from sklearn_pairboot.survival import NetBenefit
     >>> NetBenefit(60, [0.1, 0.2]).names
-    ['net_benefit[1, risk>=0.1]@60', 'net_benefit[1, risk>=0.2]@60']
+    ['net_benefit[1]@60 (risk>=0.1)', 'net_benefit[1]@60 (risk>=0.2)']
     """
 
     def __init__(
