@@ -20,7 +20,8 @@ def payoff_limits(
 ) -> list[ExactLimits]:
     """From the outcomes alone, of each segment's rows that are ever `tested`."""
     chosen = {m: own for m, own in enumerate(assessor.metrics) if own.traits.threshold is not None}
-    if not chosen or not assessor.sample.outcome.is_binary:
+    is_censored = any(metric.traits.needs == "censored" for metric in chosen.values())
+    if not chosen or not (assessor.sample.outcome.is_binary or is_censored):
         return []
     shape = len(layout.segments), len(layout.measures), len(layout.models)
     found = np.full((*shape, len(Trials._fields)), np.nan)
