@@ -212,6 +212,14 @@ def test_a_refit_finds_the_values_of_the_true_model(refit):
     assert (own.ci_high > [1, *gains]).all()
 
 
+def test_a_refit_that_treats_nobody_is_not_certain():
+    X, y, *_ = simulated(200)
+    models = {"m": Exponential(["b"])}
+    found = compare(X, y, models, scoring=NetBenefit(0.1, 0.9), refit=True, n_resamples=10)
+    [row] = found.scores_.itertuples()
+    assert row.ci_low < row.score == 0 < row.ci_high
+
+
 def test_net_benefit_is_a_scorer_and_observed_over_expected_is_not():
     X, y, *_ = simulated(300)
     model = Exponential(["a"]).fit(X, y)

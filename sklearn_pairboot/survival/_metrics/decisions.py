@@ -11,7 +11,7 @@ from ..._counts import Array, Batch
 from ..._metrics.base import Evaluator
 from ..._metrics.kernels.sums import Sums
 from ..._metrics.trials import Trials, binomial, payoffs
-from ..._notice import Notice
+from ..._notice import Notice, figure
 from ..._predict.model import Model
 from .._censoring.follow_up import histories_of
 from .._censoring.models import Censoring, Cox
@@ -89,7 +89,7 @@ class NetBenefitAt(CensoredMetric):
         self.odds = threshold / (1 - threshold)
         # Its run is that of the thresholds, not of the horizons.
         self.traits = self.traits._replace(
-            name=f"{self.name} (risk>={threshold:g})",
+            name=f"{self.name} (risk>={figure(threshold, 6)})",
             base_name=self.name,
             horizon=None,
             threshold=threshold,
