@@ -23,7 +23,7 @@ from .._inference.proportions import (
 from .._inference.rules import standard_deviation
 from .._inference.stability import readings, sizes_to_read
 from .._metrics.calibration import ObservedExpected
-from .._metrics.curves import CurveMetric, Line, curve_metric
+from .._metrics.curves import CurveMetric, Illustrated, Line, curve_metric
 from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
@@ -87,7 +87,7 @@ def trace(
         if (key, is_paired, *sides) in found:
             continue
         with suppress(*[NotApplicableError] * is_optional):
-            if key.kind == DECISION and tabulated_thresholds(result):
+            if key.kind == DECISION and tabulated_thresholds(result, key):
                 found[key, is_paired, *sides] = result.curve(key)
                 continue
             key.check(result.design, result.outcome)
@@ -98,13 +98,15 @@ def trace(
                 charts[key] = binnings(study, key, sides)
             else:
                 assert isinstance(study, FrozenStudy)
-                sketches[key] = _sketch(study, key, sides)
+                sketches[key] = (_sketch if key.metric is None else _at_horizon)(study, key, sides)
     if charts:
         assert isinstance(study, FrozenStudy)
         for curve in lift_curves(study, charts, result.settings, workers):
             found[curve.key, is_paired, *sides] = curve
     if sketches:
         assert isinstance(study, FrozenStudy)
+        for sample in study.cohort.samples:
+            sample.forget()  # or later curves would do these ones' shared work again
         method, alpha, _ = result.settings
         heights = _resample(study, list(sketches.values()), band_scheme(study, alpha), workers)
         method = "auto" if method in ANALYTIC_METHODS else method  # no formula covers a curve
@@ -121,8 +123,7 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     if outcome.values.ndim > 1:
         raise key.refusal("needs y to be binary, or one column of numbers.")
     sample, rows = study.cohort.samples[s], study.cohort.segments[s - 1].rows if s else slice(None)
-    pairs = zip(study.layout.models, study.models, strict=True)
-    models = list({model.name: model for side, model in pairs if side in sides}.values())
+    models = _models_of(study, sides)
     named = [m.traits.threshold for m in study.metrics if m.traits.threshold is not None]
     try:
         metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy, named)
@@ -137,6 +138,33 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     lines = mean_lines(models, of_runs, key)
     chance = float(mean) if key.kind in ("precision_recall", DECISION) else None
     return _Sketch(metric.like(of_runs), s, models, predictions, lines, chance, of_runs)
+
+
+@np.errstate(all="ignore")
+def _at_horizon(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
+    cohort, s = study.cohort, study.layout.segments.index(key.segment)
+    m = [metric.name for metric in study.metrics].index(str(key.metric))
+    if not isinstance(source := study.metrics[m], Illustrated):
+        raise key.refusal(f"cannot be drawn for {key.metric!r}, which is a pair of scorers.")
+    sample, rows = cohort.samples[s], cohort.segments[s - 1].rows if s else slice(None)
+    models = _models_of(study, sides)
+    every = dict(zip(every_run(study.models), study.predictions[m], strict=True))
+    predicted = {run: every[run] for run in every_run(models)}
+    try:
+        metric, scores = source.illustration(
+            key.kind, key.n_bins, key.strategy, cohort.sample, sample, predicted
+        )
+    except ValueError as error:
+        raise key.refusal(f"cannot be drawn{key.place}. {error}") from error
+    predictions = [own[rows] for own in scores]
+    of_runs = metric.prepare(sample, predictions)
+    lines = mean_lines(models, of_runs, key)
+    return _Sketch(metric.like(of_runs), s, models, predictions, lines, None, of_runs)
+
+
+def _models_of(study: FrozenStudy, sides: Sequence[str]) -> list[Model]:
+    pairs = zip(study.layout.models, study.models, strict=True)
+    return list({model.name: model for side, model in pairs if side in sides}.values())
 
 
 def _resample(
@@ -238,10 +266,11 @@ class _Bands:
         return self._profiled(curve) if key.kind == "calibration" and is_one_run else curve
 
     def _profiled(self, curve: Curve) -> Curve:
-        sample = self.study.cohort.samples[self.sketch.segment]
-        observed = ObservedExpected().observed(sample.outcome)
-        predictions = dict(zip(self.sketch.lines, self.sketch.predictions, strict=True))
-        smooth = {name: smooth_curve(sample, own, observed) for name, own in predictions.items()}
+        sketch = self.sketch
+        rows, known, sample = sketch.metric.as_observed(self.study.cohort.samples[sketch.segment])
+        observed = ObservedExpected().observed(known.outcome)
+        predictions = dict(zip(sketch.lines, (p[rows] for p in sketch.predictions), strict=True))
+        smooth = {name: smooth_curve(known, own, observed) for name, own in predictions.items()}
         return replace(curve, smooth=smooth, histograms=histograms(sample, predictions, smooth))
 
     def _level(self, line: Line) -> ResultTable:

@@ -13,6 +13,7 @@ from .._result.choices import chosen
 from .._result.curves import CURVE_KINDS, LIFT_KINDS, NotApplicableError
 from .._result.result import ComparisonResult
 from . import intervals, replicates
+from .at_horizons import curves_at_horizons
 from .calibration import calibration
 from .curves import curves
 from .decisions import decisions
@@ -52,6 +53,8 @@ def display_of(result: ComparisonResult, options: PlotOptions) -> Display:
         raise ValueError(f"kind must be one of {listing(_KINDS, 20)}, got {kind!r}.")
     if kind == "intervals" and result.design.n_studies:
         return forest(result, options)
+    if options.keys[0].metric is not None:
+        return curves_at_horizons(_KINDS[kind][0], result, options)
     return _KINDS[kind][0](result, options)
 
 

@@ -14,6 +14,8 @@ DECISION = "decision"
 LIFT_KINDS = ("lift", "double_lift")
 CURVE_KINDS = (*ALONG_THRESHOLDS, DECISION, "lorenz", "calibration", *LIFT_KINDS)
 STABILITY = "stability"
+AT_HORIZONS = ("roc", "calibration")
+"""The curves that are traced for a censored outcome."""
 
 
 class NotApplicableError(ValueError):
@@ -27,6 +29,8 @@ class CurveKey(NamedTuple):
     segment: str = WHOLE_COHORT
     n_bins: int = 10
     strategy: str = "quantile"
+    metric: str | None = None
+    """For a censored outcome, the one whose target, horizon and censoring model the curve has."""
 
     @property
     def place(self) -> str:
@@ -42,11 +46,13 @@ class CurveKey(NamedTuple):
             raise self.refusal("is for one study. Plot from that study's own comparison.")
         if self.kind == STABILITY:
             return
+        if self.kind == DECISION and outcome.kind == "censored":
+            raise self.refusal("needs survival.NetBenefit(horizon, thresholds) in scoring.")
         if self.kind == DECISION and design.is_refitted:
             raise self.refusal(
                 "needs net_benefit(thresholds) in scoring where models are refitted."
             )
-        if self.kind == DECISION and outcome.kind not in ("binary", "censored"):
+        if self.kind == DECISION and outcome.kind != "binary":
             raise self.refusal("needs a binary y, scored by a metric such as net_benefit(0.1).")
         if design.is_refitted:
             raise self.refusal(
@@ -54,7 +60,13 @@ class CurveKey(NamedTuple):
                 "kind='intervals', or compare fitted models on held-out rows."
             )
         if outcome.kind == "censored":
-            raise self.refusal("does not allow for censoring. Use kind='horizons'.")
+            if self.kind not in AT_HORIZONS:
+                raise self.refusal(
+                    "does not allow for censoring. Use kind='roc', 'calibration' or 'horizons'."
+                )
+            if self.metric is None:
+                raise self.refusal("needs a metric with a horizon, such as AUC(12).")
+            return
         if self.kind in ALONG_THRESHOLDS and outcome.kind != "binary":
             raise self.refusal(
                 "needs a binary y, scored by a metric of classes such as 'roc_auc'. For counts "

@@ -1,6 +1,7 @@
 """What the metrics of censored outcomes share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,12 +10,15 @@ import numpy as np
 from ..._cohort.cohort import Sample
 from ..._cohort.outcome import Outcome
 from ..._counts import Array, Batch
-from ..._metrics.base import Evaluator, Metric
+from ..._metrics.base import Evaluator
+from ..._metrics.curves import CurveMetric, Illustrated
 from ..._metrics.traits import Traits
 from ..._notice import Notice
 from ..._predict.model import Model
+from ..._predict.precomputed import Precomputed
+from .._censoring.entry import Flaw, risk_set_flaw
 from .._censoring.follow_up import FollowUp, Status, follow_up, histories_of, status_at
-from .._censoring.models import Censoring, Cox
+from .._censoring.models import Censoring, Cox, KaplanMeier
 from .._censoring.weighting import Weighting
 from .._outcomes.histories import Histories
 from .._outcomes.paths import read_histories
@@ -22,16 +26,20 @@ from .._outcomes.targets import FirstExit, Question, time_text
 from .._outcomes.unread import refuse_unread_columns
 from .._risks.reading import read_risks, risk_notices
 from .checks import check_censoring, check_horizons, check_target
+from .curves import CurveAt, RocAt, bins_at
 from .doubts import outcome_notices, reversal_notices, weight_notices
+from .kernels import WeightedCells, WeightedMeans
+from .subsets import ProductLimits, Shares, from_the_top, unaccounted
+
+_DELAYED = " with delayed entry (assumed independent of outcome and predictions)"
 
 
-def _without_weights(n_models: int, batch: Batch) -> Array:
-    reason = "follow-up ends in censoring before the horizon, so there are no censoring weights"
+def _undefined(reason: str, n_models: int, batch: Batch) -> Array:
     batch.failures.update(dict.fromkeys(range(batch.size), reason))
     return np.full((n_models, batch.size), np.nan)
 
 
-class CensoredMetric(Metric):
+class CensoredMetric(Illustrated):
     """A score at the horizon at `position`. The other horizons share its risks and weights."""
 
     kind: str
@@ -47,6 +55,7 @@ class CensoredMetric(Metric):
             name=self.curve + self.suffix(),
             base_name=self.curve,
             horizon=self.horizon,
+            curves=("roc" if self.traits.is_ranked else "calibration",),
             identity=(self.kind, question.target, question.landmark, self.suffix(), censoring),
             # A censoring model that is fitted to few rows biases the score of those rows.
             needs_pooling=self.traits.needs_pooling
@@ -67,6 +76,8 @@ class CensoredMetric(Metric):
         followed = self.followed(sample)
         check_horizons(self.question, followed, needs_survivors=not self.is_cause_specific)
         check_censoring(histories, self.question, followed, self.censoring)
+        if flaw := self.entry_flaw(sample):
+            raise ValueError(f"With delayed entry, {self.name} cannot be estimated: {flaw.detail}")
 
     def risks(self, model: Model, histories: Outcome) -> Array:
         """A column for each of the horizons."""
@@ -101,15 +112,120 @@ class CensoredMetric(Metric):
             ),
         )
 
-    def evaluator(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        """Undefined for a segment or test fold that ends in censoring before the horizon.
+    def means(
+        self,
+        sample: Sample,
+        position: int,
+        columns: Sequence[Array],
+        censoring: Censoring | None = None,
+    ) -> Evaluator:
+        """The weighted means of `columns`, in which the censored count as 0."""
+        weighting = self.weighting(sample, censoring)
+        weights, is_known = weighting.weights, np.logical_or(*self.status(sample, position))
+        chosen = weights.order[is_known[weights.order]]
+        job = WeightedMeans(self.followed(sample), weights.slots(position), chosen, columns)
+        return weighting.schedule(position, job)
 
-        Its score would lack those still at risk. A resample that merely fails to draw them
-        keeps its score, so that the interval shows how much hangs on them.
+    def cells(self, sample: Sample, cell: Array, n_cells: int) -> Shares:
+        """The weighted cases and controls in each cell of the followed subjects."""
+        weighting = self.weighting(sample)
+        slots = weighting.weights.slots(self.position)
+        job = WeightedCells(self.followed(sample), slots, self.status(sample), cell, n_cells)
+        return weighting.schedule(self.position, job)
+
+    def has_own_curves(self, sample: Sample) -> bool:
+        """Whether a subset's risk is its own product limit, and not from the sample's weights.
+
+        That would ignore the censoring model's columns, and under delayed entry would start from
+        a handful of subjects.
         """
-        if self.is_cause_specific or self.horizon <= self.followed(sample).limit:
-            return super().evaluator(sample, predictions)
-        return partial(_without_weights, len(predictions))
+        return self.censoring == KaplanMeier() and self.followed(sample).entry is None
+
+    def shares(
+        self, sample: Sample, cell: Array, n_cells: int, *, are_nested: bool
+    ) -> tuple[Shares, Array]:
+        """Of subsets as `ProductLimits` takes them, and how many in each are `unaccounted`."""
+        followed, subsets = self.followed(sample), (cell, n_cells, are_nested)
+        if self.has_own_curves(sample):
+            is_case, is_late = self.status(sample).is_case, followed.is_at_risk(self.horizon)
+            lost = unaccounted(followed, self.horizon, *subsets)
+            return ProductLimits(followed, is_case, is_late, *subsets), lost
+        cells, lost = self.cells(sample, cell, n_cells), np.zeros(n_cells - are_nested)
+        return (lambda batch: from_the_top(cells(batch))) if are_nested else cells, lost
+
+    def entry_flaw(self, sample: Sample) -> Flaw | None:
+        """What is wrong with the risk sets under delayed entry, if anything."""
+        question = (self.followed(sample), self.question.start, self.horizon)
+        return sample.shared(("flaw", *question), lambda: risk_set_flaw(*question))
+
+    def obstacle(self, sample: Sample) -> str | None:
+        """Why a segment or a test fold has no score, if it has none.
+
+        One that ends in censoring before the horizon would lack those still at risk. A resample
+        that merely fails to draw them keeps its score, so that the interval shows how much hangs
+        on them.
+        """
+        if not self.is_cause_specific and self.horizon > self.followed(sample).limit:
+            return (
+                "follow-up ends in censoring before the horizon, so there are no censoring weights"
+            )
+        flaw = self.entry_flaw(sample)
+        return flaw.reason if flaw else None
+
+    def evaluator(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        if reason := self.obstacle(sample):
+            return partial(_undefined, reason, len(predictions))
+        return super().evaluator(sample, predictions)
+
+    def completed(self, sample: Sample) -> Sample:
+        """The followed subjects with a binary outcome, weighted to stand for those not known."""
+
+        def complete() -> Sample:
+            followed, codes = self.followed(sample), self.status(sample).is_case.astype(np.intp)
+            outcome = Outcome(codes, np.arange(2), codes, positive=1)
+            return Sample(outcome, followed.unit, followed.mass * self.observed_weights(sample))
+
+        return sample.shared(("completed", self.question, self.censoring, self.horizon), complete)
+
+    def is_estimable(self, sample: Sample) -> bool:
+        """Whether the sample has subjects to score, and weights for them."""
+        return bool(self.followed(sample).rows.size) and not self.obstacle(sample)
+
+    def population(self, sample: Sample) -> Sample:
+        """The followed subjects, weighted as the cohort whose risks are predicted.
+
+        Those who lived to enter late have lower risks than the cohort that they came from.
+        """
+        followed, completed = self.followed(sample), self.completed(sample)
+        return replace(completed, weight=followed.mass) if followed.entry is None else completed
+
+    def illustration(
+        self,
+        kind: str,
+        n_bins: int,
+        strategy: str,
+        cohort: Sample,
+        sample: Sample,
+        predicted: Mapping[Model, Array],
+    ) -> tuple[CurveMetric, list[Array]]:
+        # Not itself: a concordance takes other causes for censoring, which a curve must not.
+        plain = _AtHorizon(self.question, self.censoring, self.position)
+        if reason := plain.obstacle(sample):
+            raise ValueError(f"At the horizon of {self.name}, {reason}.")
+        is_case, is_control = plain.status(sample)
+        if not (is_case.any() and is_control.any() if kind == "roc" else is_case.size):
+            raise ValueError(f"At the horizon of {self.name}, it lacks cases or controls.")
+        scores = [own if own.ndim == 1 else own[:, self.position] for own in predicted.values()]
+        if kind == "roc":
+            return CurveAt(plain, RocAt), scores
+        if self.traits.is_ranked:
+            if not all(isinstance(model, Precomputed) for model in predicted):
+                raise ValueError(
+                    f"{self.name} only ranks, so the estimators gave no risks. Add Brier or "
+                    "ObservedExpected at this horizon to scoring."
+                )
+            scores = plain.predict_all(list(predicted), cohort.outcome)
+        return CurveAt(plain, partial(bins_at, n_bins=n_bins, strategy=strategy)), scores
 
     def roles(self, sample: Sample) -> Status:
         """The cases, and those they are compared with."""
@@ -136,7 +252,7 @@ class CensoredMetric(Metric):
         inverse = sample.shared((weighting, "observed"), observe)[position]
         is_case, is_control = self.status(sample)
         if self.is_cause_specific:
-            return np.square(inverse * is_case)
+            return np.square(np.where(is_case, inverse, 0.0))
         return np.where(is_case | is_control, inverse, 0.0)
 
     def details(self, sample: Sample) -> dict[str, Any]:
@@ -154,9 +270,9 @@ class CensoredMetric(Metric):
             "competing_events": n_competing,
             "competing_share": n_competing / followed.rows.size if followed.rows.size else np.nan,
             "censored": int(np.count_nonzero(has_ended & followed.is_censored)),
-            "at_risk": int(np.count_nonzero(~has_ended)),
+            "at_risk": int(np.count_nonzero(followed.is_at_risk(self.horizon))),
             "largest_weight": float(self.observed_weights(sample).max(initial=0.0)) or np.nan,
-            "censoring": str(self.censoring),
+            "censoring": str(self.censoring) + _DELAYED * (followed.entry is not None),
             "note": self.note(sample),
         }
 
@@ -184,3 +300,12 @@ class CensoredMetric(Metric):
                 scored = self.predict(model, histories)
                 notices += risk_notices(self.name, model, self.question, scored)
         return notices
+
+
+class _AtHorizon(CensoredMetric):
+    """The cases, controls and weights of a question, for its curves."""
+
+    kind = "risk"
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        return self.means(sample, self.position, [self.status(sample).is_case])
