@@ -34,7 +34,7 @@ def _cuts(weight: Array, n_parts: int) -> Array:
     return np.searchsorted(total, shares * total[-1])
 
 
-def _effective_units(sample: Sample, cell: Array, weight: Array, n_cells: int) -> Array:
+def effective_units(sample: Sample, cell: Array, weight: Array, n_cells: int) -> Array:
     """Kish's count of the units in each cell."""
     if sample.distinct_units[1] is not None:
         pairs, position = np.unique(sample.unit * np.int64(n_cells) + cell, return_inverse=True)
@@ -137,19 +137,19 @@ class _Lorenz(_Cumulative):
         super().__init__(sample, -score.astype(np.float64), sample.mass, sample.mass * observed)
 
 
-class _Roc(_Cumulative):
+class Roc(_Cumulative):
     """The true positive rate at fixed false positive rates."""
 
     def __init__(self, sample: Sample, score: Array, observed: Array) -> None:
         of_cases = sample.mass * observed
         super().__init__(sample, score, sample.mass - of_cases, of_cases)
-        self.case_units = _effective_units(sample, np.zeros(score.size, np.intp), of_cases, 1)[0]
+        self.case_units = effective_units(sample, np.zeros(score.size, np.intp), of_cases, 1)[0]
 
     def units(self, heights: Array) -> Array:
         return np.where(self.x < 1, self.case_units, np.nan)  # it ends at 1 by definition
 
 
-class _PrecisionRecall(_Roc):
+class _PrecisionRecall(Roc):
     """The precision at the highest threshold that reaches each recall."""
 
     x = _GRID[_GRID >= 0.005]
@@ -177,7 +177,7 @@ class _Binned(Line):
         self.outcomes = CellSums(cell[rows], sample.unit[rows], (mass * observed)[rows], n_cells)
         self.x = (np.bincount(cell, mass * score, n_cells) / weight)[self.is_filled]
         self.rows = np.bincount(cell, minlength=n_cells)[self.is_filled]
-        units = _effective_units(sample, cell, mass, n_cells)[self.is_filled]
+        units = effective_units(sample, cell, mass, n_cells)[self.is_filled]
         self.bin_units = units if is_binary else np.full(units.size, np.nan)
 
     def __call__(self, batch: Batch) -> Array:
@@ -190,7 +190,9 @@ class _Binned(Line):
         return partial(_Binned, edges=self.edges)
 
 
-def _binned(sample: Sample, score: Array, observed: Array, n_bins: int, strategy: str) -> _Binned:
+def binned_line(
+    sample: Sample, score: Array, observed: Array, n_bins: int, strategy: str
+) -> _Binned:
     if strategy == "uniform":
         low, high = (0, 1) if sample.outcome.is_binary else (score.min(), score.max())
         edges = np.linspace(low, high, n_bins + 1)[1:-1]
@@ -285,9 +287,9 @@ def curve_metric(
     """The metric behind a kind of plot. Only "calibration" has bins, and "decision" thresholds."""
     if outcome.is_binary and kind != "lorenz":
         outcome.require_positive("The curve")
-    binned = partial(_binned, n_bins=n_bins, strategy=strategy)
+    binned = partial(binned_line, n_bins=n_bins, strategy=strategy)
     metrics = {
-        "roc": CurveMetric(RocAuc(), _Roc),
+        "roc": CurveMetric(RocAuc(), Roc),
         "precision_recall": CurveMetric(AveragePrecision(), _PrecisionRecall),
         "decision": CurveMetric(NetBenefit(0.5, (0.5,)), partial(_decisions, named=thresholds)),
         "lorenz": CurveMetric(LorenzGini(), _Lorenz),

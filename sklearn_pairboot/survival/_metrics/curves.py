@@ -9,14 +9,14 @@ import numpy as np
 
 from ..._cohort.cohort import Sample
 from ..._counts import Array, Batch
-from ..._metrics.curves import CurveMetric, Line, LineMaker, _binned, _effective_units, _Roc
+from ..._metrics.curves import CurveMetric, Line, LineMaker, Roc, binned_line, effective_units
 from ..._metrics.wrapper import Stack
 
 if TYPE_CHECKING:
     from .base import CensoredMetric
 
 
-class RocAt(_Roc):
+class RocAt(Roc):
     """Its steps are fixed from the sample; their weights are each resample's own."""
 
     def __init__(self, metric: "CensoredMetric", sample: Sample, score: Array) -> None:
@@ -39,7 +39,7 @@ class BinsAt(Line):
         self.shares, lost = metric.shares(sample, cell, n_cells, are_nested=False)
         self.is_cut_short = lost[:, None] > 0
         known = metric.completed(sample)
-        self.bin_units = _effective_units(known, cell, known.mass, n_cells)[self.is_filled]
+        self.bin_units = effective_units(known, cell, known.mass, n_cells)[self.is_filled]
 
     def __call__(self, batch: Batch) -> Array:
         cases, controls = self.shares(batch)
@@ -56,7 +56,9 @@ def bins_at(
     metric: "CensoredMetric", sample: Sample, risk: Array, n_bins: int, strategy: str
 ) -> BinsAt:
     """In bins of equal weight or of equal width."""
-    edges = _binned(metric.population(sample), risk, np.zeros(risk.size), n_bins, strategy).edges
+    edges = binned_line(
+        metric.population(sample), risk, np.zeros(risk.size), n_bins, strategy
+    ).edges
     return BinsAt(metric, sample, risk, edges)
 
 

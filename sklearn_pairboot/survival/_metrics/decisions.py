@@ -11,14 +11,13 @@ from ..._counts import Array, Batch
 from ..._metrics.base import Evaluator
 from ..._metrics.kernels.sums import Sums
 from ..._metrics.trials import Trials, binomial, payoffs
-from ..._notice import Notice, figure
+from ..._notice import FEWEST_CASES, Notice, figure
 from ..._predict.model import Model
 from .._censoring.follow_up import histories_of
 from .._censoring.models import Censoring, Cox
 from .._outcomes.targets import Question, time_text
 from .base import CensoredMetric
 
-_FEW_UNITS = 5
 MOST_UNACCOUNTED = 10  # subjects
 
 
@@ -65,7 +64,7 @@ class ObservedExpectedAt(CensoredMetric):
             return super().trials(sample, predictions)
         known, rows = self.completed(sample), self.followed(sample).rows
         found = binomial(known, np.ones(rows.size, bool), known.outcome.is_class(1))
-        if 0 < min(self.count_cases(sample)) < _FEW_UNITS:  # however many events these few hold
+        if 0 < min(self.count_cases(sample)) < FEWEST_CASES:  # however many events these few hold
             found = found._replace(rows=min(found.units, found.rows))
         mass = self.population(sample).mass
         return [found._replace(extent=mass.sum() / (mass @ risk[rows])) for risk in predictions]
