@@ -17,6 +17,7 @@ from ._arguments.problem import pose
 from ._findings.conclusion import Conclusion
 from ._findings.study import Study
 from ._frozen.curves import trace
+from ._frozen.samples import Samples
 from ._frozen.study import run_frozen
 from ._inference.options import read_margins
 from ._inference.planning import spread_freedom, units_table
@@ -340,7 +341,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     @property
     def result_(self) -> ComparisonResult:
         # It has no rows to go back to, so the curves of its report are traced now.
-        return self._illustrated("auto", with_stability=True)
+        result = self._illustrated("auto", with_stability=True)
+        return replace(result, tables=self._reported().tables)
 
     @property
     def _fitted(self) -> Conclusion:
@@ -365,6 +367,16 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     def _as_result(self) -> ComparisonResult:
         """All comes from the fit but the notes, which may be written once the result is known."""
         return replace(self._fitted.result, notes=self.notes)
+
+    def _contrast(self, reference: str) -> ResultTable:
+        return Samples(self._fitted, Workers(self.n_jobs, self.verbose)).contrast(reference)
+
+    def _backtest(self) -> ResultTable:
+        return Samples(self._fitted, Workers(self.n_jobs, self.verbose)).backtest()
+
+    def _reported(self, *, is_full: bool = True, references: Any = None) -> ComparisonResult:
+        samples = Samples(self._fitted, Workers(self.n_jobs, self.verbose))
+        return replace(self._as_result(), tables=samples.tables(references, is_full=is_full))
 
     def _with_curves(
         self,

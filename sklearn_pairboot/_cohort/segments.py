@@ -1,5 +1,6 @@
 """The subsets of rows that get a result of their own."""
 
+import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .containers import as_column, declared_order, named_columns
 from .dates import Windows, show_date
 
 MAX_SEGMENTS = 2000
+_MISSING = "<missing>"
 
 
 class Segment(NamedTuple):
@@ -86,7 +88,7 @@ def _levels(column: Any, name: str) -> tuple[Array, list[str]]:
     refuse_near_duplicates(distinct, name)
     order = _natural_order(distinct, declared_order(column) or [])
     rank = np.append(np.argsort(order), len(order))  # a missing value, coded -1, comes last
-    return rank[codes], [*map(_show, distinct[order]), "<missing>"]
+    return rank[codes], [*map(_show, distinct[order]), _MISSING]
 
 
 def _natural_order(distinct: Array, declared: list[str]) -> list[int]:
@@ -109,3 +111,24 @@ def _show(value: Any) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value if isinstance(value, np.floating) else canonical(plain(value)))
+
+
+def level_names(value: Any) -> list[str]:
+    """What a column that holds `value`, or its equal in another type, calls that level."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return [_MISSING]
+    names = [_show(value)]
+    if isinstance(value, datetime.date | np.datetime64):
+        stamp = pd.Timestamp(value)
+        names += [show_date(stamp), str(stamp.to_pydatetime(warn=False)), *window_names(stamp)[0]]
+    elif isinstance(value, datetime.timedelta):
+        names.append(str(pd.Timedelta(value)))
+    elif isinstance(value, int | float | np.number | np.bool_) and value in (0, 1):
+        names += [str(int(value)), str(bool(value))]
+    return names
+
+
+def window_names(date: pd.Timestamp) -> tuple[list[str], tuple[str, str]]:
+    """The calendar periods that hold `date`, and how a window is labelled that starts at it."""
+    periods = [str(date.tz_localize(None).to_period(every)) for every in "hDWMQY"]
+    return periods, (f"[{show_date(date)},", f"from {show_date(date)}")

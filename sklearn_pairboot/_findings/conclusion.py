@@ -15,7 +15,7 @@ from .._cohort.outcome import Outcome, Unobserved
 from .._result.disclosure import without_lone_rows
 from .._result.records import MetricInfo, OutcomeInfo, Provenance, SegmentInfo, Settings
 from .._result.result import ComparisonResult
-from .._result.table import ResultTable, Tables
+from .._result.table import ON_REQUEST, ResultTable, Tables
 from .._version import current_versions
 from .study import Study
 
@@ -33,6 +33,8 @@ class Conclusion:
         self._own_names = own_names
         self.study, self.settings, self.refit = study, settings, refit
         self._tables, self.notices, self.replicates = study.findings(settings)
+        self.answers: dict[str | None, ResultTable] = {}
+        """Contrasts by their reference, and the backtest under None, once they are asked for."""
         today = datetime.datetime.now(datetime.UTC).date()
         self._provenance = Provenance(seed=seed, date=today, versions=current_versions())
 
@@ -55,7 +57,7 @@ class Conclusion:
     def result(self) -> ComparisonResult:
         """Without notes or curves, which depend on what is asked for later."""
         study, cohort, layout = self.study, self.study.cohort, self.study.layout
-        tables = Tables(*map(self.table, Tables._fields))
+        tables = Tables(**{k: self.table(k) for k in Tables._fields if k not in ON_REQUEST})
         tables = tables._replace(undefined=study.undefined(with_detail=False))
         tables, notices, replicates = without_lone_rows(tables, self.notices, self.replicates)
         # Two scorers can agree on the few rows of a segment, and still be a change.

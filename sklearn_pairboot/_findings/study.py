@@ -224,6 +224,11 @@ class Study(ABC):
         }
         return found, notices, Replicates(differences.replicates, levels.replicates)
 
+    def calibration(self, method: str, alpha: float) -> TableColumns:
+        """The columns of ``calibration_``."""
+        levels = self._levels(method, alpha)
+        return tables.calibration_table(self.layout, levels, self.can_judge(method))
+
     def percentages(self, settings: Settings) -> ResultTable:
         # The analytic formulas are for sums of scores, so ratios always come from the resamples.
         method = settings.method if self.evidence_for(settings.method) is self.evidence else "auto"

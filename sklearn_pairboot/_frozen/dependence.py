@@ -1,5 +1,7 @@
 """What rows share beyond their units: their period, or a second grouping."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._cohort.groups import cells, lies_within
@@ -62,13 +64,17 @@ def time_allowance(
             by_run = BalancedHalves(np.arange(n), n, rescoring.seed)
             (scores,) = rescoring.regrouped(rows, run, [by_run])
         share = rescoring.shares(rows, run)
-        # This makes their variance right on average where runs differ in weight, without reading
-        # that of a run which holds nearly all of it from a few stray rows.
-        factor = (1 - share) * np.sqrt((n - 1) / n / np.maximum(1 - share, 0.5))
+        factor = _term_factor(share, n)
         terms[s] = (centre[s] - by_run.deletions(centre[s], scores, share)) * factor[..., None]
     arranged = rescoring.arrange(centre)
     drawn = rescoring.stacked(chance) - arranged if needs_chance else None
     return Time(arranged, rescoring.stacked(terms), n_runs, has_units, drawn)
+
+
+def _term_factor(share: Array, n: int) -> Array:
+    # This makes the terms' variance right on average where runs differ in weight, without reading
+    # that of a run which holds nearly all of it from a few stray rows.
+    return (1 - share) * np.sqrt((n - 1) / n / np.maximum(1 - share, 0.5))
 
 
 def _ranks(codes: Array, mass: Array) -> tuple[Array, int]:
@@ -83,3 +89,48 @@ def _waves(n_runs: int) -> Array:
     position = np.arange(_DRAWS_PER_BAND) / _DRAWS_PER_BAND
     order = (ends[:-1, None] + 1 + position * np.diff(ends)[:, None]).astype(np.intp).ravel()
     return np.cos(np.pi * np.outer(np.arange(n_runs) + 0.5, order) / n_runs) > 0
+
+
+def _joint_deletions(rescoring: Rescoring, centre: Array, part: Array) -> tuple[Array, Array]:
+    """Every segment's scores without each `part` of the whole sample, and that part's shares."""
+    n_parts = int(part.max()) + 1
+    halves = BalancedHalves(np.arange(n_parts), n_parts, rescoring.seed)
+    scores = _with_units(rescoring, part).by_segment(halves)
+    shares = np.zeros((n_parts, *centre.shape[:2]))
+    for s, rows in enumerate(rescoring.rows):
+        own = rescoring.shares(rows, part[rows])
+        shares[: len(own), s] = own
+    deleted = [halves.deletions(own, scores[:, s], shares[:, s]) for s, own in enumerate(centre)]
+    return np.where(shares[..., None] < 1, np.stack(deleted, axis=1), centre), shares
+
+
+def _with_units(rescoring: Rescoring, unit: Array) -> Rescoring:
+    return replace(rescoring, sample=replace(rescoring.sample, unit=unit.astype(np.uint32)))
+
+
+def crossed_across_segments(rescoring: Rescoring, centre: Array, second: Array) -> Crossed:
+    """As `crossed_allowance`, but each group leaves all segments, so what these share cancels."""
+    generator, sample = stream(rescoring.seed, Purpose.CONTRAST_PARTS), rescoring.sample
+    found = []
+    for group in (second, cells(sample.unit, second)):
+        rank, n_groups = _ranks(group, sample.mass)
+        part = (generator.permutation(n_groups) % _MOST_PARTS)[rank]
+        found.append(_joint_deletions(rescoring, centre, part)[0])
+    return Crossed(*found)
+
+
+def time_across_segments(
+    rescoring: Rescoring, centre: Array, period: Array, alone: Time, is_wanted: Array
+) -> Time:
+    """As `alone`, but on the whole sample's runs, and for the segments that are wanted."""
+    unit, (rank, n_periods) = rescoring.sample.unit, _ranks(period, rescoring.sample.mass)
+    n = int(alone.n_runs[0])
+    run, chance = rank * n // n_periods, None
+    deleted, shares = _joint_deletions(rescoring, centre, run)
+    if alone.chance is not None:
+        cell = cells(unit, run)
+        first = np.unique(cell, return_index=True)[1]
+        by_unit = Halves(unit[first], run[first], _waves(n), rescoring.seed)
+        chance = _with_units(rescoring, cell).by_segment(by_unit) - centre
+    terms = (centre - deleted) * _term_factor(shares, n)[..., None]
+    return Time(centre, terms, n * is_wanted, alone.has_units, chance)

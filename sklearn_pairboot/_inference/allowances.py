@@ -26,6 +26,7 @@ class Part(StrEnum):
     OPTIMISM = "optimism"
     CROSSED = "crossed groups"
     TIME = "time"
+    SHOCKS = "shocks"
 
 
 class Allowance(ABC):

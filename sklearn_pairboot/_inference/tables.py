@@ -17,6 +17,7 @@ MOST_UNDEFINED = 0.10
 """The share of undefined replicates above which there is no verdict."""
 NOTICEABLE = 0.03
 """The change in an interval's width from which a part is named."""
+STATUSES = ["consistent with target", "above target", "below target", "none"]
 
 
 def _names(names: list[str], positions: Array) -> Array:
@@ -165,9 +166,9 @@ def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) ->
     target = np.array(targets, dtype=np.float64)[levels.columns.measure]
     side = (levels.low > target) + 2 * (levels.high < target)
     has_status = np.array([m.has_status for m in layout.measures])[levels.columns.measure]
-    labels = ["consistent with target", "above target", "below target", "none"]
+    is_judged = is_reliable(levels, is_supported) & has_status
     table = scores_table(layout, levels) | {
         "target": target,
-        "status": _names(labels, np.where(is_reliable(levels, is_supported) & has_status, side, 3)),
+        "status": _names(STATUSES, np.where(is_judged, side, 3)),
     }
     return {name: column[~np.isnan(target)] for name, column in table.items()}

@@ -276,8 +276,41 @@ class _Draft:
         rest = _with_rest(parts, len(rows) - len(kept), "level off target", "levels off target")
         return f"before adjustment, {rest}"
 
+    def declines(self) -> str:
+        """The models that have got worse since the first window, and where most."""
+        result, say = self.result, self.say
+        rows = [row for row in result.tables.contrasts if row["is_worse"]]
+        rows = self.worst_first([row for row in rows if result.segments[row["segment"]].is_window])
+        if not rows:
+            return ""
+        worst, firsts = rows[0], list(grouped(rows, "reference"))
+        since = self.named(firsts[:1] * (not firsts[1:])) or "an earlier window"
+        alike = _alike(
+            sorted(rows, key=lambda r: result.models.index(r["model"])), "model", "metric"
+        )
+        is_brief = not self.metric_room or (len(alike) > 1 and self.metric_room <= 7)
+        parts = [
+            f"{self.models(*names)} {'have' if names[1:] else 'has'} clearly got worse"
+            + ("" if is_brief else f" on {self.metrics(own)}")
+            for own in ([rows] if is_brief else alike)
+            for names in [list(grouped(own, "model"))]
+        ]
+        said = f"since {since}, {', and '.join(parts)}"
+        if self.metric_room <= 7:
+            return f"{said}."
+        scores = {(r["segment"], r["metric"], r["model"]): r for r in result.tables.scores}
+        before, after = (
+            say.score(scores[worst[side], worst["metric"], worst["model"]])
+            for side in ("reference", "segment")
+        )
+        n_windows, is_one = len(grouped(rows, "segment")), len(grouped(rows, "metric")) == 1
+        what = f" on {self.metrics([worst])}" * (not is_one)
+        what += f" for {self.models(worst['model'])}" * (len(grouped(rows, "model")) > 1)
+        where = f"in {n_windows} windows, most " * (n_windows > 1) + f"in {self.segments([worst])}"
+        return f"{said}, {where} ({before} to {after}{what})."
+
     def worries(self) -> list[str]:
-        """At most two: what the segments show, and what the diagnostics doubt."""
+        """A decline; then at most two: what the segments show, and what the diagnostics doubt."""
         result, found = self.result, list(filter(None, [self.losses(), self.drifts()]))
         flat = [row for row in result.tables.results if has_no_spread(row)]
         changed = [r for r in flat if not result.is_unchanged(r["challenger"], r["segment"])]
@@ -287,6 +320,8 @@ class _Draft:
         if kinds := list(dict.fromkeys(in_words(notice.code) for notice in overall or doubts)):
             what = self.named(kinds, "problem")
             found[1:] = [f"The diagnostics warn of {what}{' in segments' * (not overall)}."]
+        if decline := self.declines():  # in the last drafts it takes the segments' place
+            found = [decline, *(found if self.metric_room else found[-1:] * bool(kinds))]
         return list(map(capitalised, found))
 
     def asides(self) -> Iterator[str]:

@@ -11,7 +11,7 @@ from .._result.reasons import in_words
 from .._result.result import ComparisonResult
 from .._result.table import Row, grouped
 from .._result.values import jsonable
-from . import cohort, method, results
+from . import cohort, method, results, samples
 from .blocks import Block, Bullets, Document, Facts, Picture, Prose, Section, table
 from .conclusion import TOLD_ELSEWHERE, conclusion
 from .text import to_text
@@ -78,6 +78,8 @@ def compose(
     appendix = [
         Section("Appendix: record of the run", [Facts(list(method.record(say)))], "appendix"),
         Section("Appendix: each segment", segments),
+        Section("Appendix: between segments", list(samples.contrast_tables(say, limit))),
+        Section("Appendix: backtest", list(samples.backtest_tables(say, limit))),
         Section("Appendix: plots", plots),
     ]
     return page._replace(sections=[s for s in page.sections + detail + appendix if s.blocks])

@@ -5,12 +5,10 @@ from itertools import product
 import numpy as np
 
 from .._inference.layout import SIGN_OF_GAIN
-from .._inference.tables import gain_interval, margin_claims
+from .._inference.tables import STATUSES, gain_interval, margin_claims
 from .fields import damaged
 from .result import ComparisonResult
 from .table import ResultTable, Row
-
-_STATUSES = ("above target", "below target", "consistent with target", "none")
 
 
 def _keys(table: ResultTable, *names: str) -> list[tuple[str, ...]]:
@@ -57,8 +55,28 @@ def check_consistency(result: ComparisonResult) -> None:
     for i, row in enumerate(tables.calibration):
         is_blank = row["status"] != "none" and None in (row["ci_low"], row["ci_high"])
         target = metrics[row["metric"]].target
-        if is_blank or row["status"] not in _STATUSES or row["target"] != target:
+        if is_blank or row["status"] not in STATUSES or row["target"] != target:
             raise damaged(f"calibration[{i}] lacks its interval, its target or a known status")
+    _check_samples(result)
+
+
+def _check_samples(result: ComparisonResult) -> None:
+    tables, models = result.tables, result.models
+    if tables.backtest and _keys(tables.backtest, "segment", "model") != list(
+        product(result.segment_labels, models)
+    ):
+        raise damaged("backtest does not have one row for each segment and model")
+    for i, row in enumerate(tables.backtest):
+        is_blank = row["status"] != "none" and None in (row["ci_low"], row["ci_high"])
+        if is_blank or row["status"] not in STATUSES:
+            raise damaged(f"backtest[{i}] lacks its interval or a known status")
+    for i, row in enumerate(tables.contrasts):
+        is_named = {row["segment"], row["reference"]} <= result.segments.keys()
+        if not is_named or row["model"] not in models or row["is_worse"] is None:
+            raise damaged(f"contrasts[{i}] lacks a known segment, reference, model or finding")
+        is_clear = (row["p_adjusted"] or 1) < result.settings.alpha and row["difference"]
+        if (row["is_worse"] or row["is_better"]) and not is_clear:
+            raise damaged(f"the finding of contrasts[{i}] does not follow from its p-value")
 
 
 def _agree(first: float | None, second: float | None) -> bool:

@@ -31,7 +31,16 @@ from .records import (
     Settings,
 )
 from .result import ComparisonResult
-from .table import COLUMNS, HORIZON_COLUMNS, MARGIN_COLUMNS, Kind, ResultTable, Tables
+from .table import (
+    COLUMNS,
+    HORIZON_COLUMNS,
+    JEFFREYS_COLUMN,
+    MARGIN_COLUMNS,
+    ON_REQUEST,
+    Kind,
+    ResultTable,
+    Tables,
+)
 
 _BAND = dict.fromkeys(["ci_low", "ci_high"], Kind.NUMBER)
 _LINE = dict.fromkeys(["x", "y"], Kind.NUMBER) | _BAND
@@ -224,9 +233,12 @@ def _rows(rows: list[Fields], columns: Mapping[str, Kind]) -> list[dict[str, Any
 
 def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
     columns = COLUMNS | {"results": COLUMNS["results"] | (MARGIN_COLUMNS if has_margins else {})}
-    required = [name for name in Tables._fields if name not in ("variance", "widenings")]
+    later = ("widenings", *ON_REQUEST)
+    required = [name for name in Tables._fields if name not in ("variance", *later)]
     given = {name: report.objects(name) for name in required}
-    given["widenings"] = report.objects("widenings", ())
+    given |= {name: report.objects(name, ()) for name in later}
+    if any(JEFFREYS_COLUMN.keys() & row.left for row in given["backtest"]):
+        columns["backtest"] = columns["backtest"] | JEFFREYS_COLUMN
     given["variance"] = design.objects("variance_parts", ())
     if any("curve" in row.left for row in given["metric_support"]):
         columns["metric_support"] = columns["metric_support"] | HORIZON_COLUMNS

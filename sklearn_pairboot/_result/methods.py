@@ -11,6 +11,14 @@ import pandas as pd
 
 from .._counts import Array
 from .._notice import Notice
+from .backtest import backtest_frame, stored_backtest, tolerance
+from .contrasts import (
+    contrast_frame,
+    find_reference,
+    read_references,
+    stored_contrast,
+    with_references,
+)
 from .curves import CURVE_KINDS, STABILITY, CurveKey
 from .disclosure import without_lone_bins
 from .files import Destination, written
@@ -46,6 +54,17 @@ class ResultMethods:
     ) -> "ComparisonResult":
         """The result with these curves, as far as there are rows or draws to trace them from."""
         return self._as_result()
+
+    def _contrast(self, reference: str) -> ResultTable:
+        return stored_contrast(self._as_result(), reference)
+
+    def _backtest(self) -> ResultTable:
+        return stored_backtest(self._as_result())
+
+    def _reported(self, *, is_full: bool = True, references: Any = None) -> "ComparisonResult":
+        """The result with the contrasts and backtest of a report, or of its first page."""
+        result = self._as_result()
+        return with_references(result, read_references(result, references))
 
     # A comparison overrides these three: the owner of the data sees more than a report's reader.
 
@@ -127,6 +146,71 @@ class ResultMethods:
         """  # noqa: E501
         return check(self._as_result(), claim, metric, segments)
 
+    def contrast(self, column: Any, reference: Any) -> pd.DataFrame:
+        """Each segment of a ``by`` column less the `reference` one, from the same draws.
+
+        The models are held fixed. Between stretches of time, shocks that pass within a few
+        periods count as noise, and slower change is what is measured.
+
+        Parameters
+        ----------
+        column : str
+            The column's name, as it stands in the segments' labels: "window" for `Windows`.
+        reference : label
+            A value of that column, or a segment's label. For windows, also a date in one.
+
+        Returns
+        -------
+        contrasts : DataFrame
+            For each other ``segment`` and ``metric``, a row per ``model``, then one per challenger,
+            such as "new - old", for the change in its difference from the baseline. ``p_adjusted``
+            allows for all the rows. Where either segment can carry no verdict there is no p-value,
+            and the interval is not to be relied on.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn_pairboot import PairedBootstrapComparison
+        >>> year = np.repeat([2023, 2024], 100)
+        >>> losses = {"old": np.tile([1.0, 2.0], 100) + 0.5 * (year == 2024)}
+        >>> comparison = PairedBootstrapComparison(scoring="mean_loss", random_state=0)
+        >>> found = comparison.fit(losses, by={"year": year}).contrast("year", 2023)
+        >>> found.difference.item(), found.p_value.item() < 0.001
+        (0.5, True)
+        """
+        return contrast_frame(self._contrast(find_reference(self._as_result(), column, reference)))
+
+    def backtest(self, margin: Any = None) -> pd.DataFrame:
+        """What was observed against what each model expected, overall and in each segment.
+
+        Parameters
+        ----------
+        margin : float or str, default=None
+            The tolerance around a ratio of 1, such as 0.2 or "20%". By default the comparison's
+            margin for "observed_expected", if it has one.
+
+        Returns
+        -------
+        backtest : DataFrame
+            Per ``segment`` and ``model``: ``rows``, ``observed``, ``expected``, their rates, and
+            their ``ratio`` with its pointwise interval and ``status``. ``interval`` says which
+            kind that is. With a margin, ``within_margin`` says whether it lies within that. A
+            binary outcome has ``p_jeffreys``, which is small where risk is underpredicted, and NaN
+            unless the rows are independent and unweighted.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn_pairboot import PairedBootstrapComparison
+        >>> risks, y = {"pd": np.full(1000, 0.02)}, np.arange(1000) < 30
+        >>> comparison = PairedBootstrapComparison(scoring="brier_score", random_state=0)
+        >>> comparison.fit(risks, y).backtest()[["observed", "expected", "p_jeffreys"]].round(3)
+           observed  expected  p_jeffreys
+        0      30.0      20.0       0.016
+        """
+        ratio = tolerance(self._as_result(), margin)
+        return backtest_frame(self._backtest(), ratio)
+
     def summary(self, *, full: bool = False, max_rows: int | None = _MAX_ROWS) -> str:
         """The report as plain text: by default its first page, which fits a screen.
 
@@ -146,8 +230,8 @@ class ResultMethods:
         from .._report import document, text
 
         if full or max_rows is None:
-            return text.to_text(document.compose(self._as_result(), max_rows))
-        return document.screen(self._as_result(), max_rows)
+            return text.to_text(document.compose(self._reported(), max_rows))
+        return document.screen(self._reported(is_full=False), max_rows)
 
     def to_markdown(self, path: Destination = None, *, max_rows: int | None = _MAX_ROWS) -> str:
         """The report as Markdown, with GitHub's tables.
@@ -166,7 +250,7 @@ class ResultMethods:
         """
         from .._report import document, markdown
 
-        return written(markdown.to_markdown(document.compose(self._as_result(), max_rows)), path)
+        return written(markdown.to_markdown(document.compose(self._reported(), max_rows)), path)
 
     def to_html(
         self, path: Destination = None, *, max_rows: int | None = _MAX_ROWS, plots: Any = "auto"
@@ -194,10 +278,15 @@ class ResultMethods:
         if plots == "auto" and not kinds.can_draw():
             plots = False
         pictures = kinds.pictures(self._illustrated(plots), plots)
-        return written(html.to_html(document.compose(self._as_result(), max_rows, *pictures)), path)
+        return written(html.to_html(document.compose(self._reported(), max_rows, *pictures)), path)
 
     def to_json(
-        self, path: Destination = None, *, replicates: bool | None = None, plots: Any = "auto"
+        self,
+        path: Destination = None,
+        *,
+        replicates: bool | None = None,
+        plots: Any = "auto",
+        references: Any = None,
     ) -> str:
         """The result as strict JSON, complete and unrounded. `read_json` opens it again.
 
@@ -212,6 +301,9 @@ class ResultMethods:
         plots : "auto", False, str or list of str, default="auto"
             As in `to_html`: the curves that these plots need are stored. They go through the
             resamples again, so False is quicker on a large cohort.
+        references : dict, default=None
+            ``{column: reference}``, as `contrast` takes them. By default windows, and columns of
+            up to four levels, are stored against the first that can carry a verdict.
 
         Returns
         -------
@@ -232,6 +324,7 @@ class ResultMethods:
                 )
             replicates = True
         result = self._illustrated(plots, with_stability=bool(replicates))
+        result = replace(result, tables=self._reported(references=references).tables)
         if replicates:
             stored(result.replicates)
         elif replicates is not None or result.archive is None:
@@ -322,4 +415,4 @@ class ResultMethods:
         """The report for a notebook."""
         from .._report import document, html
 
-        return html.to_html(document.compose(self._as_result(), _MAX_ROWS), is_page=False)
+        return html.to_html(document.compose(self._reported(), _MAX_ROWS), is_page=False)

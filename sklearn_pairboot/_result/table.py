@@ -68,6 +68,18 @@ COLUMNS = {
         (_TEXT, "segment metric challenger"), (_NUMBER, "training_variance test_variance")
     ),
     "widenings": _columns((_TEXT, "segment metric model quantity part"), (_NUMBER, "factor")),
+    "contrasts": _columns(
+        (_TEXT, "segment reference metric model"),
+        (_REMARK, "baseline"),
+        (_NUMBER, "difference std_error ci_low ci_high p_value p_adjusted"),
+        (_FLAG, "is_worse is_better"),
+    ),
+    "backtest": _columns(
+        (_TEXT, "segment model"),
+        (_COUNT, "rows"),
+        (_NUMBER, "observed expected observed_rate expected_rate ratio ci_low ci_high"),
+        (_TEXT, "status interval"),
+    ),
     "diagnostics": _columns((_TEXT, "code segment"), (_REMARK, "metric"), (_TEXT, "message")),
 }
 MARGIN_COLUMNS = _columns((_FLAG, "non_inferior equivalent beats_margin"))
@@ -75,7 +87,11 @@ HORIZON_COLUMNS = _columns(
     (_REMARK, "curve target landmark censoring note"),
     (_NUMBER, "horizon cases competing_events competing_share censored at_risk largest_weight"),
 )
+JEFFREYS_COLUMN = _columns((_NUMBER, "p_jeffreys"))
+ON_REQUEST = ("contrasts", "backtest")
+"""The tables that take more than a fit does, and so are made for reports only."""
 _KINDS = HORIZON_COLUMNS | MARGIN_COLUMNS | {k: v for c in COLUMNS.values() for k, v in c.items()}
+_KINDS |= JEFFREYS_COLUMN
 
 
 def _cells(column: Any) -> tuple[Any, ...]:
@@ -168,6 +184,8 @@ class Tables(NamedTuple):
     undefined: ResultTable = _empty("undefined")
     variance: ResultTable = _empty("variance")
     widenings: ResultTable = _empty("widenings")
+    contrasts: ResultTable = _empty("contrasts")
+    backtest: ResultTable = _empty("backtest")
 
     @classmethod
     def of(cls, **columns: Mapping[str, Any]) -> "Tables":

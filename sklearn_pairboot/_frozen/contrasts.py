@@ -1,0 +1,104 @@
+"""The segments of one column against a reference, from a frozen comparison's own draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._counts import Array
+from .._findings.study import Study
+from .._inference.allowances import Allowance
+from .._inference.contrasts import Contrasts, contrasts_table, with_parts
+from .._inference.drift import Time
+from .._inference.evidence import ANALYTIC_METHODS
+from .._inference.shocks import Shocks
+from .._result.contrasts import refuse_refitted
+from .._result.records import Settings
+from .._result.table import ResultTable
+from .dependence import crossed_across_segments, time_across_segments
+from .rescoring import Rescoring
+from .study import FrozenStudy
+
+_MOST_UNASKED = 4  # levels: development, test and out-of-time, but not every state against one
+
+
+def unasked_references(study: Study, method: str, *, windows_only: bool) -> dict[str, str]:
+    """By column, the segment against which a report holds the others: the first with a verdict."""
+    if not isinstance(study, FrozenStudy):
+        return {}
+    members: dict[str, list[int]] = {}
+    for s, segment in enumerate(study.cohort.segments, 1):
+        if segment.is_window or not windows_only:
+            members.setdefault(segment.column, []).append(s)
+    found = {}
+    for column, own in members.items():
+        if len(own) > 1 and (
+            len(own) <= _MOST_UNASKED or study.cohort.segments[own[0] - 1].is_window
+        ):
+            n_judged = study.has_enough(method)[own].sum(axis=1)
+            found[column] = study.layout.segments[own[n_judged.argmax()]]
+    return found
+
+
+def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | None) -> ResultTable:
+    """Each other segment of its column, less the one labelled `reference`."""
+    refuse_refitted(study.design)
+    assert isinstance(study, FrozenStudy)
+    layout, segments = study.layout, study.cohort.segments
+    first = layout.segments.index(reference)
+    column = segments[first - 1].column
+    others = [s for s, own in enumerate(segments, 1) if own.column == column and s != first]
+    contrasts = Contrasts(layout, np.array([first, *others]))
+    # The formulas are for one sample, and segments may share their units.
+    method = "auto" if settings.method in ANALYTIC_METHODS else settings.method
+    parts = _dependence(study, contrasts, n_jobs) if method == "auto" else []
+    is_unchanged = np.zeros((len(layout.segments), len(layout.models)), dtype=bool)
+    for place in study.unchanged:
+        is_unchanged[place] = True
+    evidence, can_judge = with_parts(study.evidence, parts), study.can_judge(method)
+    return ResultTable(
+        contrasts_table(contrasts, evidence, can_judge, is_unchanged, method, *settings[1:])
+    )
+
+
+@np.errstate(all="ignore")
+def _dependence(
+    study: FrozenStudy, contrasts: Contrasts, n_jobs: int | None
+) -> Sequence[Allowance]:
+    cohort, centre = study.cohort, study.evidence.estimates
+    rows, n_models = [segment.rows for segment in cohort.segments], len(study.models)
+    rescoring = Rescoring(
+        study.metrics, study.predictions, cohort.sample, rows, n_models, study.seed, n_jobs
+    )
+    found: list[Allowance] = []
+    if cohort.crossed is not None:
+        found.append(crossed_across_segments(rescoring, centre, cohort.crossed))
+    for time in study.evidence.allowances:
+        if not isinstance(time, Time) or time.n_runs[0] < 2:
+            continue
+        assert cohort.period is not None
+        own = [rows[s - 1] for s in contrasts.segments]
+        n_periods, overlap = _periods_held(cohort.period, cohort.sample.mass, own)
+        is_together = np.zeros(len(centre), dtype=bool)
+        if not cohort.segments[contrasts.segments[0] - 1].is_window:
+            is_together[contrasts.segments[1:]] = overlap[1:] >= 0.5
+        if is_together.any():
+            found.append(time_across_segments(rescoring, centre, cohort.period, time, is_together))
+        if time.has_units:  # blocks hold whole periods, and so their shocks
+            replicates = study.evidence.replicates
+            found.append(Shocks(contrasts, time, replicates, n_periods, ~is_together))
+    return found
+
+
+def _periods_held(period: Array, mass: Array, segments: Sequence[Array]) -> tuple[Array, Array]:
+    """Each segment's effective number of periods, and how far it shares them with the first.
+
+    That is the share of its weight in the first's periods or, if larger, the converse.
+    """
+    n_periods, found = int(period.max()) + 1, []
+    first = np.bincount(period[segments[0]], mass[segments[0]], n_periods)
+    for rows in segments:
+        own = np.bincount(period[rows], mass[rows], n_periods)
+        overlap = max(own[first > 0].sum() / own.sum(), first[own > 0].sum() / first.sum())
+        found.append((own.sum() ** 2 / (own @ own), overlap))
+    effective, overlaps = np.array(found).T
+    return effective, overlaps

@@ -1,0 +1,267 @@
+"""One segment less another: the columns, and what their intervals take over from each side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from .._counts import Array
+from .allowances import Allowance, Lengthened, Part, Widened
+from .estimates import Estimates, estimate, score_scale
+from .evidence import Evidence, Resampled
+from .layout import ROUNDING, SIGN_OF_GAIN, Columns, Layout
+from .rules import Alpha, Expanded, Rule, standard_deviation
+from .tables import MOST_UNDEFINED, TableColumns
+
+_OF_ONE_SIDE = (Part.EXACT, Part.RARE)
+_FURTHER_OUT = np.array([0, 1.5, 4])  # normal deviates past the level's, where reach is read
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Each of some `segments` less the first of them, which is the reference.
+
+    A segment's quantities are, for each measure, the models' scores and then the challengers'
+    leads. A model's own score has that model as its `reference`.
+    """
+
+    layout: Layout
+    segments: Array
+
+    @cached_property
+    def sides(self) -> tuple[Columns, Columns]:
+        """The scores and the leads of these segments."""
+        levels, leads = (
+            every.where(np.isin(every.segment, self.segments))
+            for every in (self.layout.levels(), self.layout.differences())
+        )
+        return levels, leads
+
+    def by_segment(self, levels: Array, leads: Array) -> Array:
+        """Values for the columns of `sides`, as (..., n_segments, n_quantities)."""
+        shape = *levels.shape[:-1], self.segments.size, len(self.layout.measures)
+        n_models = len(self.layout.models)
+        parts = levels.reshape(*shape, n_models), leads.reshape(*shape, n_models - 1)
+        joined = np.concatenate(parts, axis=-1).reshape(*shape[:-1], shape[-1] * (2 * n_models - 1))
+        return joined[..., np.argsort(np.argsort(self.segments)), :]
+
+    def quantities(self, scores: Array) -> Array:
+        return self.by_segment(*(side.of(scores) for side in self.sides))
+
+    @staticmethod
+    def pair(values: Array) -> tuple[Array, Array]:
+        """What `by_segment` holds for each column's segment, and for its reference."""
+        own = values[..., 1:, :]
+        shape = *values.shape[:-2], own.shape[-2] * own.shape[-1]
+        return own.reshape(shape), np.broadcast_to(values[..., :1, :], own.shape).reshape(shape)
+
+    def of(self, scores: Array) -> Array:
+        own, reference = self.pair(self.quantities(scores))
+        difference = own - reference
+        difference[np.abs(difference) <= ROUNDING * np.abs(reference)] = 0
+        return difference
+
+    @cached_property
+    def columns(self) -> Columns:
+        levels, leads = self.sides
+        both = [
+            (levels.segment, leads.segment),
+            (levels.measure, leads.measure),
+            (levels.model, leads.model),
+            (levels.model, np.full_like(leads.model, self.layout.baseline)),
+            (levels.high - levels.low, leads.high - leads.low),
+        ]
+        segment, measure, model, reference, span = (
+            self.pair(self.by_segment(*each))[0] for each in both
+        )
+        return Columns(self.of, segment, measure, model, reference, -span, span)
+
+
+@dataclass
+class OfSides(Allowance):
+    """What exact limits, rare outcomes and a nearby bound add to either side, in quadrature.
+
+    These stand for what a segment happens to lack, which no other segment cancels.
+    """
+
+    contrasts: Contrasts
+    evidence: Resampled
+    alpha: float
+    part = Part.RARE
+
+    @cached_property
+    def _rules(self) -> list[Widened]:
+        parts = [each for each in self.evidence.allowances if each.part in _OF_ONE_SIDE]
+        sides = self.contrasts.sides
+        return [Widened(self.evidence.rule("auto", side), parts, side) for side in sides]
+
+    @cached_property
+    def has_limits(self) -> Array:
+        """By segment and quantity, whether there is an interval without any spread."""
+        found = (rule.applies(Part.EXACT) | rule.applies(Part.RARE) for rule in self._rules)
+        return self.contrasts.by_segment(*found)
+
+    def _arms(self, alpha: float) -> Array:
+        """Down and up from each estimate: as resampled, near a bound, and in full."""
+        found = []
+        for rule in self._rules:
+            assert isinstance(rule.base, Expanded)
+            plain = Expanded.interval(rule.base, alpha)
+            ends = np.array([plain, rule.base.interval(alpha), rule.interval(alpha)])
+            found.append(np.fmax((ends - rule.estimate) * [[-1], [1]], 0))
+        return self.contrasts.by_segment(*found)
+
+    def rule(self, columns: Columns, so_far: Widened) -> Rule:
+        contrasts, base = self.contrasts, so_far.base
+        errors = contrasts.by_segment(*(rule.base.std_error for rule in self._rules))
+        # Near a bound both sides lean alike, so that cancels as far as their errors do.
+        uncancelled = np.fmin(base.std_error / np.hypot(*contrasts.pair(errors)), 1)
+        deviates = _FURTHER_OUT - ndtri(self.alpha / 2)
+        reaches = [np.zeros((2, base.estimate.size))]
+        for z in deviates:
+            plain, bounded, full = self._arms(2 * ndtr(-z))
+            own, other = contrasts.pair(np.array([_added(bounded, plain), _added(full, bounded)]))
+            by_bound, by_lack = np.hypot(own, other[:, ::-1])
+            reaches.append(np.fmax(np.hypot(uncancelled * by_bound, by_lack), reaches[-1]))
+        knots, table = np.append(0, deviates), np.array(reaches)
+
+        def reach(alpha: Alpha) -> tuple[Array, Array]:
+            z = np.broadcast_to(-ndtri(alpha / 2), base.estimate.shape)
+            k = np.clip(np.searchsorted(knots, z), 1, knots.size - 1)
+            before, after = (table[at, :, np.arange(k.size)].T for at in (k - 1, k))
+            down, up = before + (after - before) * (z - knots[k - 1]) / np.diff(knots)[k - 1]
+            return down, up
+
+        has_spread = base.std_error > ROUNDING * np.fmax(*contrasts.pair(errors))
+        return _Added(base, has_spread | np.logical_or(*contrasts.pair(self.has_limits)), reach)
+
+
+def _added(longer: Array, shorter: Array) -> Array:
+    """What makes `longer` of `shorter` in quadrature, without squaring either."""
+    return np.nan_to_num(np.sqrt(np.fmax(longer - shorter, 0)) * np.sqrt(longer + shorter))
+
+
+class _Added(Lengthened):
+    """The base's own arms, which allow for few units once, with the `reach` in quadrature."""
+
+    def interval(self, alpha: Alpha) -> tuple[Array, Array]:
+        (low, high), (down, up) = self.base.interval(alpha), self.reach(alpha)
+        return (
+            self.estimate - np.hypot(np.fmax(self.estimate - low, 0), down),
+            self.estimate + np.hypot(np.fmax(high - self.estimate, 0), up),
+        )
+
+
+class _Judged(Widened):
+    """Without a p-value where the data can carry none, so that those join no family."""
+
+    is_judged: Array
+
+    def p_value(self) -> Array:
+        return np.where(self.is_judged, super().p_value(), np.nan)
+
+
+@dataclass
+class _OneRule(Evidence):
+    """The evidence for one set of columns, whose rule is made already."""
+
+    ready: Widened
+    is_joint = True
+
+    def rule(self, method: str, columns: Columns) -> Rule:
+        return self.ready.base
+
+    def widened(self, method: str, columns: Columns) -> Widened:
+        return self.ready
+
+
+@np.errstate(all="ignore")
+def contrasts_table(
+    contrasts: Contrasts,
+    evidence: Resampled,
+    can_judge: Array,
+    is_unchanged: Array,
+    method: str,
+    alpha: float,
+    simultaneous: bool,
+) -> TableColumns:
+    """`evidence` has allowances that hold across segments, or for one side.
+
+    `can_judge` is by segment, measure and model, and `is_unchanged` by segment and model.
+    """
+    layout, columns, first = contrasts.layout, contrasts.columns, contrasts.segments[0]
+    assert columns.reference is not None
+    units, of_sides = evidence.segment_units, OfSides(contrasts, evidence, alpha)
+    # The side with fewer units limits the degrees of freedom.
+    scarcer = np.where(units[columns.segment] < units[first], columns.segment, first)
+    allowances: Sequence[Allowance] = ()
+    if method == "auto":
+        allowances = [of_sides, *(a for a in evidence.allowances if a.part not in _OF_ONE_SIDE)]
+    rule = _Judged(evidence.rule(method, columns._replace(segment=scarcer)), allowances, columns)
+
+    sizes = contrasts.by_segment(*(score_scale(evidence, layout, side) for side in contrasts.sides))
+    drawn, centre = map(contrasts.quantities, (evidence.replicates, evidence.estimates))
+    levels, leads = contrasts.sides
+    is_sound = standard_deviation(drawn) > ROUNDING * sizes
+    is_sound |= of_sides.has_limits if method == "auto" else False
+    is_sound |= contrasts.by_segment(levels.model < 0, is_unchanged[leads.segment, leads.model])
+    is_defined = np.isnan(np.subtract(*contrasts.pair(drawn))).mean(axis=0) <= MOST_UNDEFINED
+    rule.is_judged = np.logical_and(*contrasts.pair(is_sound)) & is_defined
+    for segment in (columns.segment, first):
+        for model in (columns.model, columns.reference):
+            rule.is_judged &= can_judge[segment, columns.measure, model]
+
+    one, scale = _OneRule(evidence.estimates, evidence.replicates, rule), contrasts.pair(sizes)
+    found = estimate(
+        one, columns, np.fmax(*scale), method, alpha, tested=True, simultaneous=simultaneous
+    )
+    is_tested = rule.is_judged & ~found.is_flat & ~found.is_outside & ~np.isnan(found.p_value)
+    is_lead, models = columns.model != columns.reference, np.array(layout.models, dtype=object)
+    is_clear = is_tested & ~is_lead & (found.p_adjusted < alpha)
+    labels = np.array(layout.segments, dtype=object)
+    own, reference = contrasts.pair(centre)
+    sum_error = standard_deviation(np.add(*contrasts.pair(drawn)))
+    level = alpha / max(np.count_nonzero(is_tested), 1)
+    gain = _gain(layout, found, own + reference, sum_error, rule, level)
+    return {
+        "segment": labels[columns.segment],
+        "reference": labels[np.full_like(columns.segment, first)],
+        "metric": np.array([m.name for m in layout.measures], dtype=object)[columns.measure],
+        "model": models[columns.model],
+        "baseline": np.where(is_lead, models[columns.reference], None),  # type: ignore[call-overload]
+        "difference": found.value,
+        "std_error": found.std_error,
+        "ci_low": found.low,
+        "ci_high": found.high,
+        "p_value": np.where(is_tested, found.p_value, np.nan),
+        "p_adjusted": np.where(is_tested, found.p_adjusted, np.nan),
+        "is_worse": is_clear & (gain < 0),
+        "is_better": is_clear & (gain > 0),
+    }
+
+
+def _gain(
+    layout: Layout, found: Estimates, total: Array, total_error: Array, rule: Widened, level: float
+) -> Array:
+    """Positive where a model's change is for the better; 0 or NaN where that cannot be said.
+
+    A level that has moved is further from its target only if the two sides' `total` also lies
+    clearly on that side: from 0.8 to 1.2 is a change, but none for the worse.
+    """
+    measures, at = layout.measures, found.columns.measure
+    sign = np.array([SIGN_OF_GAIN[m.direction] if m.has_winner else np.nan for m in measures])[at]
+    target = np.array([m.target if m.has_status else np.nan for m in measures], dtype=float)[at]
+    if not np.isnan(target).all():
+        low, high = rule.interval(level)
+        reach = (high - low) / 2 * np.fmax(np.nan_to_num(total_error / rule.base.std_error), 1)
+        off = total - 2 * target
+        sign = np.where(np.isnan(target), sign, -np.sign(off) * (np.abs(off) > reach))
+    return sign * found.value
+
+
+def with_parts(evidence: Resampled, parts: Sequence[Allowance]) -> Resampled:
+    """`evidence` with `parts` in place of those that describe each segment's dependence alone."""
+    kept = [each for each in evidence.allowances if each.part not in (Part.CROSSED, Part.TIME)]
+    return replace(evidence, allowances=[*kept, *parts])

@@ -1,0 +1,117 @@
+"""The tables of contrasts between segments, and of observed against expected."""
+
+from collections.abc import Iterator
+
+from .._notice import WHOLE_COHORT
+from .._result.backtest import EXACT, UNREAD, tolerance
+from .._result.contrasts import subject
+from .._result.table import Row, grouped, has_no_spread
+from .blocks import Column, Table, TableCell, shortened, table
+from .voice import OFF_TARGET, Voice, places_of
+from .wording import MISSING, amount, number, p_value
+
+_STATUS = dict(zip(OFF_TARGET, ["underpredicted", "overpredicted"], strict=True))
+_STATUS |= {"consistent with target": "consistent", "none": "no verdict"}
+_ADJUSTED = "Findings and p-values allow for all rows against this reference, on every metric."
+_LEADS = "A row of two models is the change in the challenger's difference from the baseline."
+_JEFFREYS = "Jeffreys' p is one-sided, and small where risk is underpredicted."
+
+
+def _ends(row: Row, places: int | None, sign: str, marks: list[float]) -> str:
+    if None in (ends := (row["ci_low"], row["ci_high"])):
+        return MISSING
+    return " to ".join(number(end, places, sign, marks) for end in ends)
+
+
+def _finding(row: Row, alpha: float) -> TableCell:
+    if row["p_adjusted"] is None:
+        return TableCell("no verdict")
+    if row["is_worse"] or row["is_better"]:
+        return TableCell("worse", "", "bad") if row["is_worse"] else TableCell("better", "", "good")
+    return TableCell("differs" if row["p_adjusted"] < alpha else "unresolved")
+
+
+def contrast_tables(say: Voice, limit: int | None) -> Iterator[Table]:
+    """A table per reference and metric."""
+    settings = say.result.settings
+    for reference, family in grouped(say.result.tables.contrasts, "reference").items():
+        for name, every in grouped(family, "metric").items():
+            places = {k: places_of(own) for k, own in grouped(every, "baseline").items()}
+            rows, notes = shortened(
+                every,
+                limit,
+                lambda row: (row["p_adjusted"] or 1) - row["is_worse"],
+                "the clearest changes for the worse",
+                "contrast()",
+            )
+            changes = [number(r["difference"], places[r["baseline"]], "+") for r in rows]
+            ends = [
+                "no spread" if has_no_spread(r) else _ends(r, places[r["baseline"]], "+", [0])
+                for r in rows
+            ]
+            yield table(
+                f"{say.names[name]} ({say.ideal(name)}): each segment less {reference}",
+                ("Segment", [row["segment"] for row in rows]),
+                ("Model", list(map(subject, rows))),
+                ("Difference", changes),
+                (settings.interval_name(of_difference=True), ends),
+                ("Adj. p", [p_value(row["p_adjusted"], settings.alpha) for row in rows]),
+                ("Finding", [_finding(row, settings.alpha) for row in rows]),
+                numbers=slice(2, -1),
+                notes=[*notes, _ADJUSTED + f" {_LEADS}" * bool(say.result.challengers)],
+            )
+
+
+def backtest_tables(say: Voice, limit: int | None) -> Iterator[Table]:
+    """A table per model. Metrics of order alone leave open whether a column holds risks."""
+    result = say.result
+    if result.outcome.kind == "binary" and not any(
+        "calibration" in metric.curve_kinds for metric in result.metrics.values()
+    ):
+        return
+    ratio, alpha = tolerance(result), result.settings.alpha
+    marks = [1 + side * (ratio.margin or 0) for side in (-1, 0, 1)]
+
+    def finding(row: Row) -> TableCell:
+        within = ratio.tolerates({**row, "target": 1.0})
+        detail = "within margin" if within else "not shown within margin"
+        tone = "bad" * (row["status"] in OFF_TARGET)
+        return TableCell(_STATUS[row["status"]], detail * (ratio.margin is not None), tone)
+
+    def rank(row: Row) -> float:
+        return -2 * (row["segment"] == WHOLE_COHORT) - (row["status"] in OFF_TARGET)
+
+    read = [row for row in result.tables.backtest if row["interval"] != UNREAD]
+    for model, every in grouped(read, "model").items():
+        rows, notes = shortened(every, limit, rank, "any off target", "backtest()")
+        places = places_of([{**row, "std_error": None} for row in every])
+        ratios = [
+            TableCell(number(row["ratio"], places), f"({_ends(row, places, '', marks)})")
+            for row in rows
+        ]
+        columns: list[Column] = [
+            ("Segment", [row["segment"] for row in rows]),
+            ("Rows", [amount(row["rows"]) for row in rows]),
+            ("Observed", [_total(row, "observed") for row in rows]),
+            ("Expected", [_total(row, "expected") for row in rows]),
+            (TableCell("Ratio", result.settings.interval_name()), ratios),
+        ]
+        kinds = list(grouped(every, "interval"))
+        remarks = ["Rates stand under the totals. No interval is adjusted."]
+        remarks.append(f"Kind of interval: {'; '.join(kinds)}.")
+        if EXACT in kinds:
+            columns.append(("Jeffreys p", [p_value(row["p_jeffreys"], alpha) for row in rows]))
+            remarks.append(_JEFFREYS)
+        if kinds != [EXACT] and "p_jeffreys" in rows[0]:
+            remarks.append("Jeffreys' test needs independent, unweighted rows.")
+        yield table(
+            f"Observed against expected, for {model}",
+            *columns,
+            ("Finding", list(map(finding, rows))),
+            numbers=slice(1, -1),
+            notes=[*notes, " ".join(remarks)],
+        )
+
+
+def _total(row: Row, key: str) -> TableCell:
+    return TableCell(amount(row[key]), number(row[f"{key}_rate"]) if row[key] else "")

@@ -1,0 +1,42 @@
+"""The table of ``backtest``, with its tolerance."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from .._inference.layout import Measure
+from .._inference.options import read_margins
+from .records import MetricInfo, NotStoredError
+from .table import ResultTable
+
+if TYPE_CHECKING:
+    from .result import ComparisonResult
+
+EXACT, UNREAD = "exact binomial", "none: no probabilities or expected values"
+_RATIO = "observed_expected"
+
+
+def tolerance(result: "ComparisonResult", margin: Any = None) -> MetricInfo:
+    """The ratio as a metric, with `margin` or else the comparison's own for observed/expected."""
+    ratios = (m for m in result.metrics.values() if m.calibration_measure == _RATIO)
+    size = next((metric.margin for metric in ratios if metric.target == 1), None)
+    if margins := read_margins(margin, [Measure(_RATIO, "target", target=1.0)]):
+        size = float(margins.size[0])
+    return MetricInfo(direction="target", target=1.0, margin=size, calibration_measure=_RATIO)
+
+
+def backtest_frame(table: ResultTable, ratio: MetricInfo) -> pd.DataFrame:
+    frame = table.frame()
+    if ratio.margin is not None:
+        frame["within_margin"] = [ratio.tolerates({**row, "target": 1.0}) for row in table]
+    return frame
+
+
+def stored_backtest(result: "ComparisonResult") -> ResultTable:
+    if not result.tables.backtest:
+        raise NotStoredError(
+            "backtest needs the rows, which a result does not hold, and none was stored with it. "
+            "Ask the fitted comparison. Its to_json stores one for fixed probabilities, and for "
+            "counts and amounts with exposure or with 'observed_expected' among the metrics."
+        )
+    return result.tables.backtest
