@@ -58,10 +58,10 @@ def crossed(rng, **layout):
     return split(data, data["fit"]["groups"]["first"] % 2)
 
 
-def regions(rng, **layout):
+def regions(rng, in_common=1.0, **layout):
     """Two segments on the same days, which also drift on their own."""
     first, second = (shared(rng, "mean_loss", dependent.days, **layout) for _ in range(2))
-    common = dependent.days(rng, **layout)[0][2]
+    common = in_common * dependent.days(rng, **layout)[0][2]
     X = {k: np.append(first["X"][k] + common, second["X"][k] + common) for k in "ab"}
     fit = {"dates": np.tile(first["fit"]["dates"], 2)}
     return split(first | {"X": X, "fit": fit}, np.repeat([0, 1], common.size))
@@ -185,7 +185,7 @@ FIRST = {
     ),
 }
 HELD_OUT = {
-    "Accuracy, 300 and 40 rows, 3% errors": partial(
+    "Accuracy, 300 and 40 rows, 3% events": partial(
         two_samples, metric="accuracy", sizes=(300, 40), prevalence=0.03
     ),
     "12 months, AUC and observed/expected, shocks by day": partial(
@@ -205,6 +205,9 @@ HELD_OUT = {
     ),
     "12 months, loss, shocks by day, `Blocks(1)`": partial(
         _year, metric="mean_loss", shock=0.2, resampling=Blocks(1)
+    ),
+    "Loss, two regions with no drift in common": partial(
+        regions, in_common=0, n_days=200, per_day=5, shock=0.05, drift=0.05, root=0.8
     ),
     "Real loans, KS, 3,000 and 600": partial(
         real_samples, population=loans, metric="ks", sizes=(3000, 600)
@@ -232,11 +235,11 @@ RATIOS = {
 
 def read_contrast(comparison, truth):
     """The last segment's last model and lead; then whether there is any alarm, and any decline."""
-    label, first = next(iter(comparison._as_result().segments.items()))
-    table = comparison.contrast(first.column, label)
+    # The table behind `contrast` and the report, without the cost of the rest of a result.
+    table = comparison._contrast(comparison._study.layout.segments[1]).frame()
     rows = table[["difference", "ci_low", "ci_high", "p_value"]].to_numpy()[-2:]
-    is_worse = any(comparison._contrast(label).columns["is_worse"])
-    return [*rows[0], truth[1], *rows[1], truth[1] - truth[0], table.p_adjusted.min(), is_worse]
+    alarms = table.p_adjusted.min(), table.is_worse.any()
+    return [*rows[0], truth[1], *rows[1], truth[1] - truth[0], *alarms]
 
 
 def read_backtest(comparison, truth):
@@ -284,7 +287,7 @@ def main():
     add("--section", nargs="+", default=[""], help="run titles that hold any of these")
     add("--cell", nargs="+", default=[""], help="run cells whose names hold any of these")
     add("--predictions", type=Path, help="the folder of real predictions, or those are left out")
-    add("--resamples", type=int, default=500, help="per fit")
+    add("--resamples", type=int, default=256, help="per fit")
     add("--n-jobs", type=int, default=-1)
     given = parser.parse_args()
     for title, cells, read, columns in SECTIONS:

@@ -1,6 +1,7 @@
 """The segments of one column against a reference, from a frozen comparison's own draws."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from .._inference.allowances import Allowance
 from .._inference.contrasts import Contrasts, contrasts_table, with_parts
 from .._inference.drift import Time
 from .._inference.evidence import ANALYTIC_METHODS
-from .._inference.shocks import Shocks
+from .._inference.shocks import Shocks, sides_drift
 from .._result.contrasts import refuse_refitted
 from .._result.records import Settings
 from .._result.table import ResultTable
@@ -82,7 +83,8 @@ def _dependence(
         if not cohort.segments[contrasts.segments[0] - 1].is_window:
             is_together[contrasts.segments[1:]] = overlap[1:] >= 0.5
         if is_together.any():
-            found.append(time_across_segments(rescoring, centre, cohort.period, time, is_together))
+            joint = time_across_segments(rescoring, centre, cohort.period, time, is_together)
+            found.append(replace(joint, is_evident=sides_drift(contrasts, study.evidence, time)))
         if time.has_units:  # blocks hold whole periods, and so their shocks
             replicates = study.evidence.replicates
             found.append(Shocks(contrasts, time, replicates, n_periods, ~is_together))

@@ -48,6 +48,8 @@ class Time(Allowance):
     chance : ndarray of shape (len(BANDS) * n_draws, n_segments, n_metrics, n_models) or None
         Draws of a coefficient in each band, had the units been independent. With None, such a
         coefficient has the base's standard error.
+    is_evident : ndarray of shape (n_columns,) or None
+        For one set of columns: where other evidence has settled that the periods differ.
     """
 
     centre: Array
@@ -55,6 +57,7 @@ class Time(Allowance):
     n_runs: Array
     has_units: bool = True
     chance: Array | None = None
+    is_evident: Array | None = None
     part = Part.TIME
 
     @property
@@ -79,6 +82,8 @@ class Time(Allowance):
                 is_shared = _exceeds(squares, (floors[:, own] / size) ** 2)
                 # A unit that recurs in every period moves the mean, and no coefficient.
                 variance += np.fmax(1 - (floors[0, own] / size) ** 2, 0)
+            if self.is_evident is not None:
+                is_shared |= self.is_evident[own]
             if (kept := is_shared & (np.ptp(series, axis=0) > 1e-6)).any():
                 freedom = np.full(own.size, min(n - 1, _MOST_COEFFICIENTS))
                 pieces.append([a[..., kept] for a in (own, weight, size * variance**0.5, freedom)])
