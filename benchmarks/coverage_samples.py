@@ -203,8 +203,8 @@ HELD_OUT = {
         n_months=36,
         shock=0.05,
     ),
-    "12 months, loss, shocks by day, `Blocks(1)`": partial(
-        _year, metric="mean_loss", shock=0.2, resampling=Blocks(1)
+    "12 months, loss, shocks that last, `Blocks(7)`": partial(
+        _year, metric="mean_loss", drift=0.2, root=0.5, resampling=Blocks(7)
     ),
     "Loss, two regions with no drift in common": partial(
         regions, in_common=0, n_days=200, per_day=5, shock=0.05, drift=0.05, root=0.8

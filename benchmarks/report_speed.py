@@ -21,6 +21,8 @@ SIZES = [(200, 4, 2), (10_000, 12, 2), (1_000_000, 12, 2), (50_000, 500, 2), (10
 SIZES += [(50_000, 500, 50)]
 FORMS = {
     "summary": lambda comparison: comparison.summary(),
+    "contrast": lambda comparison: comparison.contrast("window", "2024-01-01"),
+    "backtest": lambda comparison: comparison.backtest(),
     "notebook": lambda comparison: comparison._repr_html_(),
     "to_markdown": lambda comparison: comparison.to_markdown(),
     "to_json, no plots": lambda comparison: comparison.to_json(plots=False),
@@ -39,8 +41,9 @@ def draw(comparison, kind):
 
 
 def afresh(job, comparison, *arguments):
-    """A comparison keeps the curves that it has traced, which would flatter every later job."""
+    """A comparison keeps the curves and tables that it has made, which would flatter later jobs."""
     comparison._study.traced.clear()
+    comparison._fitted.answers.clear()
     job(comparison, *arguments)
 
 
@@ -57,6 +60,10 @@ def measure(n_rows, n_segments, n_models):
     jobs = {"fit": partial(comparison.fit, risks, y, dates=dates, by=Windows("D"))}
     jobs |= {name: partial(afresh, form, comparison) for name, form in FORMS.items()}
     jobs |= {kind: partial(afresh, draw, comparison, kind) for kind in KINDS}
+
+    undated = PairedBootstrapComparison(scoring="roc_auc", **options)
+    undated.fit(risks, y, by=np.arange(n_rows) % n_segments)
+    jobs["backtest, exact"] = partial(afresh, FORMS["backtest"], undated)
 
     times = pd.DataFrame({"time": rng.exponential(size=n_rows), "event": y.astype(int)})
     censored = PairedBootstrapComparison(scoring=Brier([0.5, 1, 1.5]), **options)

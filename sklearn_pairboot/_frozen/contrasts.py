@@ -48,7 +48,8 @@ def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | Non
     first = layout.segments.index(reference)
     column = segments[first - 1].column
     others = [s for s, own in enumerate(segments, 1) if own.column == column and s != first]
-    contrasts = Contrasts(layout, np.array([first, *others]))
+    are_alike = segments[first - 1].is_window and study.design.resampling == "blocks"
+    contrasts = Contrasts(layout, np.array([first, *others]), are_alike)
     # The formulas are for one sample, and segments may share their units.
     method = "auto" if settings.method in ANALYTIC_METHODS else settings.method
     parts = _dependence(study, contrasts, n_jobs) if method == "auto" else []

@@ -11,6 +11,7 @@ from .._counts import Array
 from .allowances import Allowance, Lengthened, Part, Widened
 from .estimates import Estimates, estimate, score_scale
 from .evidence import Evidence, Resampled
+from .jackknife import jackknife_shape
 from .layout import ROUNDING, SIGN_OF_GAIN, Columns, Layout
 from .rules import Alpha, Expanded, Rule, standard_deviation
 from .tables import MOST_UNDEFINED, TableColumns
@@ -29,6 +30,8 @@ class Contrasts:
 
     layout: Layout
     segments: Array
+    are_alike: bool = False
+    """Whether the segments share no units, and these are of one kind, as blocks of time are."""
 
     @cached_property
     def sides(self) -> tuple[Columns, Columns]:
@@ -177,6 +180,22 @@ class _OneRule(Evidence):
         return self.ready
 
 
+def _base_rule(contrasts: Contrasts, evidence: Resampled, method: str) -> Rule:
+    """The side with fewer units limits the degrees of freedom, unless the sides pool theirs."""
+    columns, first = contrasts.columns, contrasts.segments[0]
+    own, other = evidence.segment_units[columns.segment], evidence.segment_units[first]
+    scarcer = np.where(own < other, columns.segment, first)
+    rule = evidence.rule(method, columns._replace(segment=scarcer))
+    if contrasts.are_alike and method == "auto":
+        sizes = np.maximum(np.broadcast_arrays(own, other), 2.0)
+        welch = (1 / sizes).sum(axis=0) ** 2 / (1 / (sizes**2 * (sizes - 1))).sum(axis=0)
+        deleted = columns.of(evidence.jackknife)
+        shown = jackknife_shape(deleted, evidence.n_parts, evidence.stratum_sizes).freedom
+        of_events = evidence.event_freedom[scarcer, columns.measure]
+        rule.freedom = np.fmin(np.minimum(welch, shown), of_events)
+    return rule
+
+
 @np.errstate(all="ignore")
 def contrasts_table(
     contrasts: Contrasts,
@@ -193,13 +212,11 @@ def contrasts_table(
     """
     layout, columns, first = contrasts.layout, contrasts.columns, contrasts.segments[0]
     assert columns.reference is not None
-    units, of_sides = evidence.segment_units, OfSides(contrasts, evidence, alpha)
-    # The side with fewer units limits the degrees of freedom.
-    scarcer = np.where(units[columns.segment] < units[first], columns.segment, first)
+    of_sides = OfSides(contrasts, evidence, alpha)
     allowances: Sequence[Allowance] = ()
     if method == "auto":
         allowances = [of_sides, *(a for a in evidence.allowances if a.part not in _OF_ONE_SIDE)]
-    rule = _Judged(evidence.rule(method, columns._replace(segment=scarcer)), allowances, columns)
+    rule = _Judged(_base_rule(contrasts, evidence, method), allowances, columns)
 
     sizes = contrasts.by_segment(*(score_scale(evidence, layout, side) for side in contrasts.sides))
     drawn, centre = map(contrasts.quantities, (evidence.replicates, evidence.estimates))

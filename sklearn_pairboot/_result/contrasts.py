@@ -1,5 +1,6 @@
 """The arguments of ``contrast``, and its table."""
 
+import datetime
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -49,7 +50,9 @@ def find_reference(result: "ComparisonResult", column: Any, reference: Any) -> s
         raise TypeError(f"reference must be one level of {name!r}, got {reference!r:.60}.")
     found = [labels[level] for level in level_names(reference) if level in labels]
     found += [label for label in labels.values() if label == str(reference)]
-    if not found and columns[name]:
+    if columns[name] and isinstance(reference, datetime.datetime):  # it may have another zone
+        found = _windows_at(result, labels, pd.Timestamp(reference))
+    elif columns[name] and not found:
         with suppress(ValueError, TypeError):
             found = _windows_at(result, labels, read_dates([reference])[0])
     if not found:
