@@ -45,7 +45,7 @@ def backtest(study: Study, alpha: float, workers: Workers) -> ResultTable:
     cohort, layout, outcome = study.cohort, study.layout, study.cohort.sample.outcome
     observed, expected = _RATIO.observed(outcome), _expectations(study)
     read = [j for j, own in enumerate(expected) if not np.isnan(own[0])]
-    is_binary = outcome.is_binary or (
+    is_binary = (
         cohort.sample.exposure is None
         and all(np.isin(part, (0, 1)).all() for part in (observed[:100], observed))
         and expected[read].max() <= 1
@@ -124,9 +124,11 @@ def _checked(study: Study) -> FrozenStudy:
     return study
 
 
-def _expected(model: Model, outcome: Outcome) -> Array:
-    values = _RATIO.predict(model.snapshot(), outcome)
-    if outcome.is_binary:
+def _expected(model: Model, sample: Sample, *, is_of_classes: bool) -> Array:
+    values = _RATIO.predict(model.snapshot(), sample.outcome)
+    if not sample.mass @ values > 0:
+        raise ValueError(f"{model.subject} expects nothing.")
+    if is_of_classes:
         model.check_probabilities(values)
         if ((values == 0) | (values == 1)).all():
             raise ValueError(f"{model.subject} holds labels. Pass its probabilities.")
@@ -136,10 +138,11 @@ def _expected(model: Model, outcome: Outcome) -> Array:
 def _expectations(study: FrozenStudy) -> Array:
     """By model and row; NaN for a model that gives scores or labels, unless all do."""
     sample, errors = study.cohort.sample, []
+    is_of_classes = any(metric.traits.needs == "classes" for metric in study.metrics)
     found = np.full((len(study.models), sample.n_rows), np.nan)
     for own, model in zip(found, study.models, strict=True):
         try:
-            own[:] = _expected(model, sample.outcome)
+            own[:] = _expected(model, sample, is_of_classes=is_of_classes)
         except (TypeError, ValueError) as error:
             errors.append(error)
     if len(errors) == len(found):

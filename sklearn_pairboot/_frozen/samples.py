@@ -34,8 +34,10 @@ class Samples:
         """Those of a report; unless it `is_full`, only what its conclusion needs."""
         study, result = self.fitted.study, self.fitted.result
         chosen = unasked_references(study, result.settings.method, windows_only=not is_full)
-        chosen |= {result.segments[k].column: k for k in read_references(result, references)}
-        rows = [row for label in chosen.values() for row in self.contrast(label)]
+        asked = {result.segments[k].column: k for k in read_references(result, references)}
+        # The conclusion rests on the first window, whatever else is asked for.
+        kept = [k for c, k in chosen.items() if c not in asked or result.segments[k].is_window]
+        rows = [row for k in dict.fromkeys([*kept, *asked.values()]) for row in self.contrast(k)]
         found = {"contrasts": ResultTable.from_rows(rows, COLUMNS["contrasts"])}
         if is_full and is_worth_reporting(study):
             with suppress(NoBacktestError):

@@ -279,9 +279,7 @@ class _Draft:
     def declines(self) -> str:
         """The models that have got worse since the first window, and where most."""
         result, say = self.result, self.say
-        rows = [row for row in result.tables.contrasts if row["is_worse"]]
-        rows = self.worst_first([row for row in rows if result.segments[row["segment"]].is_window])
-        if not rows:
+        if not (rows := self.worst_first(say.declines)):
             return ""
         worst, firsts = rows[0], list(grouped(rows, "reference"))
         since = self.named(firsts[:1] * (not firsts[1:])) or "an earlier window"

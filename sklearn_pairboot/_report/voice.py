@@ -7,6 +7,7 @@ from statistics import median_high
 from sklearn import metrics
 
 from .._notice import figure
+from .._result.contrasts import declines
 from .._result.reasons import Reasons
 from .._result.records import MetricInfo
 from .._result.result import ComparisonResult
@@ -66,6 +67,7 @@ class Voice:
 
     def __init__(self, result: ComparisonResult) -> None:
         self.result, self.why = result, Reasons(result)
+        self.declines = declines(result)
         period = result.design.period
         self.unit = _PERIODS.get(period, f"{period!r} period") if period else result.design.unit
         keys = {k: m for name, m in result.metrics.items() for k in (name, result.run_of(name))}

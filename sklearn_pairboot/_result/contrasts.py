@@ -2,9 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -100,16 +99,17 @@ def stored_contrast(result: "ComparisonResult", reference: str) -> ResultTable:
     )
 
 
-def with_references(result: "ComparisonResult", references: Sequence[str]) -> "ComparisonResult":
-    """`result`, with these in place of the references that it has for their columns."""
-    if not references:
-        return result
-    columns = {result.segments[label].column for label in references}
-    rows = [
-        r for r in result.tables.contrasts if result.segments[r["segment"]].column not in columns
-    ]
-    rows += [row for label in references for row in stored_contrast(result, label)]
-    return replace(result, tables=result.tables._replace(contrasts=ResultTable.from_rows(rows)))
+def declines(result: "ComparisonResult") -> list[Row]:
+    """Where a model is clearly worse than in the first window that serves as a reference."""
+    place = {label: s for s, label in enumerate(result.segments)}
+    first: dict[str, str] = {}
+    for label in sorted(set(result.tables.contrasts.columns["reference"]), key=place.__getitem__):
+        if result.segments[label].is_window:
+            first.setdefault(result.segments[label].column, label)
+    rows = (
+        r for r in result.tables.contrasts if r["is_worse"] and r["reference"] in first.values()
+    )
+    return [row for row in rows if place[row["segment"]] > place[row["reference"]]]
 
 
 def _reversed(row: Row) -> Row:

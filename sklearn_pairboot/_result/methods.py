@@ -17,7 +17,6 @@ from .contrasts import (
     find_reference,
     read_references,
     stored_contrast,
-    with_references,
 )
 from .curves import CURVE_KINDS, STABILITY, CurveKey
 from .disclosure import without_lone_bins
@@ -64,7 +63,9 @@ class ResultMethods:
     def _reported(self, *, is_full: bool = True, references: Any = None) -> "ComparisonResult":
         """The result with the contrasts and backtest of a report, or of its first page."""
         result = self._as_result()
-        return with_references(result, read_references(result, references))
+        for label in read_references(result, references):
+            stored_contrast(result, label)  # a result can only keep what it holds
+        return result
 
     # A comparison overrides these three: the owner of the data sees more than a report's reader.
 
@@ -302,8 +303,8 @@ class ResultMethods:
             As in `to_html`: the curves that these plots need are stored. They go through the
             resamples again, so False is quicker on a large cohort.
         references : dict, default=None
-            ``{column: reference}``, as `contrast` takes them. By default windows, and columns of
-            up to four levels, are stored against the first that can carry a verdict.
+            ``{column: reference}``, as `contrast` takes them, to store those too. Windows, and by
+            default columns of up to four levels, are stored against the first with a verdict.
 
         Returns
         -------

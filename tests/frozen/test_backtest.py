@@ -174,3 +174,13 @@ def test_a_segment_of_one_row_is_withheld_from_reports():
     assert lone[["observed", "expected", "p_jeffreys", *ENDS]].isna().all()
     assert lone.status == "none"
     assert "Jeffreys p" in found.to_markdown()
+
+
+def test_estimators_and_counts_that_only_look_binary():
+    X = RISKS["new"][:, None]
+    model = logistic(1).fit(X, Y)
+    row = compare(X, Y, model, scoring=["gini", "brier_score"], groups=ROW // 2).backtest()
+    assert_allclose(row.expected, model.predict_proba(X)[:, 1].sum())
+    pairs = compare({"a": np.full(600, 0.6)}, 2 * Y, scoring="observed_expected").backtest()
+    assert (pairs.observed.item(), pairs.interval.item()) == (2 * Y.sum(), "bootstrap of rows")
+    assert "p_jeffreys" not in pairs

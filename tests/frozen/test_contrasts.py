@@ -312,3 +312,12 @@ def test_a_first_window_without_a_verdict_is_passed_over_and_a_lone_row_withheld
     assert "Since window=2023Q1" in answer(found)
     assert found.contrast("window", "2023Q1").difference.notna().all()
     assert np.isnan(found.result_.contrast("window", "2023Q1").difference[0])
+
+
+def test_an_earlier_window_is_no_decline_from_a_later_reference():
+    losses = 20 + np.random.default_rng(0).normal(size=3600) - (DATES.month > 9)
+    found = of_losses(losses, dates=DATES, by=Windows("Q"))
+    stored = read_json(found.to_json(references={"window": "2023Q4"}))
+    assert (stored.contrast("window", "2023Q4").ci_low > 0).all()
+    assert len(stored.contrast("window", "2023Q1")) == 3
+    assert "got worse" not in " ".join(stored.summary().split())
