@@ -50,7 +50,7 @@ def backtest(study: Study, alpha: float, workers: Workers) -> ResultTable:
         and all(np.isin(part, (0, 1)).all() for part in (observed[:100], observed))
         and expected[read].max() <= 1
     )
-    places = [slice(None), *(segment.rows for segment in cohort.segments)]
+    places: list[Array | slice] = [slice(None), *(segment.rows for segment in cohort.segments)]
     weight = np.ones(observed.size) if cohort.sample.weight is None else cohort.sample.weight
     size = np.array([[weight[rows].sum()] for rows in places])
     events = np.array([[weight[rows] @ observed[rows]] for rows in places])
@@ -65,7 +65,7 @@ def backtest(study: Study, alpha: float, workers: Workers) -> ResultTable:
     kind = np.full(totals.shape, EXACT, dtype=object)
     if not is_exact.all():
         drawn = _resampled(study, read, alpha, workers)
-        at = np.ix_(np.flatnonzero(~is_exact), read)
+        at = np.ix_(np.flatnonzero(~is_exact), np.array(read))
         for target, values in [
             (low, drawn["ci_low"]),
             (high, drawn["ci_high"]),

@@ -240,7 +240,7 @@ def contrasts_table(
     labels = np.array(layout.segments, dtype=object)
     own, reference = contrasts.pair(centre)
     sum_error = standard_deviation(np.add(*contrasts.pair(drawn)))
-    level = alpha / max(np.count_nonzero(is_tested), 1)
+    level = alpha / max(int(is_tested.sum()), 1)
     gain = _gain(layout, found, own + reference, sum_error, rule, level)
     return {
         "segment": labels[columns.segment],
