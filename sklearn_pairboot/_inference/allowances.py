@@ -26,6 +26,7 @@ class Part(StrEnum):
     OPTIMISM = "optimism"
     CROSSED = "crossed groups"
     TIME = "time"
+    SHOCKS = "shocks"
     RUNS = "training runs"
     IMPUTATIONS = "imputations"
     WEIGHTS = "uncertain weights"

@@ -167,10 +167,9 @@ def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) ->
     target = np.array(targets, dtype=np.float64)[levels.columns.measure]
     side = (levels.low > target) + 2 * (levels.high < target)
     has_status = np.array([m.has_status for m in layout.measures])[levels.columns.measure]
+    is_judged = is_reliable(levels, is_supported) & has_status
     table = scores_table(layout, levels) | {
         "target": target,
-        "status": _names(
-            STATUSES, np.where(is_reliable(levels, is_supported) & has_status, side, 3)
-        ),
+        "status": _names(STATUSES, np.where(is_judged, side, 3)),
     }
     return {name: column[~np.isnan(target)] for name, column in table.items()}

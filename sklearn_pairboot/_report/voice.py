@@ -8,6 +8,7 @@ from statistics import median_high
 from sklearn import metrics
 
 from .._notice import figure
+from .._result.contrasts import declines
 from .._result.reasons import Reasons
 from .._result.records import MetricInfo
 from .._result.result import ComparisonResult
@@ -67,6 +68,7 @@ class Voice:
 
     def __init__(self, result: ComparisonResult) -> None:
         self.result, self.why = result, Reasons(result)
+        self.declines = declines(result)
         period, nouns = result.design.period, ("segment", "segments")
         self.segment, self.segments = ("study", "studies") if result.design.n_studies else nouns
         self.unit = _PERIODS.get(period, f"{period!r} period") if period else result.design.unit

@@ -46,6 +46,7 @@ class Purpose(IntEnum):
     HALVES = 11
     BALANCED_HALVES = 12
     RUN_SPLITS = 26
+    CONTRAST_PARTS = 29
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:
