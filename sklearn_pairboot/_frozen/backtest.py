@@ -17,6 +17,7 @@ from .._inference.tables import STATUSES, TableColumns
 from .._metrics.calibration import ObservedExpected
 from .._parallel import Workers
 from .._predict.model import Model
+from .._predict.runs import refuse_runs
 from .._resampling.blocks import Blocks
 from .._resampling.schemes import Given
 from .._result.backtest import EXACT, UNREAD
@@ -117,6 +118,10 @@ def _checked(study: Study) -> FrozenStudy:
         )
     if needs == {"nothing"}:
         raise NoBacktestError("backtest needs predictions, but these columns are read as scores.")
+    try:
+        refuse_runs(study.models, "a backtest is of one model. Add 'observed_expected' to scoring.")
+    except ValueError as error:
+        raise NoBacktestError(str(error)) from None
     try:
         _RATIO.observed(outcome)
     except ValueError as error:

@@ -17,6 +17,7 @@ from .._result.records import Settings
 from .._result.table import ResultTable
 from .dependence import crossed_across_segments, time_across_segments
 from .rescoring import Rescoring
+from .runs import read_runs
 from .study import FrozenStudy
 
 _MOST_UNASKED = 4  # levels: development, test and out-of-time, but not every state against one
@@ -66,10 +67,10 @@ def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | Non
 def _dependence(
     study: FrozenStudy, contrasts: Contrasts, n_jobs: int | None
 ) -> Sequence[Allowance]:
-    cohort, centre = study.cohort, study.evidence.estimates
-    rows, n_models = [segment.rows for segment in cohort.segments], len(study.models)
+    cohort, centre, runs = study.cohort, study.run_estimates, read_runs(study.models)
+    rows, n_runs = [segment.rows for segment in cohort.segments], runs.owner.size
     rescoring = Rescoring(
-        study.metrics, study.predictions, cohort.sample, rows, n_models, study.seed, n_jobs
+        study.metrics, study.predictions, cohort.sample, rows, n_runs, study.seed, n_jobs, runs.mean
     )
     found: list[Allowance] = []
     if cohort.crossed is not None:

@@ -115,7 +115,7 @@ def crossed_across_segments(rescoring: Rescoring, centre: Array, second: Array) 
     for group in (second, cells(sample.unit, second)):
         rank, n_groups = _ranks(group, sample.mass)
         part = (generator.permutation(n_groups) % _MOST_PARTS)[rank]
-        found.append(_joint_deletions(rescoring, centre, part)[0])
+        found.append(rescoring.arrange(_joint_deletions(rescoring, centre, part)[0]))
     return Crossed(*found)
 
 
@@ -131,6 +131,7 @@ def time_across_segments(
         cell = cells(unit, run)
         first = np.unique(cell, return_index=True)[1]
         by_unit = Halves(unit[first], run[first], _waves(n), rescoring.seed)
-        chance = _with_units(rescoring, cell).by_segment(by_unit) - centre
+        chance = rescoring.arrange(_with_units(rescoring, cell).by_segment(by_unit) - centre)
     terms = (centre - deleted) * _term_factor(shares, n)[..., None]
+    centre, terms = map(rescoring.arrange, (centre, terms))
     return Time(centre, terms, n * is_wanted, alone.has_units, chance)

@@ -44,6 +44,8 @@ class FrozenStudy(Study):
     evidence: Resampled
     models: list[Model]
     predictions: list[list[Any]]
+    run_estimates: Array
+    """By segment, metric and run."""
     scheme: Scheme
     deletions: Scheme
     """The scheme behind the evidence's jackknife."""
@@ -254,6 +256,7 @@ def run_frozen(
         unchanged=layout.like_baseline(twin),
         models=[model.snapshot() for model in models],
         predictions=predictions,
+        run_estimates=run.estimates,
         scheme=scheme,
         deletions=jackknife,
         seed=seed,

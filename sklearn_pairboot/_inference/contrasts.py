@@ -281,4 +281,6 @@ def _gain(
 def with_parts(evidence: Resampled, parts: Sequence[Allowance]) -> Resampled:
     """`evidence` with `parts` in place of those that describe each segment's dependence alone."""
     kept = [each for each in evidence.allowances if each.part not in (Part.CROSSED, Part.TIME)]
-    return replace(evidence, allowances=[*kept, *parts])
+    # Those of runs lengthen whatever the others have made.
+    ordered = sorted([*kept, *parts], key=lambda each: each.part in (Part.RUNS, Part.IMPUTATIONS))
+    return replace(evidence, allowances=ordered)
