@@ -64,19 +64,27 @@ def is_pairwise(estimator: Any) -> bool:
 
 
 @contextmanager
-def seeded_globally(seed: int, number: int) -> Iterator[None]:
+def seeded_globally(seed: int, number: int) -> Iterator[Callable[..., None]]:
     """Seed NumPy's global state, then restore it, for code such as ``mutual_info_classif``.
 
-    Threads share that state, so only a process's main thread may set it.
+    Threads share that state, so only a process's main thread may set it. Within the block, the
+    function that is yielded seeds it again, or sets it to a given state.
     """
     if threading.current_thread() is not threading.main_thread():
-        yield
+        yield lambda to=None: None
         return
     state = np.random.get_state(legacy=False)  # noqa: NPY002
-    np.random.seed(int(stream(seed, Purpose.GLOBAL_STATE, number).integers(2**32)))  # noqa: NPY002
+    start, is_held = int(stream(seed, Purpose.GLOBAL_STATE, number).integers(2**32)), True
+
+    def rewind(to: Any = None) -> None:
+        if is_held:
+            np.random.seed(start) if to is None else np.random.set_state(to)  # noqa: NPY002
+
+    rewind()
     try:
-        yield
+        yield rewind
     finally:
+        is_held = False
         np.random.set_state(state)  # noqa: NPY002
 
 
