@@ -178,7 +178,12 @@ class Study(ABC):
             evidence, columns, scale, method, alpha, tested=True, simultaneous=simultaneous
         )
         scores, can_judge = evidence.estimates, self.can_judge(method)
-        return found, tables.results_table(self.layout, scores, found, can_judge, self.margins)
+        table = tables.results_table(self.layout, scores, found, can_judge, self.margins)
+        return found, table | self._fits(found)
+
+    def _fits(self, found: Estimates) -> TableColumns:
+        """After a race, the column that says how many folds each row rests on."""
+        return {} if self.evidence.n_fits is None else {"n_fits": found.n_resamples}
 
     def _levels(self, method: str, alpha: float) -> Estimates:
         evidence, columns = self.evidence_for(method), self.layout.levels()
@@ -219,7 +224,7 @@ class Study(ABC):
         ]
         found = {
             "results": ResultTable(results),
-            "scores": ResultTable(tables.scores_table(layout, levels)),
+            "scores": ResultTable(tables.scores_table(layout, levels) | self._fits(levels)),
             "calibration": ResultTable(calibration),
         }
         return found, notices, Replicates(differences.replicates, levels.replicates)
@@ -257,7 +262,11 @@ class Study(ABC):
     @cached_property
     def _undefined(self) -> dict[tuple[str, str], Counter[Reason]]:
         """Resamples in which a metric is undefined for some model, counted by cell and reason."""
-        is_undefined = np.isnan(self.evidence.replicates.sum(axis=-1))
+        replicates, n_fits = self.evidence.replicates, self.evidence.n_fits
+        if n_fits is not None:  # a model that has left a race is not undefined
+            has_run = np.arange(len(replicates))[:, None] < np.minimum.outer(n_fits, n_fits).ravel()
+            replicates = np.where(has_run[:, None, None], replicates, 0)
+        is_undefined = np.isnan(replicates.sum(axis=-1))
         by_cell = {}
         for s, m in np.argwhere(is_undefined.any(axis=0)).tolist():
             given, metric = self.reasons.get((s, m), {}), self.metrics[m]

@@ -25,6 +25,8 @@ class Estimates:
     p_value: Array
     p_adjusted: Array
     n_undefined: Array
+    n_resamples: Array
+    """Those in which the column was scored, or found undefined."""
     is_flat: Array
     """Where every replicate is the same, and no part of the default has limits of its own."""
     is_distorted: Array
@@ -86,7 +88,7 @@ def estimate(
         limited(np.minimum(np.maximum(end, columns.low), columns.high), rule.estimate)
         for end in rule.interval(level)
     )
-    slack = ROUNDING * scale + 1e-9 * (high - low)
+    slack, sizes = ROUNDING * scale + 1e-9 * (high - low), evidence.sizes(columns)
     return Estimates(
         columns,
         replicates,
@@ -97,7 +99,8 @@ def estimate(
         limited(rule.mc_error(level), 0.0),
         p_value,
         p_adjusted,
-        np.count_nonzero(np.isnan(replicates), axis=0),
+        sizes - np.count_nonzero(~np.isnan(replicates), axis=0),
+        sizes,
         is_flat & ~is_blank,
         evidence.is_distorted(columns, rule.base.std_error),
         (rule.estimate < low - slack) | (rule.estimate > high + slack),

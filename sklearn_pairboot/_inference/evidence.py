@@ -26,6 +26,8 @@ class Evidence(ABC):
     replicates: Array
     allowances: Sequence[Allowance] = field(default=(), kw_only=True)
     """What the default interval also allows for, in the order of `Part`."""
+    n_fits: Array | None = field(default=None, kw_only=True)
+    """After a race, in how many of the first resamples each model ran."""
     is_joint: ClassVar[bool] = False
     """Whether the replicates show how columns vary together; if not, Holm is used."""
 
@@ -37,6 +39,14 @@ class Evidence(ABC):
         """`rule`, with the allowances if `method` is the default."""
         allowances = self.allowances if method == "auto" else ()
         return Widened(self.rule(method, columns), allowances, columns)
+
+    def sizes(self, columns: Columns) -> Array:
+        """The number of resamples in which each column was scored, or found undefined."""
+        if self.n_fits is None:
+            return np.full(columns.model.size, len(self.replicates))
+        partner = columns.model if columns.reference is None else columns.reference
+        both = np.minimum(self.n_fits[columns.model], self.n_fits[partner])
+        return np.minimum(both, len(self.replicates))
 
     @property
     def fewest(self) -> int:

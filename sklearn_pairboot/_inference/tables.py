@@ -50,7 +50,7 @@ def is_reliable(found: Estimates, is_supported: Array) -> Array:
         is_supported[columns.segment, columns.measure, columns.model]
         & is_supported[columns.segment, columns.measure, reference]
         & ~found.is_outside
-        & (found.n_undefined <= MOST_UNDEFINED * len(found.replicates))
+        & (found.n_undefined <= MOST_UNDEFINED * found.n_resamples)
         & ~found.is_flat
         & ~found.is_distorted
         & ~np.isnan(found.low)
@@ -92,7 +92,9 @@ def results_table(
         """On the resamples behind the difference, if there is one and it leaves any out."""
         own = layout.own(scores)[columns.segment, columns.measure, model]
         at = columns.segment, columns.measure, layout.position(model, partner)
-        is_apart = (found.n_undefined > 0) & ~np.isnan(found.value)
+        is_apart = (found.n_resamples - found.n_undefined < len(found.replicates)) & ~np.isnan(
+            found.value
+        )
         return np.where(is_apart, layout.with_aggregates(scores)[at], own)
 
     directions = [measure.direction for measure in layout.measures]

@@ -84,4 +84,4 @@ def _common(say: Voice, row: Row) -> dict[str, Any]:
         "ci_high": row["ci_high"],
         "verdict": say.starred(row) if "status" in row else row.get("verdict", ""),
         "is_overturned": is_difference and say.result.settings.overturns(row),
-    }
+    } | ({"n_fits": row["n_fits"]} if "n_fits" in row else {})

@@ -38,7 +38,8 @@ class DistributionDisplay(Display):
         for i, row in enumerate(rows.astype({"ci_low": float, "ci_high": float}).itertuples()):
             look = self._style(str(row.model))
             outline = ax.stairs(counts[i], edges, color=look["color"], ls=look["linestyle"], lw=1.3)
-            n_undefined = len(columns) - counts[i].sum()
+            n_run = rows["n_fits"].iloc[i] if "n_fits" in rows else len(columns)
+            n_undefined = n_run - counts[i].sum()
             left_out = f" ({n_undefined:,} undefined)" * bool(n_undefined)
             key.append((outline, short(str(row.model)) + left_out))
             if len(rows) <= _MOST_BARS:

@@ -125,6 +125,11 @@ class _Draft:
             seen = result.design.training_share  # release 0.1.0 did not record it
             saw = f"; a fit saw {share(seen)} of the {say.unit}s on average" if seen else ""
             yield f"This is about training procedures, not fitted models{saw}."
+        if early := [
+            n for n in (result.design.n_fits or {}).values() if n != result.design.most_fits
+        ]:
+            fits = " to ".join(map(str, sorted({min(early), max(early)})))
+            yield f"A race stopped {counted(len(early), 'model')} after {fits} fits."
         if not result.challengers:
             rows, interval = result.tables.scores.overall, result.settings.interval_name()
             scores = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .._notice import WHOLE_COHORT, figure
+from .._result.records import Design
 from .._result.table import grouped
 from .blocks import Table, shortened, table
 from .cohort import horizon_rows
@@ -46,6 +47,8 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
         yield "Censoring", f"for {names}: {'no weights' if model == 'none' else weights}"
     yield "Resampling", _resampling(say)
     yield "Resamples", "; ".join([f"{design.n_resamples:,}", *_undefined(say)])
+    if design.n_fits:
+        yield "Race", _race(design)
     named = f"{settings.interval_name(of_difference=True)}, two-sided, method={settings.method!r}"
     yield "Interval", f"{named}: {design.interval or _INTERVALS[settings.method]}"
     if widened := _widenings(say):
@@ -68,6 +71,8 @@ def record(say: Voice) -> Iterator[tuple[str, str]]:
         for metric, rows in grouped(result.tables.results.overall, "metric").items()
         if (error := max((row["std_error"] and row["mc_error"]) or 0 for row in rows))
     ]
+    if result.design.n_fits and any(row["mc_error"] is None for row in result.tables.results):
+        errors = []  # unknown for a model that ran one repeat, whose error is the largest
     known = {
         "Quantile rule": quantiles,
         "Rounding": "to two digits of each metric's uncertainty, so figures may not add up",
@@ -90,6 +95,19 @@ def variance_parts(say: Voice, limit: int | None) -> Iterator[Table]:
         columns += [(f"From {side} data", [number(row[f"{side}_variance"]) for row in rows])]
     caption = f"Parts of each {'difference' if say.result.challengers else 'score'}'s variance"
     yield from [table(caption, *columns, numbers=slice(3, None), notes=notes)] * bool(rows)
+
+
+def _race(design: Design) -> str:
+    names: dict[tuple[bool, int], list[str]] = {}
+    for name, n in (design.n_fits or {}).items():
+        names.setdefault((name not in (design.dropped or ()), n), []).append(quoted(name))
+    parts = [
+        f"{'not ruled out' if is_kept else 'ruled out and dropped'} after {n:,} fits each: "
+        + listing(own, len(own))
+        for (is_kept, n), own in sorted(names.items())
+    ]
+    rule = f"of {amount(design.most_fits)} folds, each model ran only those that could change which"
+    return "; ".join([f"{rule} is the first that is good enough", *parts])
 
 
 def _resampling(say: Voice) -> str:

@@ -47,7 +47,7 @@ def check_consistency(result: ComparisonResult) -> None:
     scores = {(r["segment"], r["metric"], r["model"]): r["score"] for r in tables.scores}
     for i, row in enumerate(tables.results):
         # Under refit, these are means over only the resamples in which both are defined.
-        is_apart = result.design.is_refitted and row["n_undefined"]
+        is_apart = result.design.is_refitted and (row["n_undefined"] or result.design.n_fits)
         for side in () if is_apart else ("baseline", "challenger"):
             score = scores.get((row["segment"], row["metric"], row[side]))
             if not _agree(row[f"{side}_score"], score):

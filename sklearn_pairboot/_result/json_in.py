@@ -196,6 +196,10 @@ def _design(design: Fields, has_percentile_ends: bool) -> Design:
     facts |= {key: design.cell(key, Kind.COUNT) for key in ("n_strata", "n_resamples")}
     facts["training_share"] = design.take("training_share", float, default=None)
     facts["counts_as_weights"] = design.take("counts_as_weights", bool, default=None)
+    if "n_fits" in design.left:
+        facts["n_fits"] = design.mapping("n_fits", int)
+        facts["most_fits"] = design.cell("most_fits", Kind.COUNT)
+        facts["dropped"] = design.texts("dropped")
     refit = design.take("refit", bool, str)
     return Design(refit=refit, has_percentile_ends=has_percentile_ends, **facts)
 

@@ -68,7 +68,8 @@ class Reasons:
             "too few events": n_cases is not None and n_cases < FEWEST_CASES,
             "too few non-events": n_controls is not None and n_controls < FEWEST_CASES,
             "undefined": value is None,
-            "often undefined": row["n_undefined"] > MOST_UNDEFINED * result.design.n_resamples,
+            "often undefined": row["n_undefined"]
+            > MOST_UNDEFINED * row.get("n_fits", result.design.n_resamples),
             "no spread": has_no_spread(row),
         }
         if reason := next(filter(certain.get, certain), None):

@@ -49,6 +49,10 @@ class Design(Record):
         With `refit`, the mean share of the units seen by each fit that the estimate comes of.
     counts_as_weights : bool or None
         With a `refit` that bootstraps, whether the models got each drawn row's count as a weight.
+    n_fits, most_fits : mapping and int, or None
+        After a race, the folds that each model was fitted on, and how many it could have had.
+    dropped : tuple of str or None
+        The models that a race ruled out. The others were stopped when its choice was settled.
     has_percentile_ends : bool
         With `refit`, whether the intervals' ends are percentiles of the replicates.
     """
@@ -70,6 +74,9 @@ class Design(Record):
     counts_as_weights: bool | None = None
     refitted: tuple[str, ...] | None = None
     frozen: tuple[str, ...] | None = None
+    n_fits: Mapping[str, int] | None = None
+    most_fits: int | None = None
+    dropped: tuple[str, ...] | None = None
     has_percentile_ends: bool = False
 
     @property
