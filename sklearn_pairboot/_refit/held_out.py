@@ -77,7 +77,8 @@ class HeldOut:
         self._fits: list[tuple[Array, Array, Predicted]] = []
 
     def add(self, test: Array, refit: Refit) -> None:
-        if not self.is_needed or refit.failure is not None or self._is_seen[test].all():
+        is_whole = refit.failure is None and not any(refit.has_failed)
+        if not self.is_needed or not is_whole or self._is_seen[test].all():
             return
         for metric, own in zip(self.assessor.metrics, refit.kept.by_metric, strict=True):
             if own is None and self.period is not None:

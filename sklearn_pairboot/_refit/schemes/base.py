@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..._metrics.base import Metric
 from ..._resampling.splits import Split
 from ..._result.records import Design, Settings
 from ..collector import Collector
+from ..heats import Course
 
 QUESTION = "Which procedure is better when trained again on {}, and scored on new rows?"
 SUBSAMPLE_FACTOR = float(np.expm1(1))
@@ -81,6 +83,14 @@ class RefitScheme(ABC):
                 f"{' or '.join(map(repr, self.methods))}"
                 + (", or refit='out-of-bag'." if settings.method == "percentile" else ".")
             )
+
+    def course(self) -> Course | None:
+        """Where a model may stop in a race; None if it needs every split."""
+        return None
+
+    def first(self, n: int) -> Self:
+        """The scheme of the first `n` splits, where `n` is a stop of its `course`."""
+        raise NotImplementedError
 
     def indices(self) -> Iterator[tuple[Array, Array]]:
         """The (train, test) rows of each replicate. A row is listed as often as it counts."""

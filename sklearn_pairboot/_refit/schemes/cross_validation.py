@@ -1,5 +1,6 @@
 """Cross-validation: the mean over folds, with predictions pooled where a fold is too small."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -28,6 +29,7 @@ from ..._resampling.splits import DEFAULT_FOLDS, Split, deal, rarest_rows
 from ..._resampling.time_order import time_order
 from ..._result.records import Design
 from ..collector import Collector
+from ..heats import Course
 from ..held_out import keep_arrays
 from .base import QUESTION, RefitScheme
 from .pooling import FoldScores, FoldSummary
@@ -90,7 +92,7 @@ class CrossValidated(Refitted):
         std_error[np.isin(columns.segment, self.confined)] = np.nan
         # Repeats are independent given the data, so they show what another seed would do.
         means = np.array([defined_mean(folds[repeat]) for repeat in self.repeats])
-        drift = standard_deviation(means) / np.sqrt(len(means))
+        drift = standard_deviation(means) / np.sqrt(n_defined(means))
         freedom = self.freedom[columns.segment, columns.measure]
         return Drifting(columns.of(self.estimates), std_error, freedom, drift)
 
@@ -152,6 +154,15 @@ class Folds(RefitScheme):
         of_units = labels[rarest_rows(labels, self.unit[self.has_weight])]
         classes = np.unique(of_units, return_inverse=True)[1]
         return classes if 0 < classes.max() < _MOST_BALANCED else None
+
+    def course(self) -> Course | None:
+        stops = [repeat.stop for repeat in self.repeats if repeat.stop >= DEFAULT_FOLDS]
+        return Course(stops, self.test_ratio) if len(stops) > 1 else None
+
+    def first(self, n: int) -> Self:
+        part = copy.copy(self)
+        part.size, part.repeats = n, [repeat for repeat in self.repeats if repeat.stop <= n]
+        return part
 
     def describe(self, method: str) -> Design:
         share = 1 / (1 + self.test_ratio) if self.is_random else self.training_share()
@@ -272,8 +283,13 @@ class GivenFolds(Folds):
         n_independent = len(first) if is_partition else max(len(first), DEFAULT_FOLDS)
         self.most_freedom = min(n_independent, self.size) - 1
 
+    def course(self) -> Course | None:
+        # The first of any other splits need not stand for them all.
+        sizes = {sum(self.splits[j][1].size for j in repeat) for repeat in self.repeats}
+        return super().course() if sizes == {self.has_weight.sum()} else None
+
     def __iter__(self) -> Iterator[Split]:
-        return (self._split(train, test) for train, test in self.splits)
+        return (self._split(train, test) for train, test in self.splits[: self.size])
 
 
 def _notices(
