@@ -62,7 +62,10 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
     pos_label : label, default=None
         The event of a binary outcome.
     n_resamples : int, default=None
-        Folds in all; 200 by default.
+        The most folds that a model is fitted on; 200 by default.
+    race : bool, default=True
+        Whether to stop fitting a model once more fits could hardly change the choice.
+        ``comparison_.scores_.n_fits`` says when that was.
     confidence_level : float, default=0.95
         A higher level keeps more models in the set, and so favours the earlier ones.
     n_jobs : int, default=None
@@ -104,6 +107,7 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
         margin: float | str | None = None,
         pos_label: Any = None,
         n_resamples: int | None = None,
+        race: bool = True,
         confidence_level: float = 0.95,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -116,6 +120,7 @@ class PairedBootstrapSelector(RepeatsFolds, MetaEstimatorMixin, EstimatorCollect
         self.margin = margin
         self.pos_label = pos_label
         self.n_resamples = n_resamples
+        self.race = race
         self.confidence_level = confidence_level
         self.n_jobs = n_jobs
         self.random_state = random_state

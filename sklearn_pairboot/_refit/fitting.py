@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,9 @@ from .sharing import Identities, can_share, leading_keys, params_of_step
 from .weights import accept_weights, with_counts
 
 _LEADING_STEP, _FINAL_STEP = 0, 1  # keys of the streams that seed them
+
+Side = Literal["test", "train", "all"]
+"""The rows that a fitted model stands on. All are those that have weight."""
 
 
 @dataclass
@@ -76,23 +79,36 @@ class _Stage(NamedTuple):
     test: Any
     y: Any = None
     copy: Callable[[Any], Any] = private_copy
+    global_state: Any = None
+    """NumPy's, as the steps left it."""
 
 
 class _Refitted(Fitted):
     """Predicts with `tail` from what shared steps have already made of X."""
 
-    def __init__(self, name: str, estimator: Any, X: Any, tail: Any, stage: _Stage) -> None:
+    def __init__(
+        self,
+        name: str,
+        estimator: Any,
+        X: Any,
+        tail: Any,
+        stage: _Stage,
+        rewind: Callable[[], None],
+    ) -> None:
         super().__init__(name, estimator, X)
+        self.rewind = rewind
         self.tail, self.features, self.copy = tail, stage.test, stage.copy
 
     def _call(self, method: str) -> Any:
+        self.rewind()
         return getattr(self.tail, method)(self.copy(self.features))
 
 
 class Fitter:
     """Fits recipes on the rows `train`, to predict the rows `test`.
 
-    `copy` copies rows of X, and `counts` multiply the weights of the training rows.
+    `copy` copies rows of X, and `counts` multiply the weights of the training rows. `rewind` is
+    that of `seeded_globally`: what one model draws from the global state must not move another.
     """
 
     def __init__(
@@ -105,8 +121,9 @@ class Fitter:
         number: int,
         copy: Callable[[Any], Any] = private_copy,
         counts: Array | None = None,
+        rewind: Callable[..., None] = lambda to=None: None,
     ) -> None:
-        self.counts = counts
+        self.counts, self.rewind = counts, rewind
         self.X, self.sample, self.train, self.seed, self.number = X, sample, train, seed, number
         self.start = _Stage(None, take_rows(X, train), take_rows(X, test), copy=copy)
         self.stages: dict[bytes, _Stage] = {}
@@ -131,9 +148,9 @@ class Fitter:
     def fit(self, recipe: Recipe) -> Fitted:
         name, stage, depth = recipe.name, self.start, len(recipe.shared)
         if isinstance(recipe.estimator, FrozenEstimator):
-            return Fitted(name, recipe.estimator, stage.test)
+            return self.standing(recipe, recipe.estimator, "test")
         if recipe.is_pairwise:
-            stage = _Stage(None, *(self._cut(side) for side in (stage.train, stage.test)))
+            stage = _Stage(None, self.features(recipe, "train"), self.features(recipe, "test"))
         self.estimator, test = recipe.estimator, stage.test
         stage = stage._replace(y=self._y())
         model = tail = clone(recipe.estimator, safe=False)
@@ -152,24 +169,31 @@ class Fitter:
         for place, key in enumerate(recipe.shared):
             label, step = model.steps[place]
             if key not in self.stages:
+                self.rewind(stage.global_state)
                 self.stages[key] = _fit_step(step, stage, params_of_step(params, label))
             stage = self.stages[key]
             model.steps[place] = (label, stage.step)
         if depth:
             tail = Pipeline(model.steps[depth:])
             params = {k: v for k, v in params.items() if k.partition("__")[0] in tail.named_steps}
+        self.rewind(stage.global_state)
         tail.fit(stage.copy(stage.train), private_copy(stage.y), **params)
         if depth:
             model.steps[depth:] = tail.steps
-        return _Refitted(name, model, test, tail, stage)
+        return _Refitted(name, model, test, tail, stage, self.rewind)
 
-    def on_weighted_rows(self, recipe: Recipe, model: Fitted) -> Fitted:
-        """A model that `fit` returned, standing on every row that has weight."""
-        X = take_rows(self.X, self.sample.weighted_rows())
-        return Fitted(model.name, model.estimator, self._cut(X) if recipe.is_pairwise else X)
+    def features(self, recipe: Recipe, side: Side) -> Any:
+        """What the model of `recipe` is given for some rows."""
+        if side == "all":
+            X = take_rows(self.X, self.sample.weighted_rows())
+        else:
+            X = self.start.test if side == "test" else self.start.train
+        return safe_indexing(X, self.train, axis=1) if recipe.is_pairwise else X
 
-    def _cut(self, kernel: Any) -> Any:
-        return safe_indexing(kernel, self.train, axis=1)
+    def standing(self, recipe: Recipe, estimator: Any, side: Side) -> Fitted:
+        """The fitted `estimator` of `recipe`, on some rows."""
+        X = self.features(recipe, side)
+        return _Refitted(recipe.name, estimator, X, estimator, _Stage(None, None, X), self.rewind)
 
 
 def _fit_step(step: Any, before: _Stage, params: dict[str, Any]) -> _Stage:
@@ -182,4 +206,6 @@ def _fit_step(step: Any, before: _Stage, params: dict[str, Any]) -> _Stage:
     else:
         train = step.fit(X, y, **params).transform(X)
     train = private_copy(train)  # the step may write its next output to the same place
-    return _Stage(step, train, private_copy(step.transform(before.copy(before.test))), y)
+    state = np.random.get_state(legacy=False)  # noqa: NPY002
+    test = private_copy(step.transform(before.copy(before.test)))
+    return _Stage(step, train, test, y, global_state=state)

@@ -2,19 +2,21 @@
 
 import re
 import time
-from collections import Counter
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 import joblib
+import numpy as np
 
 from .._compat import backend_starts_processes
 from .._notice import Notice
 from .._parallel import Progress, Workers, run_tasks
 from .._resampling.splits import Split
+from .details import FoldTables
 from .store import Store
-from .task import Keep, Refit, RefitJob, run_resample
+from .task import Keep, Order, Refit, RefitJob, run_resample
 
 _PATIENCE = 30  # failures without one success, after which the rest are not tried
 _MOST_WARNINGS = 10
@@ -42,29 +44,43 @@ def _run(
         yield from run_tasks(run_resample, tasks, n_jobs, threads=False)
 
 
-def _key(number: int, split: Split, keep: Keep | None) -> str:
-    return str(joblib.hash([number, keep and keep.__name__, *split]))
+def _key(order: Order) -> str:
+    split = order.split
+    return str(joblib.hash([order.number, split.train, split.test, split.train_counts]))
+
+
+def _noted(orders: Iterable[Order], waiting: deque[Order]) -> Iterator[Order]:
+    """`orders`, each put in `waiting` as it is taken: workers run ahead of their results."""
+    for order in orders:
+        waiting.append(order)
+        yield order
 
 
 class RefitRun:
-    """Runs resamples in order, from `memory` where they are finished already."""
+    """Runs resamples in order, with each model's fit from `memory` where it is finished already."""
 
     def __init__(self, job: RefitJob, memory: Any, workers: Workers) -> None:
         self.job, self.workers = job, workers
-        self.store = None
-        if memory is not None:
-            sample, recipes = job.assessor.sample, job.recipes
-            rows = [sample.outcome.take(slice(None)), sample.unit, sample.weight, sample.exposure]  # type: ignore[arg-type]
-            models = [[recipe.name, recipe.estimator, recipe.params] for recipe in recipes]
-            scoring = [job.assessor.metrics, job.assessor.segments, job.model_of_side]
-            self.store = Store(memory, [job.X, rows, models, scoring, job.seed])
-        self.n_results = 0
-        self.warned: Counter[tuple[str, str, str]] = Counter()
+        self.store = None if memory is None else Store(memory, job)
+        self.tables = FoldTables(job.details)
+        self.numbers: set[int] = set()
+        self.warned: defaultdict[tuple[str, str, str], set[int]] = defaultdict(set)
         self.wording: dict[tuple[str, str, str], str] = {}
+
+    def trial(self, order: Order) -> Refit:
+        """A resample that is run in this process, and counts for nothing."""
+        [result] = self._fitted(iter([order]), 1, 1)
+        return result
+
+    def check_memory(self, first: Split) -> None:
+        """Find each model's stored fits by the first resample, whatever the scheme begins with."""
+        order = Order(1, first, None)
+        if self.store and not all(shelf.recognise(_key(order)) for shelf in self.store.shelves):
+            list(self._fitted(iter([order]), 1, self.workers.n_jobs))
 
     def original(self, split: Split, keep: Keep | None) -> Refit:
         """The fit that is not resampled. Without it there is no estimate, so it must succeed."""
-        [result] = self._results([split], range(1), keep, 1)
+        [result] = self._results([Order(0, split, keep)], 1, 1)
         if result.error is not None:
             raise result.error
         return result
@@ -72,8 +88,9 @@ class RefitRun:
     def resamples(self, splits: Iterable[Split], size: int, keep: Keep | None) -> Iterator[Refit]:
         """Each resample's result. If every fit fails, the first error is raised."""
         first_error, n_errors, has_succeeded = None, 0, False
+        orders = (Order(number, split, keep) for number, split in enumerate(splits, 1))
         with Progress(size, self.workers.verbose) as progress:
-            for result in self._results(splits, range(1, size + 1), keep, self.workers.n_jobs):
+            for result in self._results(orders, size, self.workers.n_jobs):
                 has_succeeded |= result.failure is None
                 first_error = first_error or result.error
                 n_errors += result.error is not None
@@ -84,57 +101,68 @@ class RefitRun:
         if first_error is not None and not has_succeeded:
             raise first_error
 
-    def _results(
-        self, splits: Iterable[Split], numbers: range, keep: Keep | None, n_jobs: int | None
-    ) -> Iterator[Refit]:
-        store, n_done, numbered = self.store, 0, enumerate(splits, numbers.start)
-        # The first resample that succeeds is always fitted: it decides what memory may supply.
-        while store and store.edition is None and n_done < len(numbers):
-            number, split = next(numbered)
-            [result] = _run(iter([(self.job, number, split, keep, True)]), 1, n_jobs)
-            if result.witness is not None:
-                store.open(_key(number, split, keep), result.witness)
-            n_done += 1
-            self._count(result)
+    def _results(self, orders: Iterable[Order], size: int, n_jobs: int | None) -> Iterator[Refit]:
+        waiting: deque[Order] = deque()
+        for result in self._fitted(_noted(orders, waiting), size, n_jobs):
+            self._count(waiting.popleft(), result)
             yield result
 
-        def rest() -> Iterator[tuple[int, Split]]:
-            return islice(enumerate(splits, numbers.start), n_done, None)
+    def _fitted(self, orders: Iterator[Order], size: int, n_jobs: int | None) -> Iterator[Refit]:
+        if self.store is None:
+            yield from _run(((self.job, order) for order in orders), size, n_jobs)
+            return
+        shelves = self.store.shelves
 
-        keys = {n: _key(n, split, keep) for n, split in rest()} if store else {}
-        done = {number for number, key in keys.items() if store and store.has(key)}
-        tasks = ((self.job, n, split, keep) for n, split in rest() if n not in done)
-        fresh = _run(tasks, len(numbers) - n_done - len(done), n_jobs)
-        try:
-            for number, split in rest():
-                result = store.load(keys[number]) if store and number in done else next(fresh)
-                is_damaged = result is None
-                if is_damaged:
-                    result = run_resample(self.job, number, split, keep)
-                # An error may come of the machine, so a failed fit is tried again.
-                if store and (is_damaged or number not in done) and result.error is None:
-                    store.save(keys[number], result)
-                self._count(result)
-                yield result
-            next(fresh, None)  # lets joblib finish
-        finally:
-            fresh.close()
+        def models(order: Order) -> Iterable[int]:
+            return order.entrants or range(len(shelves))
 
-    def _count(self, result: Refit) -> None:
-        self.n_results += 1
-        kinds = {
-            (stage, category, re.sub(r"[\d.e+-]*\d", "", text)[:80]): text
-            for stage, category, text in result.warnings
-        }
-        self.warned.update(kinds.keys())
-        self.wording = kinds | self.wording
+        def stocked(order: Order) -> tuple[RefitJob, Order]:
+            key = _key(order)
+            fits = {model: shelves[model].load(key) for model in models(order)}
+            return self.job, order._replace(stored={k: fit for k, fit in fits.items() if fit})
+
+        def saved(order: Order, result: Refit) -> Refit:
+            key = _key(order)
+            for model, witness in result.witnesses.items():
+                shelves[model].open(key, witness)
+            # A failed fit is not among these: its error may come of the machine.
+            for model, fit in result.fits.items():
+                shelves[model].save(key, fit)
+            result.fits, result.witnesses = {}, {}
+            return result
+
+        # Where its sources cannot tell, a model's first fit decides what memory may supply.
+        for order in orders:
+            key = _key(order)
+            unknown = [model for model in models(order) if not shelves[model].recognise(key)]
+            if not unknown:
+                waiting: deque[Order] = deque()
+                rest = map(stocked, _noted(chain([order], orders), waiting))
+                for result in _run(rest, size, n_jobs):
+                    yield saved(waiting.popleft(), result)
+                return
+            [result] = _run(iter([stocked(order._replace(witnessed=unknown))]), 1, n_jobs)
+            size -= 1
+            yield saved(order, result)
+
+    def _count(self, order: Order, result: Refit) -> None:
+        self.numbers.add(order.number)
+        for stage, category, text in result.warnings:
+            kind = stage, category, re.sub(r"[\d.e+-]*\d", "", text)[:80]
+            self.warned[kind].add(order.number)
+            self.wording.setdefault(kind, text)
+        # A fit that is scored on its own rows, as for the .632+ blend, is no fold.
+        if result.details and not np.array_equal(*order.split[:2]):
+            self.tables.add(order.number - 1, order.split.test, result.details, order.entrants)
 
     def notices(self) -> list[Notice]:
         """Each kind of warning once, with the number of resamples that raised it."""
         found = []
-        for kind, count in self.warned.most_common():
+        for kind, numbers in sorted(self.warned.items(), key=lambda item: -len(item[1])):
             stage, category, text = *kind[:2], " ".join(self.wording[kind].split())
-            warned = f"{stage}, in {count} of {self.n_results} resamples, warned: {category}"
+            warned = (
+                f"{stage}, in {len(numbers)} of {len(self.numbers)} resamples, warned: {category}"
+            )
             message = f"{warned}. Read its text in diagnostics_, and fix its cause."
             found.append(Notice("fit_warning", message, detail=f"{warned}: {text:.500}"))
         if len(found) > _MOST_WARNINGS:

@@ -1,63 +1,35 @@
-"""Finished resamples on disk, under a digest of the inputs and a witness of the code."""
+"""Finished fits on disk: for each model, under a digest of its inputs and a check of its code."""
 
 import hashlib
 import itertools
 import logging
 import os
 import pickle
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from numbers import Real
-from types import FunctionType
 from typing import Any
 
 import joblib
 import numpy as np
 import sklearn
-from scipy import stats
-from sklearn.frozen import FrozenEstimator
 
-from .._compat import Hasher
+from .._cohort.columns import listing
 from .._notice import Notice
 from .._version import __version__
 from .._warning_filters import gathered
+from .digests import digest_of_names, digest_of_sources
+from .fitting import Recipe
+from .stored import StoredFit
+from .task import RefitJob
 from .witness import Witness, agree
 
+_FORMAT = 2  # part of every key, so that an entry of another format is never found
 _SEAL = hashlib.sha256().digest_size
 _UNSAVED = (
     "Finished resamples could not be saved in memory, so the next run will fit them again. Free "
     "space in its folder, or make it writable."
 )
-
-
-class _NameHasher(Hasher):
-    """Knows code by its name alone: what it does is for the witness to tell."""
-
-    def __init__(self) -> None:
-        super().__init__(hash_name="sha1", coerce_mmap=True)
-
-    def save(self, obj: Any) -> None:
-        if isinstance(obj, frozenset):
-            obj = sorted(map(repr, obj))
-        elif isinstance(obj, FunctionType | type):
-            package = sys.modules.get((obj.__module__ or "").partition(".")[0])
-            obj = (obj.__module__, obj.__qualname__, str(getattr(package, "__version__", "")))
-        elif isinstance(obj, stats.rv_continuous | stats.rv_discrete):
-            # The rest of it is NumPy's global state, which a search does not draw from.
-            obj = (
-                type(obj),
-                {k: v for k, v in vars(obj).items() if isinstance(v, Real | np.ndarray)},
-            )
-        elif isinstance(obj, FrozenEstimator):
-            obj = (FrozenEstimator, type(obj.estimator))  # a fit may hold timings
-        super().save(obj)
-
-    def memoize(self, obj: Any) -> None:
-        # Whether equal tuples are one object differs between runs, and must not count.
-        if not isinstance(obj, tuple):
-            super().memoize(obj)
 
 
 def _sealed_entry(study: str, key: str, sealed: bytes | None) -> bytes | None:
@@ -78,22 +50,108 @@ def read_memory(memory: Any) -> Any:
 
 
 class Store:
-    """Only the calling process reads and writes, so workers need no shared disk.
+    """A `Shelf` for each model. Only the calling process uses them, so workers need no disk."""
 
-    Each version of the user's code has an edition of its own, which `open` finds. Until then
-    nothing is stored or believed.
-    """
-
-    def __init__(self, memory: Any, study: Any) -> None:
+    def __init__(self, memory: Any, job: RefitJob) -> None:
+        self.folder, sample = _Folder(memory), job.assessor.sample
+        rows, setting = np.arange(sample.n_rows), [_FORMAT, __version__, sklearn.get_config()]
         try:
-            self.study = str(_NameHasher().hash([study, __version__, sklearn.get_config()]))
+            data = digest_of_names([job.X, sample.unit, sample.weight, job.seed, setting])
+            # Neither a metric nor another model is among these. A name decides only seeds.
+            inputs = [
+                [data, r.estimator, r.params, sample.outcome.for_fitting(rows, r.estimator)]
+                + [r.name] * (not r.is_plain)
+                for r in job.recipes
+            ]
+            studies = list(map(digest_of_names, inputs))
         except Exception as error:
             raise TypeError(
-                "memory needs models, scorers and data that can be pickled, to tell when they "
-                f"change, but: {error}. Leave memory out."
+                "memory needs models and data that can be pickled, to tell when they change, but: "
+                f"{error}. Leave memory out."
             ) from error
+        self.shelves = [
+            Shelf(self.folder, study, recipe, job.X)
+            for study, recipe in zip(studies, job.recipes, strict=True)
+        ]
+
+    def close(self) -> None:
+        """A fit may write to a variable that it names, as to a log. That is no edit."""
+        for shelf in self.shelves:
+            shelf.vouch(shelf.read_sources())
+
+    def notices(self) -> Iterator[Notice]:
+        if outdated := [shelf.recipe.name for shelf in self.shelves if shelf.is_outdated]:
+            message = (
+                f"A resample in memory came out differently when {listing(outdated)} was fitted "
+                "again, so none of its fits was reused. That is as it should be after an edit to a "
+                "model or what it reads. If there was none, it draws at random: give it a "
+                "random_state parameter."
+            )
+            yield Notice("outdated_memory", message)
+        if self.folder.has_failed:
+            yield Notice("unsaved_memory", _UNSAVED)
+
+
+class Shelf:
+    """One model's fits. Each version of the user's code has an edition of its own.
+
+    Until `recognise` or `open` has found that, nothing is stored or believed.
+    """
+
+    def __init__(self, folder: "_Folder", study: str, recipe: Recipe, X: Any) -> None:
+        self.folder, self.study, self.recipe, self.X = folder, study, recipe, X
+        self.sources = self.read_sources()
         self.edition: str | None = None
-        self.is_outdated, self.has_failed = False, False
+        self.opened_on, self.is_outdated = "", False
+
+    def read_sources(self) -> str | None:
+        return digest_of_sources([self.recipe.estimator, self.recipe.params], self.X)
+
+    def recognise(self, split: str) -> bool:
+        """Find the edition without a fit, if these very sources have been witnessed on `split`."""
+        if self.edition is None and self.sources is not None:
+            self.edition = self.folder.load(self.study, f"sources {self.sources} of {split}")
+            self.opened_on = split
+        return self.edition is not None
+
+    def open(self, split: str, witness: Witness) -> None:
+        """Find the edition whose fit on `split` did as this one did, or start one."""
+        for slot in itertools.count():
+            # Kept twice, since a whole edition is lost with its witness.
+            keys = [f"witness {slot}{copy} of {split}" for copy in "ab"]
+            records = [self.folder.load(self.study, key) for key in keys]
+            if not any(records):
+                # Named at random, since a run of other code may claim this slot at the same time.
+                edition, known, self.is_outdated = uuid.uuid4().hex, {}, slot > 0
+                break
+            edition, known = records[0] or records[1]
+            if agree(known, witness):
+                break
+        self.edition, self.opened_on = edition, split
+        for key, found in zip(keys, records, strict=True):
+            if found is None or witness.keys() - known.keys():
+                self.folder.save(self.study, key, (edition, witness | known))
+        self.vouch(self.sources)
+
+    def vouch(self, sources: str | None) -> None:
+        if self.edition is not None and sources is not None:
+            key = f"sources {sources} of {self.opened_on}"
+            if self.folder.load(self.study, key) is None:
+                self.folder.save(self.study, key, self.edition)
+
+    def load(self, split: str) -> StoredFit | None:
+        """The stored fit, or None if there is none or it is damaged."""
+        return self.folder.load(self.study, f"{self.edition} {split}") if self.edition else None
+
+    def save(self, split: str, fit: StoredFit) -> None:
+        self.folder.save(self.study, f"{self.edition} {split}", fit)
+
+
+class _Folder:
+    """Values under two keys, sealed so that a damaged one is never believed."""
+
+    def __init__(self, memory: Any) -> None:
+        self.has_failed = False
         self.entry: Any = None
         with suppress(OSError), gathered():  # saving will fail too, and say so
             self.entry = memory.cache(_sealed_entry, ignore=["sealed"], verbose=0)
@@ -103,70 +161,32 @@ class Store:
             except ValueError:  # that record is damaged
                 self.entry.clear(warn=False)
 
-    def open(self, split: str, witness: Witness) -> None:
-        """Find the edition whose fits on `split` did as these did, or start one."""
-        for slot in itertools.count():
-            # Kept twice, since a whole edition is lost with its witness.
-            keys = [f"witness {slot}{copy} of {split}" for copy in "ab"]
-            records = list(map(self._load, keys))
-            if not any(records):
-                # Named at random, since a run of other code may claim this slot at the same time.
-                record, self.is_outdated = (uuid.uuid4().hex, witness), slot > 0
-                break
-            record = records[0] or records[1]
-            if agree(record[1], witness):
-                break
-        self.edition = record[0]
-        for key, found in zip(keys, records, strict=True):
-            if found is None:
-                self._save(key, record)
-
-    def has(self, split: str) -> bool:
-        return self._has(f"{self.edition} {split}")
-
-    def load(self, split: str) -> Any:
-        """The stored result, or None if it is damaged."""
-        return self._load(f"{self.edition} {split}")
-
-    def save(self, split: str, result: Any) -> None:
-        self._save(f"{self.edition} {split}", result)
-
-    def notices(self) -> Iterator[Notice]:
-        if self.is_outdated:
-            message = (
-                "A resample in memory came out differently when fitted again, so none was reused. "
-                "That is as it should be after an edit to a model, a scorer or what they read. If "
-                "there was none, a model draws at random: give it a random_state parameter."
-            )
-            yield Notice("outdated_memory", message)
-        if self.has_failed:
-            yield Notice("unsaved_memory", _UNSAVED)
-
-    def _seal(self, key: str, content: bytes) -> bytes:
-        return hashlib.sha256(f"{self.study} {key}".encode() + content).digest()
-
-    def _has(self, key: str) -> bool:
+    def _has(self, study: str, key: str) -> bool:
         with suppress(OSError), gathered():
-            return bool(self.entry and self.entry.check_call_in_cache(self.study, key, None))
+            return bool(self.entry and self.entry.check_call_in_cache(study, key, None))
         return False
 
-    def _read(self, key: str) -> bytes | None:
+    def _read(self, study: str, key: str) -> bytes | None:
         with suppress(OSError), gathered():
-            sealed = self.entry(self.study, key, None) if self._has(key) else None
-            if isinstance(sealed, bytes) and sealed[:_SEAL] == self._seal(key, sealed[_SEAL:]):
+            sealed = self.entry(study, key, None) if self._has(study, key) else None
+            if isinstance(sealed, bytes) and sealed[:_SEAL] == _seal(study, key, sealed[_SEAL:]):
                 return sealed[_SEAL:]
         return None
 
-    def _load(self, key: str) -> Any:
-        content = self._read(key)
+    def load(self, study: str, key: str) -> Any:
+        content = self._read(study, key)
         return None if content is None else pickle.loads(content)
 
-    def _save(self, key: str, value: Any) -> None:
+    def save(self, study: str, key: str, value: Any) -> None:
         content = pickle.dumps(value)
         if self.entry is not None:
             with suppress(OSError), gathered():
-                self.entry.call(self.study, key, self._seal(key, content) + content)
+                self.entry.call(study, key, _seal(study, key, content) + content)
         # joblib carries on after a failed write, so only reading back can tell.
-        if not self.has_failed and self._read(key) != content:
+        if not self.has_failed and self._read(study, key) != content:
             self.has_failed = True
             logging.getLogger("sklearn_pairboot").warning(_UNSAVED)  # the run may never end
+
+
+def _seal(study: str, key: str, content: bytes) -> bytes:
+    return hashlib.sha256(f"{study} {key}".encode() + content).digest()

@@ -1,7 +1,7 @@
 """The comparison of procedures that are trained again in every resample."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,11 +24,14 @@ from .._leaks.nested import release, seeded_globally
 from .._leaks.refusals import check_inner_splits, refusing
 from .._notice import Notice
 from .._parallel import Workers
-from .._result.records import Settings
+from .._result.records import Replicates, Settings
+from .._result.table import ResultTable
 from .._warning_filters import gathered
 from .assessor import Assessor
 from .collector import Collector
+from .details import Detail, FoldTables
 from .fitting import Fitter, Recipe, find_shared_steps
+from .heats import Course, Heats
 from .held_out import HeldOut
 from .metadata import route
 from .run import RefitRun
@@ -45,6 +48,7 @@ class RefitStudy(Study):
     scheme: RefitScheme
     features: str
     """A digest of X."""
+    fold_tables: FoldTables = field(default_factory=FoldTables)
 
     def iter_resamples(self) -> Iterator[tuple[Array, Array]]:
         return ((train.copy(), test.copy()) for train, test in self.scheme.indices())
@@ -58,6 +62,15 @@ class RefitStudy(Study):
     def results(self, settings: Settings) -> tuple[Estimates, TableColumns]:
         self.scheme.check(settings, self.metrics)
         return super().results(settings)
+
+    def findings(
+        self, settings: Settings
+    ) -> tuple[dict[str, ResultTable], list[Notice], Replicates]:
+        tables, notices, replicates = super().findings(settings)
+        for j, notice in enumerate(notices if self.design.n_fits else ()):
+            if notice.code == "monte_carlo_error":
+                notices[j] = notice._replace(message=f"{notice.message} First pass race=False.")
+        return tables, notices, replicates
 
     @cached_property
     def cases(self) -> Array:
@@ -78,6 +91,10 @@ class RefitStudy(Study):
         return np.broadcast_to(self.has_enough(method)[:, :, None], self.is_trusted.shape)
 
 
+Referee = Callable[[RefitStudy, Course], Array]
+"""From a race so far, each model's number of folds. If none rises it is over, and recorded."""
+
+
 def run_refit(
     problem: Problem,
     scheme: RefitScheme,
@@ -85,29 +102,57 @@ def run_refit(
     memory: Any,
     seed: int,
     workers: Workers,
+    details: frozenset[Detail] = frozenset(),
+    referee: Referee | None = None,
 ) -> RefitStudy:
-    """Check all that can be checked, then fit and score every resample."""
-    cohort, layout, sample = problem.cohort, problem.layout, problem.cohort.sample
+    """Check all that can be checked, then fit and score the resamples."""
+    cohort, sample = problem.cohort, problem.cohort.sample
     scheme.check(settings, problem.metrics)
     problem.check_size(scheme.size)
     recipes = _recipes(problem)
     find_shared_steps(recipes, sample)
     assessor = Assessor(problem.metrics, sample, [segment.rows for segment in cohort.segments])
-    job = RefitJob(problem.inputs["X"], recipes, problem.model_of_side, assessor, seed)
+    job = RefitJob(problem.inputs["X"], recipes, problem.model_of_side, assessor, seed, details)
     check_validation_sets(job, scheme.tested)
-    examine_scorers(job, scheme, problem.usage(is_frozen=False, shuffles=scheme.shuffles))
+    course = referee and scheme.course()
+    run = (Heats if course else RefitRun)(job, memory, workers)
+    examine_scorers(run, scheme, problem.usage(is_frozen=False, shuffles=scheme.shuffles))
+    run.check_memory(next(iter(scheme)))
     features = fingerprint(cohort, _columns(job.X))
+    if referee and course and isinstance(run, Heats):
+        run.n_fits = np.full(len(recipes), course.stops[0])
+        while True:
+            so_far = scheme.first(int(run.n_fits.max()))
+            study = collect_study(problem, so_far, run, settings, features)
+            study.evidence.n_fits = run.n_fits
+            if np.array_equal(more := referee(study, course), run.n_fits):
+                break
+            run.n_fits = more
+    else:
+        study = collect_study(problem, scheme, run, settings, features)
+    if run.store is not None:
+        run.store.close()
+    study.notices[:0] = run.notices()
+    return study
+
+
+def collect_study(
+    problem: Problem, scheme: RefitScheme, run: RefitRun, settings: Settings, features: str
+) -> RefitStudy:
+    """What the scheme makes of the resamples of `run`."""
+    cohort, layout, sample = problem.cohort, problem.layout, problem.cohort.sample
+    assessor, recipes, seed = run.job.assessor, run.job.recipes, run.job.seed
     held_out = HeldOut(assessor, cohort.period if scheme.time_order is None else None, seed)
-    collector = Collector(RefitRun(job, memory, workers), layout, held_out)
+    collector = Collector(run, layout, held_out)
     # Held throughout, so that the warning filters are restored however threads interleave.
     with gathered():
         evidence = scheme.collect(collector)
     collector.require_defined(evidence.estimates, collector.reasons)
     own = layout.own(evidence.estimates)[:, : len(assessor.metrics)]
-    evidence.allowances = [*held_out.allowances(own, workers.n_jobs), *evidence.allowances]
+    evidence.allowances = [*held_out.allowances(own, run.workers.n_jobs), *evidence.allowances]
     frozen = tuple(r.name for r in recipes if isinstance(r.estimator, FrozenEstimator))
     refitted = tuple(r.name for r in recipes if r.name not in frozen)
-    notices = [*collector.run.notices(), *collector.notices, *collector.doubts.values()]
+    notices = [*collector.notices, *collector.doubts.values()]
     notices += [notice for metric in assessor.metrics for notice in metric.notices(sample, [])]
     return RefitStudy(
         cohort=cohort,
@@ -130,6 +175,7 @@ def run_refit(
         - collector.changed,
         scheme=scheme,
         features=features,
+        fold_tables=run.tables,
     )
 
 

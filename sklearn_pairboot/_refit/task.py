@@ -2,10 +2,10 @@
 
 import pickle
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,12 @@ from .._predict.fitted import Fitted
 from .._predict.isolation import copier_of_rows
 from .._predict.model import twins
 from .._resampling.splits import Split
-from .._warning_filters import gathered
+from .._warning_filters import Caught, gathered
 from .assessor import Assessor
+from .details import Detail, FitDetails, describe_fits
 from .fitting import Fitter, Recipe
-from .witness import Witness, arrays_in, observe
+from .stored import Fit, RememberedFit, StoredFit
+from .witness import Witness, observe
 
 Keep = Callable[["RefitJob", Sequence[Fitted], Array, list[list[Any]]], Any]
 """Makes what a scheme keeps beside the scores, of the models, their test rows and predictions."""
@@ -38,13 +40,20 @@ class Refit:
     error: Exception | None = None
     warnings: list[tuple[str, str, str]] = field(default_factory=list)
     """Stage, category and text."""
-    witness: Witness | None = None
     twins: list[list[int]] | None = None
     """By segment, for each side the first that made the same predictions."""
     has_failed: list[bool] = field(default_factory=list)
     """For each side, where the others still have `values`."""
     doubts: dict[tuple[int, int], Notice] = field(default_factory=dict)
     """By metric and side."""
+    details: dict[int, FitDetails] = field(default_factory=dict)
+    """By side."""
+    fits: dict[int, StoredFit] = field(default_factory=dict)
+    """By model, what is new to `memory`."""
+    witnesses: dict[int, Witness] = field(default_factory=dict)
+
+    def note(self, stage: str, caught: Caught) -> None:
+        self.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
 
     @contextmanager
     def attempting(self, stage: str) -> Iterator[None]:
@@ -52,7 +61,7 @@ class Refit:
         try:
             with gathered() as caught:
                 yield
-            self.warnings += [(stage, *warning) for warning in dict.fromkeys(caught)]
+            self.note(stage, caught)
         except Exception as error:  # noqa: BLE001 - kept as the resample's reason
             if self.failure is None:
                 kind, text = describe_failure(error)
@@ -69,6 +78,7 @@ class RefitJob:
     model_of_side: Sequence[int]
     assessor: Assessor
     seed: int
+    details: frozenset[Detail] = frozenset()
     copy: Callable[[Any], Any] = field(init=False)
     """Copies rows of X."""
 
@@ -80,51 +90,87 @@ class RefitJob:
         return 2**20
 
 
-def run_resample(
-    job: RefitJob, number: int, split: Split, keep: Keep | None, is_witness: bool = False
-) -> Refit:
-    """Fit, predict and score. `number` decides the seeds; 0 is the fit on the original rows."""
-    with seeded_globally(job.seed, number):
-        return _fit_and_score(job, number, split, keep, is_witness)
+class Order(NamedTuple):
+    """What to do in one resample. `number` decides the seeds; 0 is the fit on the original rows."""
+
+    number: int
+    split: Split
+    keep: Keep | None
+    entrants: Sequence[int] | None = None
+    """In a race, the only models to fit. They are then the sides of the result."""
+    stored: Mapping[int, StoredFit] | None = None
+    """With `memory`, the fits that it has, by model."""
+    witnessed: Sequence[int] = ()
 
 
-def _fit_and_score(
-    job: RefitJob, number: int, split: Split, keep: Keep | None, is_witness: bool
-) -> Refit:
-    refit, assessor, test = Refit(), job.assessor, split.test
-    if not test.size:
+def run_resample(job: RefitJob, order: Order) -> Refit:
+    """Fit, predict and score."""
+    refit, split, fits = Refit(), order.split, dict[int, Fit]()
+    if not split.test.size:
         return Refit(failure=Reason("the resample leaves nothing out"))
-    fitter = Fitter(
-        job.X, assessor.sample, split.train, test, job.seed, number, job.copy, split.train_counts
-    )
-    models: dict[int, Fitted] = {}
-    for position, recipe in enumerate(job.recipes):
-        with refusing(recipe.name), refit.attempting(f"Fitting {recipe.name!r}"):
-            models[position] = fitter.fit(recipe)
+    with seeded_globally(job.seed, order.number) as rewind:
+        sample, number, counts = job.assessor.sample, order.number, split.train_counts
+        train, test = split.train, split.test
+        fitter = Fitter(job.X, sample, train, test, job.seed, number, job.copy, counts, rewind)
+        for position in order.entrants or range(len(job.recipes)):
+            recipe = job.recipes[position]
+            with refusing(recipe.name), refit.attempting(f"Fitting {recipe.name!r}"):
+                fits[position] = (
+                    Fit(fitter, recipe)
+                    if order.stored is None
+                    else RememberedFit(fitter, recipe, order.stored.get(position))
+                )
+        _score(job, order, refit, dict(fits), rewind)
+        for position, fit in fits.items():
+            if isinstance(fit, RememberedFit):
+                _remember(job, order, refit, position, fit)
+    return refit
+
+
+def _score(
+    job: RefitJob, order: Order, refit: Refit, fits: dict[int, Fit], rewind: Callable[[], None]
+) -> None:
+    assessor, split, test = job.assessor, order.split, order.split.test
     if len(job.recipes) > 2:  # then one that fails may leave others to compare
-        for position in list(models):
+        for position in list(fits):
             with refit.attempting("Predicting"):
-                assessor.predict([model := models.pop(position)], test)
-                models[position] = model
-    if refit.failure is not None and len(models) < 2:
-        return refit
+                assessor.predict([(fit := fits.pop(position)).tested], test)
+                fits[position] = fit
+    # In a race, a lone model may yet be compared with those that are fitted at another time.
+    if refit.failure is not None and len(fits) < (1 if order.entrants else 2):
+        return
     # Another model holds the place of one that failed, and its scores there are blanked.
-    sides = [models.get(position, next(iter(models.values()))) for position in job.model_of_side]
-    refit.has_failed = [position not in models for position in job.model_of_side]
+    positions = order.entrants or job.model_of_side
+    of_sides = [fits.get(position, next(iter(fits.values()))) for position in positions]
+    sides = [fit.tested for fit in of_sides]
+    refit.has_failed = [position not in fits for position in positions]
     with refit.attempting("Predicting"):
         predictions = assessor.predict(sides, test)
+        rewind()
         values, refit.reasons = assessor.score(test, predictions, [split.counts])
-        refit.kept = keep and keep(job, sides, test, predictions)
+        refit.kept = order.keep and order.keep(job, sides, test, predictions)
         if refit.failure is None:
             refit.twins = twins(sides, values[0], assessor.within_segments(test), test.size)
             refit.doubts = assessor.certain_errors(sides, test)
         refit.values = np.where(refit.has_failed, np.nan, values)
-    if is_witness and refit.failure is None:
+    for fit in fits.values():
+        if isinstance(fit, RememberedFit):
+            refit.note("Predicting", fit.warnings_of_answers())
+    if job.details and refit.values is not None:
         with gathered():
-            everywhere = list(map(fitter.on_weighted_rows, job.recipes, models.values()))
-            seen = [refit.values, predictions, observe(assessor, everywhere, job.model_of_side)]
-        refit.witness = list(arrays_in(seen))
-    return refit
+            found = describe_fits(job.details, assessor, of_sides, split, refit.values[0, 0])
+        refit.details = {j: own for j, own in enumerate(found) if not refit.has_failed[j]}
+
+
+def _remember(job: RefitJob, order: Order, refit: Refit, position: int, fit: RememberedFit) -> None:
+    refit.note(f"Fitting {fit.recipe.name!r}", fit.record.warnings)
+    with gathered():
+        if position in order.witnessed:
+            everywhere = fit.live("all")
+            refit.witnesses[position] = observe(job.assessor, everywhere, with_scores=fit.is_read)
+        if fit.is_new:
+            refit.fits[position] = fit.finished()
+    fit.close()
 
 
 def _portable(error: Exception, stage: str) -> Exception:

@@ -18,20 +18,19 @@ from .._resampling.splits import Split
 from .._warning_filters import gathered
 from .fitting import Fitter, Recipe
 from .held_out import keep_predictions
-from .task import RefitJob, run_resample
+from .run import RefitRun
+from .task import Order, RefitJob
 
 _MOST_TRIALS = 5
 
 
-def examine_scorers(job: RefitJob, splits: Iterable[Split], usage: Usage) -> None:
+def examine_scorers(run: RefitRun, splits: Iterable[Split], usage: Usage) -> None:
     """Set up the job's metrics once, so that all workers and resamples treat them alike."""
-    assessor = job.assessor
+    assessor = run.job.assessor
     if not any(m.traits.is_replayed or m.traits.requests for m in assessor.metrics):
         return
     for number, split in enumerate(islice(splits, _MOST_TRIALS), 1):
-        result = run_resample(
-            job, number, split._replace(counts=split.counts[:1]), keep_predictions
-        )
+        result = run.trial(Order(number, split._replace(counts=split.counts[:1]), keep_predictions))
         if result.failure is None:
             sample = assessor.sample.take(split.test)
             pairs = zip(assessor.metrics, result.kept.by_metric, strict=True)

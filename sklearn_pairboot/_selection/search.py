@@ -139,6 +139,7 @@ def search_options(search: Any, top: Any, refit: bool | str) -> dict[str, Any]:
     if not rounds.any():
         candidates.score = cross_selected(other_folds(folds[:, opening]), folds[:, opening], 1)
     options = {"estimators": candidates, "scoring": scoring, "refit": True, "simultaneous": True}
+    options["race"] = "auto"
     is_plain = isinstance(search.cv, Integral | None) or type(search.cv) in _PLAIN_SPLITTERS
     if not is_plain and (refit is True or (refit == "cv" and search.n_splits_ > 1)):
         options["cv"] = search.cv

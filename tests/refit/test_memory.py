@@ -1,4 +1,7 @@
-"""Stored resamples are reused, but never when they are stale or damaged."""
+"""Stored fits are reused, but never when they are stale or damaged.
+
+Here no digest can vouch for a model, so its witness has to. test_reuse.py is about the digest.
+"""
 
 import os
 import signal
@@ -31,8 +34,9 @@ CONFIG = {}
 
 
 @pytest.fixture(autouse=True)
-def _unedited():
+def _unedited(monkeypatch):
     CONFIG.clear()
+    monkeypatch.setattr("sklearn_pairboot._refit.store.digest_of_sources", lambda *_: None)
 
 
 class Configured(Spy):
@@ -72,11 +76,10 @@ def test_other_inputs_start_afresh(tmp_path):
         ({"random_state": 1}, 2),
         ({"params": {"extra": 1}}, 2),
         ({"groups": np.arange(90) // 2}, 2),
-        ({"by": y}, 2),
-        ({"scoring": loss(2)}, 2),
+        ({"by": y}, 1),
+        ({"scoring": loss(2)}, 1),
     ]:
-        n_trials = 1  # a scorer of the user's is first examined on one fit
-        assert fits_of(memory=tmp_path, **base | change)[1] == n_trials + n_fits, change
+        assert fits_of(memory=tmp_path, **base | change)[1] == n_fits, change
     assert "unseeded_memory" in codes(compare(memory=tmp_path, **base | {"random_state": None}))
 
 
@@ -194,11 +197,12 @@ def test_a_damaged_file_costs_one_fit_at_most(tmp_path, damage):
     assert sorted(n_fits)[-3:] == [1, 2, 2]
 
 
-def test_a_changed_score_that_still_unpickles_is_not_believed(tmp_path):
+def test_a_changed_prediction_that_still_unpickles_is_not_believed(tmp_path):
     expected = compare(X, y, Spy(), memory=tmp_path, **OPTIONS).replicates_
-    score = expected[3].tobytes()
-    [path] = (path for path in tmp_path.rglob("output.pkl") if score in path.read_bytes())
-    path.write_bytes(path.read_bytes().replace(score, np.float64(0.5).tobytes()))
+    _, test = list(compare(X, y, Spy(), **OPTIONS).iter_resamples())[3]
+    risks = Spy().fit(X, y).predict_proba(X[test]).tobytes()
+    [path] = (path for path in tmp_path.rglob("output.pkl") if risks in path.read_bytes())
+    path.write_bytes(path.read_bytes().replace(risks, risks[8:] + risks[:8]))
     again, n_fits = fits_of(X, y, Spy(), memory=tmp_path, **OPTIONS)
     np.testing.assert_array_equal(again.replicates_, expected)
     assert n_fits == 2
