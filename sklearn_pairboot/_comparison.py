@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,9 +24,10 @@ from ._inference.planning import spread_freedom, units_table
 from ._notice import Notice, PairbootWarning
 from ._parallel import Workers
 from ._params import EstimatorCollection
+from ._refit.details import Detail, FoldTables, read_keep
 from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
 from ._refit.store import read_memory
-from ._refit.study import option_notices, run_refit
+from ._refit.study import RefitStudy, option_notices, run_refit
 from ._resampling.schemes import read_seed
 from ._result.curves import CurveKey
 from ._result.methods import ResultMethods
@@ -33,6 +35,7 @@ from ._result.records import Replicates
 from ._result.result import ComparisonResult
 from ._result.table import ResultTable
 from ._selection.contest import read_contest
+from ._selection.race import read_race, referee
 from ._selection.search import Candidates, search_options
 from ._selection.winner import Winner, find_winner, search_notices
 
@@ -95,6 +98,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         ``beats_margin``.
     aggregate : dict, default=None
         ``{"name": {metric: weight, ...}}`` adds that weighted sum as a metric.
+    race : bool or "auto", default=False
+        With repeated folds and one metric, whether to stop fitting each model once more fits
+        could hardly change which one `PairedBootstrapSelector` would choose. The tables then have
+        a column ``n_fits``. "auto" races only where True would not be refused.
+    keep : bool, str or list of str, default=False
+        With `refit`, which of "params", "predictions" and "scores" to keep of each fit, for
+        `fold_params_`, `fold_predictions_` and `fold_scores_`. True keeps all.
     notes : str or dict, default=None
         Text for the report, such as model versions and the definition of the outcome.
     n_jobs : int, default=None
@@ -103,8 +113,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     random_state : int, Generator or RandomState, default=None
         With None a seed is drawn, and kept in `seed_`.
     memory : str or joblib.Memory, default=None
-        Where finished refits are kept. With the same `random_state`, a killed run resumes, and
-        a larger `n_resamples` adds to it.
+        Where finished refits are kept. With the same `random_state`, a killed run resumes, a
+        larger `n_resamples` adds to it, another model is fitted alone, and another metric is
+        scored from the fits that are there.
     verbose : "auto" or bool, default="auto"
         Whether to show a progress bar; "auto" shows it after two seconds.
 
@@ -138,6 +149,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         With one given split: each difference's variance from the training and the test rows.
     widenings_ : DataFrame
         The parts of the default interval that widened each one, and by what factor.
+    fold_params_, fold_predictions_, fold_scores_ : DataFrame
+        With `keep`: what each fit chose, its predictions by test row, and its apparent and test
+        scores. They are not part of `result_`.
     design_ : dict
         How the resamples were made: unit, strata, their number, and any block length; with
         `refit`, the question answered, how the interval was made, and the ``training_share`` of
@@ -174,6 +188,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         simultaneous: bool = False,
         margin: Any = None,
         aggregate: Any = None,
+        race: bool | str = False,
+        keep: Any = False,
         notes: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -194,6 +210,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         self.simultaneous = simultaneous
         self.margin = margin
         self.aggregate = aggregate
+        self.race = race
+        self.keep = keep
         self.notes = notes
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -214,8 +232,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         top : int, default=5
             How many candidates to keep. Each is named after its parameters.
         **options : dict
-            Any other arguments of the constructor. The defaults are ``refit=True``, the search's
-            metric, and its `cv` if that is grouped, ordered in time or your own.
+            Any other arguments of the constructor. The defaults are ``refit=True``,
+            ``race="auto"``, the search's metric, and its `cv` if that is grouped, ordered in time
+            or your own.
 
         Returns
         -------
@@ -289,11 +308,11 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             "ids": ids,
         }
         workers, seed = read_workers(self.n_jobs, self.verbose), read_seed(self.random_state)
-        refit = read_refit(self.refit)
+        refit, details = read_refit(self.refit), read_keep(self.keep)
         is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
         resampling = None if is_of_units else self.resampling
         if refit is False:
-            refuse_unused(cv=self.cv, memory=self.memory)
+            refuse_unused(cv=self.cv, memory=self.memory, keep=details or None)
             size = count_resamples(self.n_resamples, resampling)
         else:
             size = count_refits(refit, self.cv, resampling, self.n_resamples)
@@ -317,12 +336,15 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         study: Study
         if refit is False:
             refuse_unused(params=set(problem.params) - problem.params_of_scorers or None)
+            read_race(self.race, refit, problem.layout, problem.metrics[0])
             study = run_frozen(problem, resampling, size, settings.method, seed, workers)
         else:
             memory = read_memory(self.memory)
             scheme = choose_scheme(refit, self.cv, resampling, problem, size, seed)
-            study = run_refit(problem, scheme, settings, memory, seed, workers)
             refit = scheme.refit
+            is_raced = read_race(self.race, refit, problem.layout, problem.metrics[0])
+            judge = partial(referee, settings) if is_raced else None
+            study = run_refit(problem, scheme, settings, memory, seed, workers, details, judge)
             forgets_seed = memory is not None and self.random_state is None
             study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
@@ -341,6 +363,23 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     def result_(self) -> ComparisonResult:
         # It has no rows to go back to, so the curves of its report are traced now.
         return self._illustrated("auto", with_stability=True)
+
+    @property
+    def fold_params_(self) -> pd.DataFrame:
+        return self._fold_table("params")
+
+    @property
+    def fold_predictions_(self) -> pd.DataFrame:
+        return self._fold_table("predictions")
+
+    @property
+    def fold_scores_(self) -> pd.DataFrame:
+        return self._fold_table("scores")
+
+    def _fold_table(self, detail: Detail) -> pd.DataFrame:
+        study = self._study
+        tables = study.fold_tables if isinstance(study, RefitStudy) else FoldTables()
+        return tables.table(detail, study.layout)
 
     @property
     def _fitted(self) -> Conclusion:
