@@ -5,6 +5,7 @@ python benchmarks/refit_speed.py
 
 import harness  # isort: skip
 
+import tempfile
 import tracemalloc
 
 import numpy as np
@@ -27,8 +28,8 @@ from sklearn_pairboot._predict.isolation import copier_of_rows, private_copy
 X, y = make_classification(1000, 20, n_informative=8, random_state=0)
 
 
-def compare(models, refit, n_resamples, n_jobs=None):
-    options = {"scoring": "accuracy", "random_state": 0, "verbose": False, "n_jobs": n_jobs}
+def compare(models, refit, n_resamples, **options):
+    options = {"scoring": "accuracy", "random_state": 0, "verbose": False} | options
     return PairedBootstrapComparison(models, refit=refit, n_resamples=n_resamples, **options).fit(
         X, y
     )
@@ -103,6 +104,25 @@ def shared_steps(n_resamples=10):
     row("five candidates, shared preprocessing", ours, "cross_validate", peer)
 
 
+def nested_study(models, n_resamples=20):
+    """Each step of a study that grows, beside the same run without `keep` or `memory`."""
+
+    def once(models, **options):
+        return harness.seconds(
+            lambda: compare(models, "cv", n_resamples, **options), repeats=1, warm_up=False
+        )
+
+    two = dict(zip("ab", models, strict=True))
+    three = two | {"c": clone(models[0]).set_params(learning_rate=0.2)}
+    metrics, plain = ["accuracy", "log_loss"], once(two)
+    row("keep=True", once(two, keep=True), "without", plain)
+    with tempfile.TemporaryDirectory() as folder:
+        row("memory, first run", once(two, memory=folder), "without", plain)
+        row("memory, a third model", once(three, memory=folder), "without", once(three))
+        ours = once(three, memory=folder, scoring=metrics)
+        row("memory, a second metric", ours, "without", once(three, scoring=metrics))
+
+
 def private_copies(case, model, container, seconds=0.05):
     """What a model's own X, y and predictions cost, on as many rows as it fits in `seconds`."""
 
@@ -158,6 +178,7 @@ if __name__ == "__main__":
     point_632(models)
     two_cores(models)
     shared_steps()
+    nested_study(models)
     isolation()
     print(
         f"\nPeak memory: {peak_memory(20):.2f} MiB for 20 refits, {peak_memory(200):.2f} for 200."

@@ -28,7 +28,7 @@ pipeline = make_pipeline(StandardScaler(), PCA(), LogisticRegression())
 grid = {"pca__n_components": [1, 2, 3, 5, 10, 20], "pca__whiten": [False, True]}
 search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=3).fit(X, y)
 
-options = {"n_resamples": 30, "random_state": 0, "verbose": False}
+options = {"random_state": 0, "verbose": False}
 leaders = PairedBootstrapComparison.from_search(search, top=5, **options).fit(X, y)
 print("Cannot be told from the best:", *leaders.confidence_set(), sep="\n  ")
 winner = leaders.winner_score()
@@ -37,13 +37,15 @@ print(f"{winner.model} scores {winner.apparent_score:.4f}; expect {winner.score:
 # %%
 # Keep the simplest model that is good enough
 # -------------------------------------------
-# The selector takes the models in order of preference.
+# The selector takes the models in order of preference. Like ``from_search`` it races them: of 200
+# folds, each runs only those that could change the choice.
 
 by_size = {
     f"{k} components": clone(pipeline).set_params(pca__n_components=k) for k in (1, 2, 5, 20)
 }
 selector = PairedBootstrapSelector(by_size, scoring="log_loss", **options).fit(X, y)
 print("Chosen:", selector.best_name_)
+print(selector.comparison_.scores_[["model", "score", "n_fits"]].to_string(index=False))
 
 selector.comparison_.plot(kind="intervals")
 plt.show()

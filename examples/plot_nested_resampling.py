@@ -37,8 +37,17 @@ options = {"scoring": "mean_absolute_error", "n_resamples": 60, "random_state": 
 # -----------------------
 # This uses every row for testing. Keep the default of 200 resamples for a result that you report.
 
-nested = PairedBootstrapComparison(models, refit=True, **options).fit(X, y)
+nested = PairedBootstrapComparison(models, refit=True, keep=True, **options).fit(X, y)
 print(nested.summary())
+
+# %%
+# How stable was the tuning?
+# --------------------------
+# ``keep`` has kept each fold's choice. The gap between the apparent and the test score shows how
+# much each procedure overfits.
+
+print(nested.fold_params_.value_counts(["parameter", "value"]).to_string())
+print(nested.fold_scores_.groupby("model")[["apparent_score", "test_score"]].mean())
 
 # %%
 # One given split
