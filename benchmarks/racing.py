@@ -30,7 +30,8 @@ COURSE = Course(list(range(10, 201, 10)), 1 / 9)
 PAIRS = [(a, b) for a in range(N_CANDIDATES) for b in range(a)]
 ERROR = Measure("mean_squared_error", "lower", (0, np.inf))
 ACCURACY = Measure("accuracy", "higher", (0, 1), without_skill=0.5)
-WITH_MARGIN = ("ridge penalty", "number of features", "two parameters", "noisy fits")
+WITH_MARGIN = ("ridge penalty", "number of features", "two parameters", "noisy fits", "accuracy")
+TUNED_WITH_MARGIN = (*TUNING, "noisy fits")
 
 
 def simulate(landscape, seed):
@@ -146,7 +147,8 @@ def main(n_data_sets=200):
         harness.print_row(label, *choices_row(*runs))
         intervals.append((label, *intervals_row(landscape, data, runs)))
         if name in WITH_MARGIN:
-            harness.print_row(f'{label}, margin="2%"', *choices_row(*cell(landscape, data, "2%")))
+            label = f'{name}, margin="2%"' + " (tuned on)" * (name in TUNED_WITH_MARGIN)
+            harness.print_row(label, *choices_row(*cell(landscape, data, "2%")))
     columns = ("Coverage", "Best in the set", "Size of the set", "Error of winner_score")
     harness.print_header("Raced / all folds", "Width ratio", *columns)
     for row in intervals:

@@ -21,7 +21,7 @@ _LIBRARIES = {
     *("sklearn", "sklearn_pairboot", "numpy", "scipy", "pandas", "polars", "pyarrow", "joblib"),
     *("lightgbm", "xgboost", "catboost", "imblearn", "sksurv", "builtins", "abc", "collections"),
     *("copy", "copyreg", "functools", "itertools", "math", "numbers", "operator", "_operator"),
-    *("re", "types", "typing", "warnings", "_warnings", "_functools"),
+    *("re", "types", "typing", "warnings", "_warnings", "_functools", "logging"),
 }
 """Known by their versions: unless they are told to read, they compute from their arguments."""
 _READS = re.compile(

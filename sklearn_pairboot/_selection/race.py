@@ -16,9 +16,10 @@ from .._refit.study import RefitStudy
 from .._result.records import Settings
 from .contest import Contest, read_contest
 
-# Both were chosen on the tuning landscapes of benchmarks/racing.py.
+# These were chosen on the landscapes marked "tuned on" in benchmarks/racing.py.
 _CAUTION = 0.7
 _GROWTH = 1.4  # of a pair's folds, from one heat to the next
+_CLOSE = 1.5  # errors of the folds' own luck, within which the best may be overtaken
 
 
 def read_race(race: Any, refit: bool | str, layout: Layout, metric: Metric) -> bool:
@@ -134,7 +135,7 @@ def _rival(contest: Contest, model: int) -> int:
 def _close_run(contest: Contest, best: int, n_fits: Array, course: Course) -> list[int]:
     """The best and a model that other folds might put ahead of it; nothing if there is none.
 
-    Near ties could go on for ever, at no gain. So the k-th nearest stops past a 4k-th of the folds.
+    Near ties could go on for ever, at no gain. So the k-th nearest stops past a 2k-th of the folds.
     """
     others, rule = _leads(contest, best)
     shared = np.minimum(n_fits[others], n_fits[best])
@@ -142,6 +143,6 @@ def _close_run(contest: Contest, best: int, n_fits: Array, course: Course) -> li
     share = (1 / shared - 1 / course.stops[-1]) / (1 / shared + course.test_ratio)
     distance = np.abs(rule.estimate) / (rule.std_error * np.sqrt(share))
     for rank, j in enumerate(np.argsort(np.abs(rule.estimate)), 1):
-        if distance[j] < _CAUTION and 4 * rank * shared[j] <= course.stops[-1]:
+        if distance[j] < _CLOSE and 2 * rank * shared[j] <= course.stops[-1]:
             return [best, int(others[j])]
     return []
