@@ -114,7 +114,9 @@ def nested_study(models, n_resamples=20):
 
     two = dict(zip("ab", models, strict=True))
     three = two | {"c": clone(models[0]).set_params(learning_rate=0.2)}
-    metrics, plain = ["accuracy", "log_loss"], once(two)
+    metrics = ["accuracy", "log_loss"]
+    compare(two, "cv", 2, scoring=metrics)  # loads the kernels
+    plain = once(two)
     row("keep=True", once(two, keep=True), "without", plain)
     with tempfile.TemporaryDirectory() as folder:
         row("memory, first run", once(two, memory=folder), "without", plain)
