@@ -134,6 +134,11 @@ class _Draft:
         yield from runs.findings(result)
         if n_studies := result.design.n_studies:
             yield f"This sums up {n_studies:,} studies."
+        if early := [
+            n for n in (result.design.n_fits or {}).values() if n != result.design.most_fits
+        ]:
+            fits = " to ".join(map(str, sorted({min(early), max(early)})))
+            yield f"A race stopped {counted(len(early), 'model')} after {fits} fits."
         if not result.challengers:
             rows, interval = result.tables.scores.overall, result.settings.interval_name()
             scores = [

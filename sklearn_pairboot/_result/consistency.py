@@ -45,7 +45,7 @@ def check_consistency(result: ComparisonResult) -> None:
     scores = {(r["segment"], r["metric"], r["model"]): r["score"] for r in tables.scores}
     for i, row in enumerate(tables.results):
         # Under refit, these are means over only the resamples in which both are defined.
-        is_apart = result.design.is_refitted and row["n_undefined"]
+        is_apart = result.design.is_refitted and (row["n_undefined"] or result.design.n_fits)
         # A summary of studies weighs them as it does their differences.
         is_apart = is_apart or (result.design.n_studies and row["segment"] == labels[0])
         for side in () if is_apart else ("baseline", "challenger"):

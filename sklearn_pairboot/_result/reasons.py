@@ -71,7 +71,8 @@ class Reasons:
             "too few non-events": n_controls is not None and n_controls < FEWEST_CASES,
             "too few studies": row.get("n_studies") in (0, 1),
             "undefined": value is None,
-            "often undefined": row["n_undefined"] > MOST_UNDEFINED * result.design.n_resamples,
+            "often undefined": row["n_undefined"]
+            > MOST_UNDEFINED * row.get("n_fits", result.design.n_resamples),
             "no spread": has_no_spread(row),
         }
         if reason := next(filter(certain.get, certain), None):

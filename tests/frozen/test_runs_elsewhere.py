@@ -33,7 +33,8 @@ def test_a_report_on_runs_by_window_has_contrasts_but_no_backtest():
     found = compare(VARIED, Y, scoring="brier_score", dates=DATES, by=Windows("M"))
     stored = read_json(found.to_json())
     assert stored.summary() == found.summary()
-    assert len(stored.tables.contrasts) and not len(stored.tables.backtest)
+    assert len(stored.tables.contrasts)
+    assert not len(stored.tables.backtest)
     with pytest.raises(ValueError, match="'new' is Seeds, but a backtest is of one model"):
         found.backtest()
     with pytest.raises(ValueError, match="Seeds"):
