@@ -77,6 +77,13 @@ widened = review.widenings_.query("segment == 'all' and part == 'rare outcomes'"
 print(widened[["metric", "quantity", "model", "factor"]].round(2).to_string(index=False))
 
 # %%
+# Actual against expected
+# -----------------------
+
+columns = ["segment", "model", "ratio", "ci_low", "ci_high", "status"]
+print(review.backtest()[columns].round(2).to_string(index=False))
+
+# %%
 # Lift
 # ----
 # Each plan sorts the members into ten bins of equal exposure. Its line should climb steeply, and

@@ -57,6 +57,14 @@ plt.show()
 print(comparison.summary(full=True))
 
 # %%
+# The conclusion would name a model that had clearly got worse since March, allowing for the number
+# of months. ``contrast`` has the figures, against any month.
+
+changes = comparison.contrast("window", "2013-03").query("metric == 'roc_auc' and model == 'hour'")
+columns = ["segment", "difference", "ci_low", "ci_high", "p_adjusted"]
+print(changes[columns].round(3).to_string(index=False))
+
+# %%
 # What resampling flights would claim
 # -----------------------------------
 # There are many flights but few days. Treating flights as independent, as ``resampling="units"``
