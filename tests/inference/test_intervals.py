@@ -196,7 +196,7 @@ def test_analytic_errors_agree_with_the_bootstrap_under_any_design(method, scori
         ({"confidence_level": 0.9999, "method": "percentile"}, "Raise n_resamples"),
         ({"n_resamples": 99}, "at least 100"),
         ({"n_resamples": 10**9}, "limit of 100,000,000"),
-        ({"cv": 5}, "refit"),
+        ({"keep": "params"}, "refit"),
     ],
 )
 def test_what_does_not_fit_is_refused(options, message):
