@@ -1,0 +1,99 @@
+"""Where another pass should cut the scores, given what a histogram has shown."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from .._counts import Array
+from .._jit import kernel
+from .binning import TOLERANCE
+from .histogram import ZERO_KEY, Bins
+
+_BLOCK = 64
+_FEWEST_PARTS = 16
+
+
+class Cuts(NamedTuple):
+    """Ranges of keys, each divided evenly: a key's label is ``first + (key - low >> shift)``."""
+
+    low: Array
+    high: Array
+    shift: Array
+    first: Array
+
+    def label(self, keys: Array) -> tuple[Array, Array]:
+        """The rows that lie in a range, and their labels."""
+        return _label(keys, *self)
+
+
+@kernel
+def _label(keys: Array, low: Array, high: Array, shift: Array, first: Array) -> tuple[Array, Array]:
+    rows, labels = np.empty(keys.size, np.intp), np.empty(keys.size, np.uint64)
+    place, n_found = np.empty(_BLOCK, np.uintp), 0
+    for start in range(0, keys.size, _BLOCK):
+        # Several binary searches advance together, so that their loads overlap.
+        block, span = keys[start : start + _BLOCK], low.size
+        place[:] = 0
+        while span > 1:
+            half = np.uintp(span // 2)
+            for j in range(block.size):
+                place[j] += half * np.uintp(low[place[j] + half] <= block[j])
+            span -= span // 2
+        for j in range(block.size):
+            at = place[j]
+            if low[at] <= block[j] <= high[at]:
+                rows[n_found] = start + j
+                labels[n_found] = first[at] + ((block[j] - low[at]) >> shift[at])
+                n_found += 1
+    return rows[:n_found], labels[:n_found]
+
+
+def finer_cuts(
+    bins: Bins, errors: Array, is_urgent: Array, n_rows: int, most: int
+) -> tuple[Cuts, Array, int]:
+    """Divide the bins with the largest `errors`, and those that are urgent, into about `most`.
+
+    Also returns which bins these are, and how many of their parts are likely to hold a row.
+    """
+    order = np.argsort(errors)
+    is_chosen = is_urgent.copy()
+    is_chosen[order[np.cumsum(errors[order]) > TOLERANCE / 4]] = True
+    # Parts in proportion to the root of each error leave the least error in all.
+    roots = np.sqrt(errors[is_chosen])
+    parts = np.where(is_urgent[is_chosen], most, roots * roots.sum() / (TOLERANCE / 2))
+    parts = np.clip(parts, _FEWEST_PARTS, most)
+    weight = bins.weights.sum(axis=0)
+    rows = 1 + n_rows * weight[is_chosen] / weight.sum()
+    while np.minimum(parts, rows).sum() > most and parts.max() > 2:
+        parts = np.maximum(parts / 1.5, 2)
+    low, high = bins.low[is_chosen], bins.high[is_chosen]
+    shift = np.ceil(np.log2((high - low + np.uint64(1)) / parts)).clip(0).astype(np.uint64)
+    shift = np.minimum(shift, np.log2(high - low).astype(np.uint64) - (high - low > 2**52))
+    sizes = ((high - low) >> shift) + np.uint64(1)
+    cuts = Cuts(low, high, shift, np.cumsum(sizes) - sizes)
+    return cuts, is_chosen, int(np.minimum(sizes, rows).sum())
+
+
+def even_cuts(bins: Bins, size: int, n_cases: int | None) -> Cuts:
+    """At most about `size` ranges, at quantiles of each class that reach far into its tails.
+
+    With `n_cases`, of the rarer class, half of them lie where the classes' gap may be widest.
+    """
+    shares = bins.weights / bins.weights.sum(axis=1, keepdims=True)
+    below, n = np.cumsum(shares, axis=1), size // (8 if n_cases else 4)
+    levels = np.append(np.linspace(1e-12, 1 - 1e-12, n), expit(np.linspace(-12, 12, n // 2)))
+    chosen = [np.searchsorted(own, levels) for own in below]
+    # A block of ties gets a range of its own, and so does what lies above all of a class.
+    chosen += [at[own[at] > 0.25 / n] + 1 for at, own in zip(chosen, shares, strict=True)]
+    chosen += [np.flatnonzero(own)[-1:] + 1 for own in shares]
+    if n_cases:
+        gap = np.abs(below[0] - below[1])
+        near = np.flatnonzero(gap >= gap.max() - 1 / np.sqrt(n_cases))
+        mass = np.cumsum(shares[:, near].sum(axis=0))
+        chosen += [near[np.searchsorted(mass, np.linspace(0, mass[-1], size // 2))] + 1]
+        chosen += [gap.argmax(keepdims=True) + 1]
+    at = np.concatenate(chosen)
+    low = np.union1d(bins.low[at[at < bins.low.size]], np.array([0, ZERO_KEY], np.uint64))
+    high = np.append(low[1:], low[:1]) - np.uint64(1)
+    return Cuts(low, high, np.full(low.size, 63, np.uint64), np.arange(low.size, dtype=np.uint64))
