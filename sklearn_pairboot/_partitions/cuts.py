@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from .._counts import Array
 from .._jit import kernel
@@ -76,17 +75,21 @@ def finer_cuts(
 
 
 def even_cuts(bins: Bins, size: int, n_cases: int | None) -> Cuts:
-    """At most about `size` ranges, at quantiles of each class that reach far into its tails.
+    """About `size` ranges, whose shares of the rows vary smoothly and shrink towards both ends.
 
-    With `n_cases`, of the rarer class, half of them lie where the classes' gap may be widest.
+    With `n_cases`, of the rarer class, half as many more lie where the classes' gap may be widest.
     """
     shares = bins.weights / bins.weights.sum(axis=1, keepdims=True)
-    below, n = np.cumsum(shares, axis=1), size // (8 if n_cases else 4)
-    levels = np.append(np.linspace(1e-12, 1 - 1e-12, n), expit(np.linspace(-12, 12, n // 2)))
-    chosen = [np.searchsorted(own, levels) for own in below]
-    # A block of ties gets a range of its own, and so does what lies above all of a class.
-    chosen += [at[own[at] > 0.25 / n] + 1 for at, own in zip(chosen, shares, strict=True)]
-    chosen += [np.flatnonzero(own)[-1:] + 1 for own in shares]
+    below = np.cumsum(shares, axis=1)
+    # Where the classes barely overlap, all that matters lies in that overlap.
+    overlap = np.minimum(below, below[:, -1:] - below + shares)[::-1] * shares
+    mass = shares.sum(axis=0) + overlap.sum(axis=0) / (overlap.sum() or 1)
+    levels = np.sin(np.pi / 2 * np.sin(np.linspace(0, np.pi / 2, size)) ** 2) ** 2
+    total = np.cumsum(mass)
+    at = np.searchsorted(total, levels * total[-1])
+    # A block of ties gets a range of its own, and so does what lies beyond all of a class.
+    chosen = [at, at[mass[at] > total[-1] / size] + 1]
+    chosen += [np.flatnonzero(own)[[0, -1]] + np.arange(2) for own in shares]
     if n_cases:
         gap = np.abs(below[0] - below[1])
         near = np.flatnonzero(gap >= gap.max() - 1 / np.sqrt(n_cases))

@@ -67,8 +67,7 @@ def hash_text(ends: Array, data: Array, trims: bool) -> Array:
 def chain(state: Array, hashes: Array) -> None:
     """Work another column's `hashes` into each row's `state`."""
     for i in range(state.size):
-        turned = state[i] * np.uint64(0xD6E8FEB86659FD93)
-        state[i] = (turned ^ (turned >> np.uint64(32))) + hashes[i]
+        state[i] = _mix(state[i] ^ hashes[i])
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts import Array
-from .._jit import kernel
+from .._jit import fetch_ahead, kernel
 
 ZERO_KEY = np.uint64(2**63)
 _HALF, _HUGE, _ADDED = 1022 << 52, 1923 << 52, 52 << 52
@@ -54,7 +54,7 @@ class Bins(NamedTuple):
     @property
     def weights(self) -> Array:
         """Shape (2, n_bins): of the controls and the cases."""
-        return self.sums[..., 0].sum(axis=1).T
+        return _class_weights(self.sums)
 
     def take(self, bins: Array) -> "Bins":
         return Bins(*(part[bins] for part in self))
@@ -83,6 +83,7 @@ class Histogram:
         self.capacity, self.shift, self.size = capacity, 0, 0
         self.cells, self.sums = np.empty((0, 4), np.uint64), np.zeros((0, n_buckets, 2, 2))
         self.slots: Array | None = None
+        self.is_in_order = True
 
     def __getstate__(self) -> dict[str, Any]:
         used = slice(self.size)
@@ -105,6 +106,7 @@ class Histogram:
             if self.size >= self.capacity:
                 held = self.cells[: self.size, _LABEL]
                 self._regroup([self], np.concatenate([held, labels >> shift]), self.shift)
+        self.is_in_order = False
         bucket = scores.bucket if self.sums.shape[1] > 1 else None
         _add(index, scores.key, scores.is_case, bucket, scores.weight, self.cells, self.sums)
 
@@ -120,9 +122,9 @@ class Histogram:
         self._regroup([self, other], np.concatenate(labels), shift)
 
     def bins(self) -> Bins:
-        own = Histogram(self.capacity, self.sums.shape[1])
-        own.absorb(self)
-        return Bins(*(np.ascontiguousarray(own.cells[:, k]) for k in range(_ORIGIN)), own.sums)
+        if not self.is_in_order:
+            self._regroup([self], self._labels(self.shift), self.shift)
+        return Bins(*(np.ascontiguousarray(self.cells[:, k]) for k in range(_ORIGIN)), self.sums)
 
     def _labels(self, shift: int) -> Array:
         return self.cells[: self.size, _LABEL] >> np.uint64(shift - self.shift)
@@ -156,7 +158,7 @@ class Histogram:
         if not (is_used := cells[:, _LOW] <= cells[:, _HIGH]).all():
             cells, sums = cells[is_used], sums[is_used]
         self.cells, self.sums, self.size, self.shift = cells, sums, len(cells), shift
-        self.slots = None
+        self.slots, self.is_in_order = None, True
 
 
 def _places(labels: Array, own: Array) -> Array:
@@ -185,7 +187,10 @@ def _locate(
 ) -> tuple[int, bool]:
     """Find or open each row's cell. Returns how many there are, and whether all rows found room."""
     mask = np.uint64(slots.size - 1)
+    for i in range(labels.size):  # a guess, by which to fetch the cells early
+        index[i] = max(slots[(labels[i] >> shift) & mask], np.uint32(1)) - np.uint32(1)
     for i in range(labels.size):
+        fetch_ahead(cells, index, i)
         label, key = labels[i] >> shift, keys[i]
         # Labels mostly come in runs, which never collide at the first try.
         slot = label & mask
@@ -224,12 +229,27 @@ def _add(
     cells: Array,
     sums: Array,
 ) -> None:
+    flat, n_buckets = sums.reshape(-1, 2), np.uint32(sums.shape[1])
+    place = np.empty(index.size, np.uint32)
     for i in range(index.size):
-        cell, role = index[i], np.uint8(is_case[i])
         lane = np.uint16(0) if bucket is None else bucket[i]
+        place[i] = 2 * (index[i] * n_buckets + lane) + is_case[i]
+    for i in range(index.size):
+        fetch_ahead(flat, place, i)
+        fetch_ahead(cells, index, i)
         w = 1.0 if weight is None else weight[i]
-        sums[cell, lane, role, 0] += w
-        sums[cell, lane, role, 1] += w * np.int64(keys[i] - cells[cell, _ORIGIN])
+        flat[place[i], 0] += w
+        flat[place[i], 1] += w * np.int64(keys[i] - cells[index[i], _ORIGIN])
+
+
+@kernel
+def _class_weights(sums: Array) -> Array:
+    found = np.zeros((2, sums.shape[0]))
+    for i in range(sums.shape[0]):
+        for lane in range(sums.shape[1]):
+            found[0, i] += sums[i, lane, 0, 0]
+            found[1, i] += sums[i, lane, 1, 0]
+    return found
 
 
 @kernel

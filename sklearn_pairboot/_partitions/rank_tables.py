@@ -20,11 +20,17 @@ def coarse_table(term: RankTerm, outcome: Outcome, bins: Bins) -> SmallTable:
 
     KS depends on one cut, so it takes the bins as they are.
     """
-    is_of_a_cut = isinstance(term.core, KolmogorovSmirnov)
-    weight = bins.sums[..., 0] if is_of_a_cut else _on_quartiles(bins)
-    rank, bucket, is_case = np.nonzero(weight)
-    rank_of_row = rank if is_of_a_cut else rank - rank % 2 * (bins.low == bins.high)[rank // 2]
-    return term.table(outcome, rank_of_row, is_case, bucket, weight[rank, bucket, is_case])
+    if isinstance(term.core, KolmogorovSmirnov):
+        rank, bucket, is_case, weight = _entries(bins.sums[..., 0])
+    else:
+        rank, bucket, is_case, weight = _entries(_on_quartiles(bins))
+        rank = rank - rank % 2 * (bins.low == bins.high)[rank // 2]  # ties stay tied
+    return term.table(outcome, rank, is_case, bucket, weight)
+
+
+def _entries(weight: Array) -> tuple[Array, ...]:
+    at = np.unravel_index(np.flatnonzero(weight > 0), weight.shape)
+    return (*at, weight[at])
 
 
 @np.errstate(all="ignore")
@@ -35,19 +41,20 @@ def _on_quartiles(bins: Bins) -> Array:
     in some rows, and their difference would vary too much. Two points that each hold half of a bin
     have the ranks of its quartiles. What lies beyond them is shared with the next bin's point.
     """
-    weight, moment = bins.sums[..., 0], bins.sums[..., 1]
-    is_open = (bins.low < bins.high)[:, None, None]
-    centre = moment.sum(axis=(1, 2), keepdims=True) / weight.sum(axis=(1, 2), keepdims=True)
-    place = 0.5 + (moment / weight - centre) / (bins.high - bins.low)[:, None, None]
-    place = np.where(is_open & (weight > 0), place, 0.5).clip(0, 1)
+    at, bucket, role, weight = _entries(bins.sums[..., 0])
+    moment, is_open = bins.sums[at, bucket, role, 1], bins.low < bins.high
+    centre = np.bincount(at, moment) / np.bincount(at, weight)
+    place = 0.5 + (moment / weight - centre[at]) / (bins.high - bins.low)[at]
+    place = np.where(is_open[at], place, 0.5).clip(0, 1)
     # A row's rank is among the other class.
-    others = weight.sum(axis=1, keepdims=True)[..., ::-1]
+    others, is_upper = bins.weights[::-1], place > 0.5
     to_edge = others * np.where(is_open, 0.25, 0.5)
-    between = np.maximum(to_edge[1:] + to_edge[:-1], np.finfo(float).tiny)
-    down = weight[1:] * (0.25 - place[1:]).clip(0) * (others[1:] / between)
-    up = weight[:-1] * (place[:-1] - 0.75).clip(0) * (others[:-1] / between)
-    upper = weight * (2 * place - 0.5).clip(0, 1)
-    points = np.stack([weight - upper, upper], axis=1)
-    points[1:, 0] += up - down
-    points[:-1, 1] += down - up
-    return points.clip(0).reshape(-1, *weight.shape[1:])
+    beside = (at + 2 * is_upper - 1).clip(0, is_open.size - 1)
+    between = np.maximum(to_edge[role, at] + to_edge[role, beside], np.finfo(float).tiny)
+    inner = (0.5 - 2 * np.abs(place - 0.5)).clip(0)
+    outer = (np.abs(place - 0.5) - 0.25).clip(0) * (others[role, at] / between) * (beside != at)
+    points = np.zeros((2 * is_open.size, *bins.sums.shape[1:3]))
+    points[2 * at + is_upper, bucket, role] = weight * (1 - inner - outer)
+    points[2 * at + ~is_upper, bucket, role] = weight * inner
+    np.add.at(points, (2 * beside + ~is_upper, bucket, role), weight * outer)
+    return points

@@ -45,8 +45,10 @@ class Ranks:
     ----------
     estimates, bounds : dict
         By the position of the metric, once it is settled: the score, and its binning error.
-    is_blurred : bool
-        Whether the coarse histogram is too coarse for the replicates.
+    blurred : set
+        The metrics for whose replicates the `coarse` histogram is too coarse.
+    recut : Histogram or None
+        One with better cuts, from a further pass.
     filled : dict
         What the last pass filled for it, by the number of buckets.
     """
@@ -59,7 +61,8 @@ class Ranks:
     coarse: Histogram
     estimates: dict[int, float] = field(default_factory=dict)
     bounds: dict[int, float] = field(default_factory=dict)
-    is_blurred: bool = False
+    blurred: set[int] = field(default_factory=set)
+    recut: Histogram | None = None
     filled: dict[int, Histogram] = field(default_factory=dict)
 
     def settle(self, outcome: Outcome, can_reread: bool) -> Iterator[tuple[list[Request], int]]:
@@ -73,7 +76,7 @@ class Ranks:
         for n_rounds in range(_MOST_ROUNDS + 1):
             errors = {m: binning_error(term, bins, one) for m, term in self.terms.items()}
             open_errors = {m: own for m, own in errors.items() if own.bound > TOLERANCE}
-            self.is_blurred = has_both and self._is_blurred(bins)
+            self.blurred = self._find_blurred(bins) if has_both else set()
             if not can_reread or n_rounds == _MOST_ROUNDS:
                 break
             requests, size = [], 0
@@ -89,15 +92,15 @@ class Ranks:
                 )
                 requests.append(Request(self.level, self.ranked, cuts, 1))
             is_crowded = any(own.bound > 1e-3 for own in open_errors.values())
-            if not (is_recut or is_crowded) and (self.is_blurred or not is_smooth):
+            if not (is_recut or is_crowded) and (self.blurred or not is_smooth):
                 n_cases = max(min(self.census.count_cases()), 1) if has_cut else None
-                cuts = even_cuts(bins, self.coarse.capacity, n_cases)
+                cuts = even_cuts(bins, 2 * self.coarse.capacity, n_cases)
                 requests.append(Request(self.level, self.ranked, cuts, N_BUCKETS))
                 size, is_recut = size + cuts.low.size * N_BUCKETS // 2, True
             if not requests:
                 break
             yield requests, size
-            self.coarse = self.filled.pop(N_BUCKETS, self.coarse)
+            self.recut = self.filled.pop(N_BUCKETS, self.recut)
             if open_errors:
                 bins = bins.take(~is_cut).joined(self.filled.pop(1).bins())
                 bins = bins.take(np.argsort(bins.low, kind="stable"))
@@ -110,19 +113,26 @@ class Ranks:
                     tied = term.metric.evaluator(*table)(Batch.observed(1)).item()
                 self.estimates[m] = tied + term.metric.traits.sign * errors[m].correction
 
-    def _is_blurred(self, fine: Bins) -> bool:
+    def coarse_for(self, m: int) -> Bins:
+        """The bins for the replicates of the metric at this position."""
+        is_smooth = isinstance(self.terms[m].core, RocAuc) and m not in self.blurred
+        return (self.coarse if is_smooth or self.recut is None else self.recut).bins()
+
+    def _find_blurred(self, fine: Bins) -> set[int]:
         coarse = self.coarse.bins()
         controls, cases = fine.weights / fine.weights.sum(axis=1, keepdims=True)
         auc = cases @ (np.cumsum(controls) - controls / 2)
         ties = mixed_pairs(fine)[fine.low == fine.high].sum()
         if mixed_pairs(coarse).sum() - ties > _BLURRED * min(auc, 1 - auc) + 1e-12:
-            return True
-        for term in self.terms.values():
+            return set(self.terms)
+        found = set()
+        for m, term in self.terms.items():
             if isinstance(term.core, AveragePrecision):
                 tp, fp = (np.cumsum(own[::-1]) for own in fine.weights[::-1])
                 level = cases[::-1] @ (tp / np.maximum(tp + fp, 1e-300))
-                return binning_error(term, coarse, 0.0).bound > _BLURRED * level
-        return False
+                if binning_error(term, coarse, 0.0).bound > _BLURRED * level:
+                    found.add(m)
+        return found
 
 
 class _Refill(Total):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby
@@ -48,7 +49,8 @@ class Stream(Batches):
 
     def head(self, most: int) -> tuple[list[Piece], bool]:
         found, is_all = first_pieces(self.rest, most)
-        self.rest = chain(found, self.rest)
+        held = deque(found)  # each is let go once it has been read
+        self.rest = chain((held.popleft() for _ in range(len(held))), self.rest)
         return found, is_all
 
 

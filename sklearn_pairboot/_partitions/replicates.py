@@ -99,7 +99,7 @@ class Tables:
             assert isinstance(term, RankTerm)
             each = (own for (event, _), own in self.ranks.items() if event == term.event)
             tables = (
-                (coarse_table(term, self.outcome, own.coarse.bins()), own.estimates[m])
+                (coarse_table(term, self.outcome, own.coarse_for(m)), own.estimates[m])
                 for own in each
             )
         first = 0
@@ -244,7 +244,7 @@ def _binning_notices(
     for s, of_segment in enumerate(ranks):
         for (_, j), own in of_segment.items():
             for m, bound in own.bounds.items():
-                bounds[s, m, j], is_blurred[s, m, j] = bound, own.is_blurred and not can_reread
+                bounds[s, m, j], is_blurred[s, m, j] = bound, m in own.blurred and not own.recut
     is_resolved, notices = ~is_blurred.any(axis=2), []
     advice = "Pass fewer segments." if can_reread else _ONE_PASS
     for s, m in np.argwhere((bounds.max(axis=2) > TOLERANCE) | ~is_resolved).tolist():

@@ -84,6 +84,12 @@ class Scan:
             )
         columns, weights = whole.witnesses.cohort(whole.census.weight)
         problem = self._pose(columns)
+        outcome = problem.cohort.sample.outcome
+        if whole.witnesses.has_numbers and outcome.positive is not None and outcome.numbers.min():
+            raise ValueError(
+                "y holds the classes -1 and 1, but its first rows hold only one, and were read as "
+                "numbers. Pass labels=[-1, 1]."
+            )
         problem.cohort.sample.unit = columns[BUCKET].astype(np.uint32)
         return conclude(tally, problem, weights, self.source, n_resamples, self.seed, self.workers)
 
@@ -225,7 +231,7 @@ def _with_classes(
         classes = _completed(list(rest.add_up(Job(_Labels, read), workers).found))
     if len(classes) < 2 or reader.labels is not None:
         classes = list(dict.fromkeys([*classes, *(own for own in told if own is not None)]))
-    if len(classes) == 1 and rest is not None and not rest.can_reread:
+    if len(classes) == 1 and classes != [1] and rest is not None and not rest.can_reread:
         raise ValueError(
             f"y holds only the class {listing(classes)} in the first rows of the stream. List all "
             "classes in labels."
@@ -238,6 +244,6 @@ def _with_classes(
 def _completed(seen: Sequence[Any]) -> list[Any]:
     classes = list(dict.fromkeys(seen))
     for pair in ([0, 1], [-1, 1]):
-        if len(classes) == 1 and classes[0] in pair:
+        if classes == pair[:1]:  # a 1 alone could belong to either
             return [type(classes[0])(label) for label in pair]
     return classes

@@ -14,7 +14,7 @@ from .._cohort.segments import MAX_SEGMENTS
 from .._counts import Array
 from .._metrics.base import Usage
 from .._metrics.probability import LogLoss
-from .._metrics.ranking import KolmogorovSmirnov
+from .._metrics.ranking import RocAuc
 from .._metrics.traits import Traits
 from .arrow import hash_values
 from .census import Census, cases_of
@@ -144,8 +144,8 @@ class Plan:
         share = 1 << max(n - 1, 0).bit_length()
         fine, coarse = _FINE_BINS, _COARSE_BINS
         if not self.can_reread:
-            has_cut = any(isinstance(term.core, KolmogorovSmirnov) for term in terms)
-            fine, coarse = _FINE_BINS_OF_STREAM, coarse * (4 if has_cut else 1)
+            is_smooth = all(isinstance(term.core, RocAuc) for term in terms)
+            fine, coarse = _FINE_BINS_OF_STREAM, coarse * (1 if is_smooth else 4)
         return (
             max(min(fine, _FINE_IN_ALL // share), _FEWEST_FINE),
             max(min(coarse, _COARSE_IN_ALL // share), _FEWEST_COARSE),

@@ -1,0 +1,178 @@
+"""Estimates against scikit-learn, and errors and guards against the comparison in memory."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from sklearn import metrics
+
+from sklearn_pairboot import at_threshold, make_metric
+from sklearn_pairboot._partitions import census
+
+from .clicks import MODELS, clicks, codes, fit, fit_in_memory, split, write
+
+pytest.importorskip("pyarrow")
+pytestmark = pytest.mark.usefixtures("in_pieces")
+FRAME = clicks()
+RANKINGS = {
+    "roc_auc": metrics.roc_auc_score,
+    "gini": lambda *given, **weight: 2 * metrics.roc_auc_score(*given, **weight) - 1,
+    "ks": lambda *given, **w: np.abs(np.subtract(*metrics.roc_curve(*given, **w)[:2])).max(),
+    "average_precision": metrics.average_precision_score,
+}
+
+
+def caught(y, risk, amount):
+    return amount * y * (risk > 0.2), amount * y
+
+
+def test_sums_are_exact(tmp_path):
+    scoring = ["log_loss", "neg_brier_score", "root_mean_squared_error", "observed_expected"]
+    scoring += [at_threshold(name, 0.3) for name in ("f1", "accuracy", "matthews_corrcoef")]
+    scoring += [make_metric(caught, np.divide, direction="higher")]
+    design = {"groups": "user", "sample_weight": "weight", "by": "country"}
+    design["score_params"] = {"amount": "id"}
+    found = fit(write(split(FRAME.sort_values("y"), 7), tmp_path), scoring, **design)
+    expected = fit_in_memory(FRAME, scoring, **design)
+    np.testing.assert_allclose(found.scores_.score, expected.scores_.score, rtol=1e-12)
+    loss = metrics.log_loss(FRAME.y, FRAME.old, sample_weight=FRAME.weight)
+    assert found.scores_.score[0] == pytest.approx(loss, rel=1e-12)
+    pd.testing.assert_frame_equal(found.support_, expected.support_)
+    pd.testing.assert_frame_equal(found.metric_support_, expected.metric_support_)
+
+
+def policies(n=3000, rate=0.1):
+    rng = np.random.default_rng(0)
+    exposure, risk = rng.uniform(0.1, 1, n), rate * rng.lognormal(0, 0.5, n)
+    y = rng.poisson(exposure * risk)
+    frame = pd.DataFrame({"y": y, "old": 1.1 * rate, "new": risk, "exposure": exposure})
+    return frame.assign(cost=y * rng.lognormal(0, 1.5, n))
+
+
+def test_counts_with_exposure_whose_first_files_hold_none(tmp_path):
+    frame, scoring = policies(), ["mean_poisson_deviance", "observed_expected"]
+    found = fit(write(split(frame.sort_values("y"), 4), tmp_path), scoring, exposure="exposure")
+    expected = fit_in_memory(frame, scoring, exposure="exposure")
+    np.testing.assert_allclose(found.scores_.score, expected.scores_.score, rtol=1e-12)
+    pd.testing.assert_frame_equal(found.metric_support_, expected.metric_support_)
+
+
+SCALES = {
+    "huge": lambda p: logit(p) * 1e300,
+    "tiny": lambda p: p * 1e-300,
+    "crowded": lambda p: 1000 + 1e-8 * p,
+    "crowded among others": lambda p: np.where(p < 0.3, 0.3 + 1e-11 * p, logit(p)),
+    "saturated": lambda p: expit(12 * logit(p) + 30),
+    "ties": lambda p: np.round(p, 2),
+}
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_ranking_metrics_are_within_a_millionth(scale):
+    frame = clicks(12_000)
+    frame = frame.assign(new=SCALES[scale](frame.new))
+    found = fit(frame, list(RANKINGS), models=["new"], sample_weight="weight")
+    expected = [f(frame.y, frame.new, sample_weight=frame.weight) for f in RANKINGS.values()]
+    error = np.abs(found.scores_.score - expected).max()
+    assert error <= found.design_["binning_error"] + 1e-12 <= 1e-6
+
+
+def test_rare_events_in_segments_are_within_a_millionth():
+    frame = clicks(20_000)
+    frame["y"] *= frame.id % 100 == 0
+    found = fit(frame, list(RANKINGS), models=["new"], by="country")
+    parts = [frame, *(part for _, part in frame.groupby("country"))]
+    expected = [f(part.y, part.new) for part in parts for f in RANKINGS.values()]
+    np.testing.assert_allclose(found.scores_.score, expected, rtol=0, atol=1e-6)
+
+
+def test_a_stream_says_how_far_off_it_may_be():
+    frame = clicks(20_000)
+    found = fit(iter([frame]), ["ks", "average_precision"], models=["new"])
+    expected = [RANKINGS[name](frame.y, frame.new) for name in ("ks", "average_precision")]
+    assert 0 < np.abs(found.scores_.score - expected).max() <= found.design_["binning_error"]
+    assert "binned_scores" in codes(found)
+    crowded = frame.assign(new=SCALES["crowded among others"](frame.new))
+    with pytest.raises(ValueError, match=r"'new' crowd.*Write it to Parquet"):
+        fit(iter([crowded]), "roc_auc")
+
+
+@pytest.mark.parametrize("is_near", [False, True])
+def test_errors_are_those_in_memory(is_near):
+    frame = clicks(20_000, 4000)
+    if is_near:  # closer than a bin, and on another scale
+        frame["new"] = logit(frame.old) + 0.02 * logit(frame.new)
+    arguments = frame, ["roc_auc", "average_precision"], {"n_resamples": 1500}
+    found, expected = (run(*arguments, groups="user") for run in (fit, fit_in_memory))
+    np.testing.assert_allclose(found.results_.std_error, expected.results_.std_error, rtol=0.1)
+    np.testing.assert_allclose(found.scores_.std_error, expected.scores_.std_error, rtol=0.1)
+
+
+def hits(n_misses):
+    return pd.DataFrame({"old": np.arange(5000) >= n_misses, "new": True, "y": True})
+
+
+GUARDED = {
+    "few errors": (hits(3).astype(float), "mean_score", {"y": None}),
+    "no errors": (hits(3).assign(y=lambda f: f.index > 2), ["accuracy", "specificity"], {}),
+    "rare events": (FRAME.assign(y=FRAME.y * (FRAME.id % 90 == 0)), "brier_score", {}),
+    "few claims": (policies(rate=0.002), "observed_expected", {"exposure": "exposure"}),
+    "no default": (FRAME.assign(y=0), "observed_expected", {}),
+    "large claims": (policies(), "mean_poisson_deviance", {"y": "cost", "exposure": "exposure"}),
+    "four groups": (FRAME.assign(user=FRAME.user % 4), "log_loss", {"groups": "user"}),
+    "dominant group": (FRAME.assign(user=FRAME.user.clip(0, 900)), "log_loss", {"groups": "user"}),
+    "a maximum": (FRAME[:800], "ks", {}),
+    "unchanged": (FRAME.assign(new=FRAME.old), "roc_auc", {}),
+    "reversed": (FRAME.assign(new=1 - FRAME.new), "log_loss", {}),
+    "hard labels": (FRAME.assign(new=FRAME.new.round()), "log_loss", {}),
+    "small segment": (FRAME.assign(few=FRAME.id < 12), "roc_auc", {"by": "few"}),
+}
+
+
+@pytest.mark.parametrize("case", GUARDED)
+def test_the_guards_are_those_in_memory(case):
+    frame, scoring, design = GUARDED[case]
+    found, expected = (
+        run(frame, scoring, {"n_resamples": 1000}, **design) for run in (fit, fit_in_memory)
+    )
+    assert list(found.results_.verdict) == list(expected.results_.verdict)
+    assert codes(found) - {"monte_carlo_error"} == codes(expected) - {"monte_carlo_error"}
+    for table in ("results_", "scores_"):
+        widths = (getattr(own, table).eval("ci_high - ci_low") for own in (found, expected))
+        np.testing.assert_allclose(*widths, rtol=0.25)
+
+
+def test_many_groups_are_estimated_and_a_dominant_one_is_found(monkeypatch):
+    monkeypatch.setattr(census, "COUNTED_GROUPS", 1024)
+    frame = clicks(20_000, 8000)
+    frame["user"] *= frame.id % 3 > 0
+    found = fit(frame, groups="user")
+    assert found.support_.units.item() == pytest.approx(frame.user.nunique(), rel=0.1)
+    assert found.support_.largest_unit_share.item() == pytest.approx(1 / 3, abs=0.002)
+    assert found.support_.effective_units.item() == pytest.approx(9, rel=0.05)
+    assert "dominant_units" in codes(found)
+
+
+def test_classes_that_come_late(tmp_path):
+    rng = np.random.default_rng(0)
+    y = np.repeat(["a", "b", "c"], 400)
+    guesses = {m: np.where(rng.random(1200) < 0.7, y, rng.permutation(y)) for m in MODELS}
+    risks = dict(zip("abc", rng.dirichlet(np.ones(3), 1200).T, strict=True))
+    frame = pd.DataFrame({"y": y} | guesses | risks)
+    folder = write(split(frame, 6), tmp_path)
+    expected = [metrics.f1_score(y, frame[m], average="macro") for m in MODELS]
+    np.testing.assert_allclose(fit(folder, "f1_macro").scores_.score, expected)
+    loss = fit(folder, models={"risks": ["c", "a", "b"]}).scores_.score.item()
+    assert loss == pytest.approx(metrics.log_loss(y, frame[["a", "b", "c"]]))
+    with pytest.raises(ValueError, match="'roc_auc_ovr' for a binary y"):
+        fit(folder, "roc_auc_ovr", models={"risks": ["a", "b", "c"]})
+
+
+@pytest.mark.parametrize(("labels", "event"), [(["no", "yes"], "yes"), ([-1, 1], None)])
+@pytest.mark.parametrize("ascending", [True, False])
+def test_a_binary_class_that_comes_late(labels, event, ascending, tmp_path):
+    frame = FRAME.sort_values("y", ascending=ascending)
+    folder = write(split(frame.assign(y=np.take(labels, frame.y)), 8), tmp_path)
+    found = fit(folder, "brier_score", {"pos_label": event})
+    assert found.scores_.score[0] == pytest.approx(metrics.brier_score_loss(FRAME.y, FRAME.old))
+    assert found.support_.events.item() == FRAME.y.sum()
