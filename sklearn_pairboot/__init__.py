@@ -11,6 +11,7 @@ from ._metrics.ranking import partial_auc, sensitivity_at_specificity
 from ._metrics.scoring import as_scorer
 from ._metrics.threshold import at_threshold
 from ._notice import PairbootWarning
+from ._partitions.source import Partitions
 from ._plot.display import Display
 from ._resampling.blocks import Blocks
 from ._result.gate import Check
@@ -29,6 +30,7 @@ __all__ = [
     "PairbootWarning",
     "PairedBootstrapComparison",
     "PairedBootstrapSelector",
+    "Partitions",
     "ScorerPair",
     "Windows",
     "Winner",

@@ -22,6 +22,8 @@ from ._inference.planning import spread_freedom, units_table
 from ._notice import Notice, warn_of
 from ._parallel import Workers
 from ._params import EstimatorCollection
+from ._partitions.run import open_partitions
+from ._partitions.source import Partitions
 from ._predict.estimators import is_precomputed
 from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
 from ._refit.store import read_memory
@@ -249,6 +251,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         X : array-like, DataFrame or dict
             The estimators' input. If precomputed: a column per model, or a dict of names to
             arrays or frames. A binary model's column is the probability or score of `pos_label`.
+            With `Partitions`, the other arguments are names of its columns.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
             What was observed.
         groups : one or two columns, default=None
@@ -303,6 +306,15 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         else:
             size = count_refits(refit, self.cv, resampling, self.n_resamples)
         settings = read_settings(self.method, self.confidence_level, self.simultaneous, size)
+        own_names = list(map(str, self.scoring)) if isinstance(self.scoring, Mapping) else []
+        if isinstance(X, Partitions):
+            scan = open_partitions(X, y, design, params, score_params, vars(self), seed, workers)
+            if not scan.is_small:
+                self._conclusion = Conclusion(scan.run(size), settings, seed, False, own_names)
+                self._candidates, self.seed_ = None, seed
+                warn_of(self._conclusion.notices)
+                return self
+            X, y, design, score_params = scan.in_memory()
         problem = pose(
             self.estimators,
             X,
@@ -338,8 +350,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
         study.notices += search_notices(study, settings, candidates)
-        own_names = list(self.scoring) if isinstance(self.scoring, Mapping) else []
-        conclusion = Conclusion(study, settings, seed, refit, list(map(str, own_names)))
+        conclusion = Conclusion(study, settings, seed, refit, own_names)
         for sample in study.cohort.samples:
             sample.forget()
         if problem.estimators:

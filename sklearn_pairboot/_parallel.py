@@ -51,8 +51,8 @@ def _configured(config: dict[str, Any], function: Callable[..., T], *arguments: 
 class Progress:
     """A bar with the time remaining. With ``verbose="auto"`` it appears only on a long run."""
 
-    def __init__(self, total: int, verbose: bool | str) -> None:
-        self.total, self.done = total, 0
+    def __init__(self, total: int | None, verbose: bool | str, unit: str = "resample") -> None:
+        self.total, self.done, self.unit = total, 0, unit
         wait = _QUIET_SECONDS if verbose == "auto" else 0.0 if verbose else float("inf")
         self.due = time.monotonic() + wait
         self.bar: Any = None
@@ -64,7 +64,7 @@ class Progress:
         elif time.monotonic() >= self.due:
             from tqdm import tqdm  # noqa: PLC0415 - most runs are too short to pay for it
 
-            self.bar = tqdm(total=self.total, initial=self.done, unit="resample", mininterval=0.5)
+            self.bar = tqdm(total=self.total, initial=self.done, unit=self.unit, mininterval=0.5)
 
     def __enter__(self) -> "Progress":
         return self

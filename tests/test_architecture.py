@@ -43,8 +43,9 @@ PARTS = {
     "_refit": CORE | {"_arguments", "_findings", "_leaks", "_frozen"},
     "_selection": CORE | {"_findings", "_refit"},
     "_folds": RUNS | {"_selection"},
+    "_partitions": CORE | {"_arguments", "_findings", "_frozen"},
     "_params": {"_predict", "_leaks"},
-    "_comparison": RUNS | {"_selection", "_folds", "_params"},
+    "_comparison": RUNS | {"_selection", "_folds", "_params", "_partitions"},
     "_selector": RUNS | {"_comparison", "_params"},
 }
 MAY_IMPORT = SHARED | {part: others | set(SHARED) for part, others in PARTS.items()}

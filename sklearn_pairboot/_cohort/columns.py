@@ -25,13 +25,22 @@ def listing(values: Iterable[Any], limit: int = 6) -> str:
     return ", ".join([*shown[:limit], "..."] if len(shown) > limit else shown)
 
 
+class RowError(ValueError):
+    """Its arguments are the text before a row's number, the number, and the text after it."""
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
+
+
 def refuse(bad: Array, values: Array, subject: str, what: str, advice: str) -> None:
     """Raise if any of `values` is `bad`, naming their number and the first."""
     if bad.any():
         first = np.unravel_index(np.argmax(bad), bad.shape)
-        raise ValueError(
+        raise RowError(
             f"{subject} has {np.count_nonzero(bad)} {what} "
-            f"(first: {plain(values[first])!r} in row {first[0]}). {advice}"
+            f"(first: {plain(values[first])!r} in row ",
+            int(first[0]),
+            f"). {advice}",
         )
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.columns import plain
-from .._cohort.fingerprint import data_fingerprint
 from .._cohort.outcome import Outcome, Unobserved
 from .._result.disclosure import without_lone_rows
 from .._result.records import MetricInfo, OutcomeInfo, Provenance, SegmentInfo, Settings
@@ -98,7 +97,7 @@ class Conclusion:
             provenance=replace(
                 self._provenance,
                 fingerprint=study.fingerprint,
-                data_fingerprint=data_fingerprint(cohort),
+                data_fingerprint=study.data_fingerprint,
             ),
             replicates=replicates,
         )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._cohort.cohort import Cohort
-from .._cohort.fingerprint import fingerprint
+from .._cohort.fingerprint import data_fingerprint, fingerprint
 from .._cohort.support import strata_fix_outcome, support_columns
 from .._counts import Array
 from .._inference import diagnostics, tables
@@ -74,6 +74,11 @@ class Study(ABC):
     def fingerprint(self) -> str:
         """A digest of the outcome, the design and the predictions or, with refit, the features."""
         return fingerprint(self.cohort, self.contents())
+
+    @property
+    def data_fingerprint(self) -> str | None:
+        """A digest of the test data alone."""
+        return data_fingerprint(self.cohort)
 
     @abstractmethod
     def choosing_and_scoring(self) -> tuple[Array, Array]:

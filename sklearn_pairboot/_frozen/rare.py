@@ -53,12 +53,16 @@ class LargeEvents:
         outcome, expected = self.outcome.take(rows), self.expected[:, rows]
         return LargeEvents(outcome, expected, self.variation[rows], self.sizes)
 
+    def shares(self) -> tuple[Array, int]:
+        """The share of all rows below each of `sizes`, then 1; and how many rows there are."""
+        return np.linspace(0, 1, self.sizes.size + 1), self.sizes.size
+
     def scale(self, n_rows: int) -> float:
         """By what to multiply the effects in a segment of so many rows.
 
         It tends to hold smaller amounts than all rows do, but can learn their size from the others.
         """
-        shares, n_all = np.linspace(0, 1, self.sizes.size + 1), self.sizes.size
+        shares, n_all = self.shares()
         own, whole = (np.diff(shares**n) @ self.sizes for n in (n_rows, n_all))
         return float(own / whole) * (1 + _UNDERSTATED * min(n_rows / n_all, 1))
 

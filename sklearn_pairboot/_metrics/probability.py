@@ -98,12 +98,19 @@ class LogLoss(ProbabilityLoss):
         return [each if each.ndim == 1 else each.sum(axis=1) for each in losses]
 
     def notices(self, sample: Sample, models: Sequence[Model]) -> list[Notice]:
-        notices = super().notices(sample, models)
-        for model in models:
-            is_ruled_out = self._of_outcome(model, sample.outcome).T == 0
-            if n_errors := np.count_nonzero(is_ruled_out & (sample.mass > 0)):
+        counts = {model.name: self.count_certain_errors(sample, model) for model in models}
+        return super().notices(sample, models) + self.certain_notices(counts)
+
+    def count_certain_errors(self, sample: Sample, model: Model) -> int:
+        is_ruled_out = self._of_outcome(model, sample.outcome).T == 0
+        return int(np.count_nonzero(is_ruled_out & (sample.mass > 0)))
+
+    def certain_notices(self, counts: dict[str, int]) -> list[Notice]:
+        notices = []
+        for name, n_errors in counts.items():
+            if n_errors:
                 message = (
-                    f"Model {model.name!r} is certain and wrong in {n_errors} row(s): it gives "
+                    f"Model {name!r} is certain and wrong in {n_errors} row(s): it gives "
                     "what happened a probability of 0. Its log loss is then infinite, and the "
                     "figure shown depends on where probabilities are clipped. Use 'brier_score', "
                     "or clip them to limits that you can defend."

@@ -5,6 +5,7 @@ from math import inf
 from typing import Any
 
 from .._notice import figure
+from .._result.records import COUNTED_GROUPS
 from .._result.table import Row
 from .blocks import Table, shortened, table
 from .voice import Voice
@@ -49,7 +50,9 @@ def cohort_line(say: Voice) -> Iterator[str]:
     outcome, design = say.result.outcome, say.result.design
     for whole in _support(say)[:1]:
         rows = counted(whole["rows"], "row") + " for training and test" * design.is_refitted
-        yield rows + f" in {counted(whole['units'], say.unit)}" * (say.unit != "row")
+        is_estimated = say.result.design.n_buckets is not None and whole["units"] >= COUNTED_GROUPS
+        units = "about " * is_estimated + counted(whole["units"], say.unit)
+        yield rows + f" in {units}" * (say.unit != "row")
         if (effective := round(whole["effective_units"])) < whole["units"]:
             yield f"as precise as {counted(effective, say.unit)} of equal weight"
         event = "events" + f" with y = {outcome.event}" * (outcome.event is not None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .._notice import WHOLE_COHORT, figure
+from .._result.records import COUNTED_GROUPS
 from .._result.table import grouped
 from .blocks import Table, shortened, table
 from .cohort import horizon_rows
@@ -47,6 +48,8 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
         weights = f"weights from {model}, refitted in each resample and segment for all models"
         yield "Censoring", f"for {names}: {'no weights' if model == 'none' else weights}"
     yield "Resampling", _resampling(say)
+    if design.n_buckets is not None:
+        yield "Read in pieces", _pieces(say)
     yield "Resamples", "; ".join([f"{design.n_resamples:,}", *_undefined(say)])
     named = f"{settings.interval_name(of_difference=True)}, two-sided, method={settings.method!r}"
     yield "Interval", f"{named}: {design.interval or _INTERVALS[settings.method]}"
@@ -110,6 +113,22 @@ def _resampling(say: Voice) -> str:
     shared = shared and f"; the default interval also allows for what rows share {shared}"
     way = ways.get(design.resampling, design.resampling)
     return f"{way}{strata}; the same for every model{shared}"
+
+
+def _pieces(say: Voice) -> str:
+    design = say.result.design
+    said = [
+        f"the source was read {counted(design.n_passes or 1, 'time')}",
+        f"each {say.unit} was hashed into one of {amount(design.n_buckets)} buckets, which were "
+        "drawn in their place",
+        "sums are exact",
+    ]
+    if (error := design.binning_error) is not None:
+        exactness = f"which moved no score by more than {error:.1e}" if error else "and are exact"
+        said.append(f"ranking metrics come from histograms of the scores, {exactness}")
+    if say.unit == "group":
+        said.append(f"numbers of groups from {COUNTED_GROUPS:,} up are estimates")
+    return "; ".join(said)
 
 
 def _also_shared(say: Voice) -> list[str]:

@@ -45,6 +45,7 @@ class Purpose(IntEnum):
     CROSSED_PARTS = 10
     HALVES = 11
     BALANCED_HALVES = 12
+    BUCKETS = 40
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:

@@ -43,6 +43,11 @@ class CurveKey(NamedTuple):
                 "draws fixed predictions, but with refit each resample has its own. Use "
                 "kind='intervals', or compare fitted models on held-out rows."
             )
+        if design.n_buckets is not None:
+            raise self.refusal(
+                "needs the rows, but these were read in pieces and not kept. Use "
+                "kind='intervals', or compare a sample of them in memory."
+            )
         if outcome.kind == "censored":
             raise self.refusal("does not allow for censoring. Use kind='horizons'.")
         if self.kind in ALONG_THRESHOLDS and outcome.kind != "binary":

@@ -207,6 +207,8 @@ def _design(design: Fields, has_percentile_ends: bool) -> Design:
     facts |= {key: design.take(key, str) for key in ("unit", "resampling")}
     facts |= {key: design.cell(key, Kind.COUNT) for key in ("n_strata", "n_resamples")}
     facts["folds_from"] = design.take("folds_from", str, default=None)
+    facts |= {key: design.take(key, int, default=None) for key in ("n_buckets", "n_passes")}
+    facts["binning_error"] = design.take("binning_error", float, default=None)
     facts["training_share"] = design.take("training_share", float, default=None)
     facts["counts_as_weights"] = design.take("counts_as_weights", bool, default=None)
     refit = design.take("refit", bool, str)

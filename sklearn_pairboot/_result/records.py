@@ -10,6 +10,9 @@ from .._inference.layout import can_be_on_target
 from .table import Row
 from .values import FrozenMap, Record
 
+COUNTED_GROUPS = 2**14
+"""Of rows that are read in pieces, so many groups or more are estimated, with an error of 0.8%."""
+
 
 class Settings(NamedTuple):
     """How replicates are summarised."""
@@ -51,6 +54,11 @@ class Design(Record):
         With a `refit` that bootstraps, whether the models got each drawn row's count as a weight.
     folds_from : str or None
         Where others made the fits of a cross-validation: "predictions" or "scores".
+    n_buckets, n_passes : int or None
+        Where the rows were read in pieces: the buckets of units that were drawn in their place,
+        and how often the source was read.
+    binning_error : float or None
+        There, by how much at most a histogram has moved the score of a ranking metric.
     has_percentile_ends : bool
         With `refit`, whether the intervals' ends are percentiles of the replicates.
     """
@@ -73,6 +81,9 @@ class Design(Record):
     refitted: tuple[str, ...] | None = None
     frozen: tuple[str, ...] | None = None
     folds_from: str | None = None
+    n_buckets: int | None = None
+    n_passes: int | None = None
+    binning_error: float | None = None
     has_percentile_ends: bool = False
 
     @property
