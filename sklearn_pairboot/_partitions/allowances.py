@@ -146,7 +146,7 @@ def rare_allowance(
     changed = {m: with_events(term.metric, models, events) for m, term in chosen.items()}
     ends = np.cumsum([0, *(len(part[BUCKET]) for part in parts)])
     effects = None
-    for s in np.flatnonzero(is_affected):
+    for s in np.flatnonzero(is_affected).tolist():
         if (donors := events.donors(np.arange(ends[s], ends[s + 1]))) is None:
             continue
         effects = np.zeros((donors.size, *centre.shape)) if effects is None else effects
@@ -200,7 +200,7 @@ def _with_rows(
         sample, [rank] = fine_table(term, outcome, bins)
         place = np.searchsorted(bins.low, keys, "right") - 1
         weight = np.ones(keys.size) if added.weight is None else added.weight
-        parts = (
+        parts: Any = (
             (rank, place),
             (term.core.is_event(sample.outcome), term.core.is_event(added.outcome)),
             (sample.unit, added.unit),

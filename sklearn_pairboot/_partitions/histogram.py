@@ -29,7 +29,7 @@ def _keys(scores: Array) -> Array:
         size = np.float64(abs(scores[i]))
         bits, of_rest = np.float64(size).view(np.int64), np.float64(1 - size).view(np.int64)
         # The room for that is taken from numbers above 1e270, which lose their last two bits.
-        large = min(bits, _HUGE) + (max(bits - _HUGE, 0) >> 2) + _ADDED
+        large = _ADDED + (bits if bits < _HUGE else _HUGE + ((bits - _HUGE) >> 2))
         key = large if size >= 1 else 2 * _HALF - of_rest if size > 0.5 else bits
         found[i] = np.uint64(key) + ZERO_KEY if scores[i] >= 0 else ZERO_KEY - np.uint64(key)
     return found
@@ -124,7 +124,8 @@ class Histogram:
     def bins(self) -> Bins:
         if not self.is_in_order:
             self._regroup([self], self._labels(self.shift), self.shift)
-        return Bins(*(np.ascontiguousarray(self.cells[:, k]) for k in range(_ORIGIN)), self.sums)
+        label, low, high = np.ascontiguousarray(self.cells[:, :_ORIGIN].T)
+        return Bins(label, low, high, self.sums)
 
     def _labels(self, shift: int) -> Array:
         return self.cells[: self.size, _LABEL] >> np.uint64(shift - self.shift)

@@ -184,7 +184,8 @@ def settle_ranks(
     n_passes = 0
     while waiting:
         # Those that were begun go first, so that few hold their fine bins at a time.
-        served, requests, size = [], [], 0
+        requests: list[Request] = []
+        served, size = [], 0
         while waiting and size < _BINS_OF_A_PASS:
             if (asked := next(waiting[0][1], None)) is not None:
                 served.append(waiting[0])

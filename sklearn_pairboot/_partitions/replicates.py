@@ -245,7 +245,7 @@ def _binning_notices(
         for (_, j), own in of_segment.items():
             for m, bound in own.bounds.items():
                 bounds[s, m, j], is_blurred[s, m, j] = bound, m in own.blurred and not own.recut
-    is_resolved, notices = ~is_blurred.any(axis=2), []
+    is_resolved, notices = ~np.asarray(is_blurred.any(axis=2)), []
     advice = "Pass fewer segments." if can_reread else _ONE_PASS
     for s, m in np.argwhere((bounds.max(axis=2) > TOLERANCE) | ~is_resolved).tolist():
         name, bound, drawn = layout.measures[m].name, bounds[s, m].max(), scores.drawn[:, s, m]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._cohort.cohort import Sample
-from .._cohort.columns import as_numbers, refuse
+from .._cohort.columns import as_numbers, listing, refuse
 from .._cohort.outcome import Outcome, Unobserved, read_outcome
 from .._cohort.segments import read_segments
 from .._cohort.weights import per_exposure
@@ -51,7 +51,7 @@ class RowReader:
     has_classes : bool or None
         None where y is read as classes if it is text, or holds only the `classes`.
     classes : tuple
-        Those known so far. A piece may add its own.
+        Those known so far. A piece may add its own, unless y `must_be_binary`.
     """
 
     names: Names
@@ -60,6 +60,7 @@ class RowReader:
     labels: Any
     salt: np.uint64
     classes: tuple[Any, ...] = ()
+    must_be_binary: bool = False
 
     def read(self, piece: Piece, table: Any) -> Rows:
         names = self.names
@@ -79,6 +80,16 @@ class RowReader:
     def sample(self, columns: Mapping[str, Array], unit: Array) -> Sample:
         names = self.names
         outcome = Unobserved.of(unit.size) if names.y is None else self.outcome(columns[names.y])
+        if self.must_be_binary and outcome.n_classes > 2:
+            known = [outcome.is_class(outcome.position(label)) for label in self.classes]
+            refuse(
+                ~np.logical_or(*known),
+                outcome.values,
+                "y",
+                f"values beside the classes {listing(self.classes)}",
+                "A model with one column of scores needs a binary y. Correct them, or give each "
+                "model a column per class.",
+            )
         weight, exposure = (
             None if name is None else _weights(columns[name], argument)
             for argument, name in (
@@ -149,3 +160,11 @@ def refuse_mixed_kinds(kinds: Mapping[str, str], argument: str) -> None:
         raise ValueError(
             f"{argument} holds {found}, so one id could pass for two. Give the column one type."
         )
+
+
+def repeated_id(place: str, row: int) -> ValueError:
+    return ValueError(
+        f"ids has repeated values, such as that in row {row} of {place}. Each row needs its own "
+        "id: check that no file is there twice. If these rows belong to one subject, pass the "
+        "column as groups, so that they are resampled together."
+    )

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from .._arguments.problem import Problem, pose
 from .._cohort.columns import factorize, listing
@@ -21,7 +22,7 @@ from .names import Names, read_names, refuse_options
 from .pieces import Job, Piece, Source, Step, Total
 from .readers import open_source
 from .replicates import conclude
-from .rows import RowReader, refuse_mixed_kinds
+from .rows import RowReader, refuse_mixed_kinds, repeated_id
 from .smallest import join_columns
 from .source import Partitions
 from .study import ScannedStudy
@@ -49,7 +50,7 @@ class Scan:
 
     def in_memory(self) -> tuple[Any, Any, dict[str, Any], dict[str, Array] | None]:
         """X, y, the design and ``score_params``; with groups or ids, in an order of their own."""
-        names, parts, keys = self.plan.reader.names, [], []
+        names, parts, keys, ids = self.plan.reader.names, [], [], []
         kinds: dict[str, dict[str, str]] = {"groups": {}, "ids": {}}
         for piece in self.head:
             rows = self.plan.predict(piece, self.plan.terms)[0]
@@ -59,6 +60,13 @@ class Scan:
             others = {k: values_of(rows.table[k]) for k in names.every if k not in rows.columns}
             parts.append(rows.columns | others)
             keys.append([self.plan.digest(rows)[0], rows.unit])
+            ids += [rows.identities["ids"][0]] if names.ids else []
+        if ids and (is_repeated := pd.Index(np.concatenate(ids)).duplicated()).any():
+            row = int(is_repeated.argmax())
+            for piece, own in zip(self.head, ids, strict=True):
+                if row < own.size:
+                    raise repeated_id(piece.place, piece.first_row + row)
+                row -= own.size
         is_identified = names.groups is not None or names.ids is not None
         order = np.lexsort(np.hstack(keys)) if is_identified else slice(None)
         columns = join_columns(parts, order)
@@ -238,6 +246,12 @@ def _with_classes(
         )
     if len(classes) > _MOST_CLASSES:
         raise ValueError(f"y holds more than {_MOST_CLASSES:,} classes, the limit of Partitions.")
+    reads_scores = any(metric.traits.methods != PREDICT for metric in metrics)
+    if reads_scores and not has_columns and len(classes) > 1:
+        # Any other is refused where it stands.
+        usual = [pair for pair in ((0, 1), (-1, 1)) if set(pair) <= set(classes)]
+        classes = [own for own in classes if own in usual[0]] if usual else classes[:2]
+        return replace(reader, classes=tuple(classes), must_be_binary=True)
     return replace(reader, classes=tuple(classes))
 
 

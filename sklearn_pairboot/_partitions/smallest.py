@@ -23,7 +23,8 @@ class Smallest:
 
     def __init__(self, size: int) -> None:
         self.size, self.hashes = size, np.empty(0, np.uint64)
-        self.count, self.weight = np.empty(0), np.empty(0)
+        self.count: Array = np.empty(0)
+        self.weight: Array = np.empty(0)
         self.columns: dict[str, Array] = {}
 
     @property

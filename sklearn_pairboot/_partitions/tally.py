@@ -21,7 +21,7 @@ from .census import Census, cases_of
 from .hashing import N_BUCKETS, chain
 from .histogram import Histogram, Scores, score_keys
 from .pieces import Job, Piece, Step, Total
-from .rows import Level, RowReader, Rows, refuse_mixed_kinds
+from .rows import Level, RowReader, Rows, refuse_mixed_kinds, repeated_id
 from .smallest import Smallest
 from .terms import Additive, RankTerm, Term
 from .witnesses import Witnesses
@@ -53,6 +53,7 @@ class Reading(NamedTuple):
     """All the work on a piece that needs nothing of the others."""
 
     place: str
+    first_row: int
     rows: Rows
     parts: list[Part]
     priority: Array
@@ -101,7 +102,9 @@ class Plan:
             traits[m] = _learnt(term.metric.examined(sample, own_predictions, usage).traits)
             for model in rows.models if isinstance(term.core, LogLoss) else ():
                 certain_errors[m, model.name] = term.core.count_certain_errors(sample, model)
-        return Reading(piece.place, rows, parts, *self.digest(rows), traits, certain_errors)
+        return Reading(
+            piece.place, piece.first_row, rows, parts, *self.digest(rows), traits, certain_errors
+        )
 
     def _sums(
         self, rows: Rows, own: Array | None, sample: Sample, predictions: list[list[Array]]
@@ -251,7 +254,8 @@ class Tally(Total):
         whole.add_others(rows, reading.priority, has_amounts=has_amounts)
         if "ids" in rows.identities:
             place = np.broadcast_to(np.array(reading.place, dtype=object), rows.unit.shape)
-            self.ids.add(rows.identities["ids"][0], columns={"place": place})
+            row = reading.first_row + np.arange(rows.unit.size)
+            self.ids.add(rows.identities["ids"][0], columns={"place": place, "row": row})
             self._refuse_repeats()
 
     def absorb(self, other: Self) -> None:
@@ -274,9 +278,4 @@ class Tally(Total):
 
     def _refuse_repeats(self) -> None:
         if (is_repeated := self.ids.count > 1).any():
-            raise ValueError(
-                f"ids has repeated values, one of which first stands in "
-                f"{self.ids.columns['place'][is_repeated.argmax()]}. Each row needs its own id: "
-                "check that no file is there twice. If these rows belong to one subject, pass the "
-                "column as groups, so that they are resampled together."
-            )
+            raise repeated_id(*(own[is_repeated.argmax()] for own in self.ids.columns.values()))

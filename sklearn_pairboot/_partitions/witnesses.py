@@ -42,7 +42,7 @@ class Witnesses:
         for position, label in enumerate(labels):
             if (is_own := outcome.is_class(position)).any():
                 total = np.count_nonzero(is_own) if weight is None else weight @ is_own
-                self._of_class(label, total).add(priority, is_own, weight, columns)
+                self._of_class(label, float(total)).add(priority, is_own, weight, columns)
         if has_amounts:
             for kept, key in zip(self.extremes, _extreme_keys(rows), strict=True):
                 own = (key & ~_LOWER_HALF) | (priority & _LOWER_HALF)

@@ -13,7 +13,8 @@ distributed = pytest.importorskip("distributed")
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_worker_that_is_killed_halfway_loses_and_repeats_nothing(tmp_path, in_pieces):
+def test_a_worker_that_is_killed_halfway_loses_and_repeats_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("sklearn_pairboot._partitions.run.MOST_IN_MEMORY", 100)
     frame = clicks()
     folder, log = write(split(frame, 12), tmp_path / "data"), tmp_path / "log"
     log.mkdir()
@@ -33,7 +34,7 @@ def test_a_worker_that_is_killed_halfway_loses_and_repeats_nothing(tmp_path, in_
         return pd.read_parquet(path)
 
     options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    arguments = ["roc_auc", "log_loss"], {"verbose": True}
+    arguments = ["roc_auc", "ks", "log_loss"], {"verbose": True}
     with distributed.Client(n_workers=2, local_directory=str(tmp_path), **options):
         source = dd.from_map(read, sorted(folder.iterdir()), meta=frame[:0], enforce_metadata=False)
         found = fit(source, *arguments, groups="user")
@@ -43,4 +44,4 @@ def test_a_worker_that_is_killed_halfway_loses_and_repeats_nothing(tmp_path, in_
     assert (log / "killed").exists()
     assert not list(log.glob(f"read-{os.getpid()}-*"))
     assert found.support_.rows.item() == len(frame)
-    assert_same(found, fit(frame, *arguments, groups="user"), rtol=1e-7)
+    assert_same(found, fit(frame, *arguments, groups="user"), rtol=1e-9)

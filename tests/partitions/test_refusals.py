@@ -23,6 +23,7 @@ def any_size(request):
         ("new", np.nan, "Model 'new' has 1 missing values"),
         ("new", 1.5, r"outside \[0, 1\]"),
         ("y", np.nan, "y has 1 missing values"),
+        ("y", 7, "y has 1 values beside the classes"),
         ("user", np.nan, "groups has 1 missing values"),
         ("weight", -1, "negative values"),
     ],
@@ -56,7 +57,7 @@ def test_a_damaged_file(is_cut_off, tmp_path, any_size):
 
 
 def test_ids_that_repeat_or_change_their_kind(tmp_path, any_size):
-    with pytest.raises(ValueError, match=r"ids has .*repeated values"):
+    with pytest.raises(ValueError, match=r"ids has repeated values.* in row \d+ of the file"):
         fit(write([FRAME, FRAME], tmp_path), ids="id")
     with pytest.raises(ValueError, match=r"numbers in .*part-0.* and text in .*part-1"):
         fit(write([FRAME, FRAME.astype({"user": str})], tmp_path), groups="user")
