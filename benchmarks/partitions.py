@@ -87,8 +87,7 @@ def run_job(job, folder, n_rows, scoring):
         options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
         client = Client(n_workers=int(n_workers), **options)
         frame = dd.read_parquet(folder)
-        warm = dd.from_pandas(clicks(0, 1_200_000, 1000).to_pandas(), npartitions=8)
-        compare(warm, scoring)
+        compare(frame.partitions[:2], scoring)  # loads the kernels in each worker
     elif kind != "read":
         compare(generated(1_100_000, np.zeros(2)), scoring)  # loads the kernels
     jobs = {

@@ -21,7 +21,8 @@ class DaskFrame(Source):
     def __init__(self, frame: Any, columns: Sequence[str]) -> None:
         super().__init__(columns)
         require_columns(columns, list(frame.columns), "the Dask frame")
-        self.parts = frame[self.columns].to_delayed()
+        # In their own order, which saves a copy.
+        self.parts = frame[[name for name in frame.columns if name in columns]].to_delayed()
         self.n_pieces = len(self.parts)
 
     def pieces(self) -> Iterator[Piece]:
@@ -30,15 +31,14 @@ class DaskFrame(Source):
 
     def head(self, most: int) -> tuple[list[Piece], bool]:
         dask = sys.modules["dask"]
-        sizes: list[int] = []
-        while sum(sizes) <= most and len(sizes) < len(self.parts):
-            more = self.parts[len(sizes) : 2 * len(sizes) + 2]
-            sizes += dask.compute(*map(dask.delayed(len), more))
-        if sum(sizes) <= most:
-            return list(self.pieces()), True
-        number = next(number for number, size in enumerate(sizes) if size)
-        start = self.parts[number].head(_SHOWN_ROWS).compute()
-        return list(_pieces(start, number, self.columns)), False
+        n_rows = n_seen = 0
+        first: list[Piece] = []
+        while n_rows <= most and n_seen < len(self.parts):
+            more = self.parts[n_seen : 2 * n_seen + 1]
+            for size, start in dask.compute(*map(dask.delayed(_glance), more)):
+                first = first or list(_pieces(start, n_seen, self.columns))
+                n_rows, n_seen = n_rows + size, n_seen + 1
+        return (list(self.pieces()), True) if n_rows <= most else (first, False)
 
     def add_up(self, job: Job[T], workers: Workers) -> T:
         dask, run = sys.modules["dask"], uuid4().hex
@@ -76,6 +76,10 @@ def _client() -> Any:
         return sys.modules["distributed"].default_client()
     except (KeyError, ValueError):
         return None
+
+
+def _glance(frame: Any) -> tuple[int, Any]:
+    return len(frame), frame.iloc[:_SHOWN_ROWS].copy()
 
 
 def _pieces(frame: Any, number: int, columns: Sequence[str]) -> Iterator[Piece]:
