@@ -21,6 +21,10 @@ class Cuts(NamedTuple):
     shift: Array
     first: Array
 
+    @property
+    def n_labels(self) -> int:
+        return int(self.first[-1] + ((self.high[-1] - self.low[-1]) >> self.shift[-1])) + 1
+
     def label(self, keys: Array) -> tuple[Array, Array]:
         """The rows that lie in a range, and their labels."""
         return _label(keys, *self)

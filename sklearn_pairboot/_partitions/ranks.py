@@ -139,7 +139,7 @@ class _Refill(Total):
     """A further pass."""
 
     def __init__(self, requests: list[Request]) -> None:
-        self.histograms = [Histogram(2**31, request.n_buckets) for request in requests]
+        self.histograms = [Histogram(own.cuts.n_labels, own.n_buckets) for own in requests]
         self.checksum = 0
 
     def steps(self, reading: tuple[int, dict[int, tuple[Scores, Array]]]) -> list[Step]:

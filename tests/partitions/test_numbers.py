@@ -1,5 +1,7 @@
 """Estimates against scikit-learn, and errors and guards against the comparison in memory."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,6 +86,17 @@ def test_rare_events_in_segments_are_within_a_millionth():
     parts = [frame, *(part for _, part in frame.groupby("country"))]
     expected = [f(part.y, part.new) for part in parts for f in RANKINGS.values()]
     np.testing.assert_allclose(found.scores_.score, expected, rtol=0, atol=1e-6)
+
+
+def test_a_further_pass_takes_no_room_for_each_row_and_bucket():
+    frame = clicks(40_000)
+    fit(FRAME, "ks")
+    tracemalloc.start()
+    try:
+        assert fit(frame, "ks").design_["n_passes"] > 1
+        assert tracemalloc.get_traced_memory()[1] < 200 * 2**20
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_stream_says_how_far_off_it_may_be():
