@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from ._findings.conclusion import Conclusion
 from ._findings.study import Study
 from ._folds.out_of_fold import check_options, run_out_of_fold
 from ._frozen.curves import trace
+from ._frozen.samples import Samples
 from ._frozen.study import run_frozen
 from ._inference.options import read_margins
 from ._inference.planning import spread_freedom, units_table
@@ -25,9 +27,11 @@ from ._params import EstimatorCollection
 from ._partitions.run import open_partitions
 from ._partitions.source import Partitions
 from ._predict.estimators import is_precomputed
+from ._predict.runs import refuse_out_of_fold
+from ._refit.details import Detail, FoldTables, read_keep
 from ._refit.schemes.choice import choose_scheme, count_refits, read_refit
 from ._refit.store import read_memory
-from ._refit.study import option_notices, run_refit
+from ._refit.study import RefitStudy, option_notices, run_refit
 from ._resampling.schemes import read_seed
 from ._result.curves import CurveKey
 from ._result.methods import ResultMethods
@@ -35,6 +39,7 @@ from ._result.records import Replicates
 from ._result.result import ComparisonResult
 from ._result.table import ResultTable
 from ._selection.contest import confidence_sets, read_contest
+from ._selection.race import read_race, referee
 from ._selection.search import Candidates, search_options
 from ._selection.winner import Winner, find_winner, search_notices
 
@@ -57,9 +62,10 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     scoring : str, scorer, callable, metric, list or dict, default=None
         Anything that scikit-learn takes, and: each ``"neg_x"`` as the loss ``"x"``; "gini",
         "ks", "lorenz_gini", "observed_expected", "calibration_intercept", "calibration_slope",
-        "specificity", "negative_predictive_value"; "mean_loss" or "mean_score" for per-row
+        "ici", "specificity", "negative_predictive_value"; "mean_loss" or "mean_score" for per-row
         values in ``X``; `at_threshold`, `partial_auc`, `sensitivity_at_specificity`, `ndcg`,
-        `reciprocal_rank`, `make_metric`, `per_group` and `ScorerPair`.
+        `reciprocal_rank`, `net_benefit`, `make_metric`, `per_group` and `ScorerPair`.
+        For pricing: "normalized_gini", `lift` and `tweedie_deviance`.
         None is the estimators' ``score``.
     baseline : str, default=None
         The model that the others are compared with; by default the first.
@@ -99,6 +105,13 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         ``beats_margin``.
     aggregate : dict, default=None
         ``{"name": {metric: weight, ...}}`` adds that weighted sum as a metric.
+    race : bool or "auto", default=False
+        With repeated folds and one metric, whether to stop fitting each model once more fits
+        could hardly change which one `PairedBootstrapSelector` would choose. The tables then have
+        a column ``n_fits``. "auto" races only where True would not be refused.
+    keep : bool, str or list of str, default=False
+        With `refit`, which of "params", "predictions" and "scores" to keep of each fit, for
+        `fold_params_`, `fold_predictions_` and `fold_scores_`. True keeps all.
     notes : str or dict, default=None
         Text for the report, such as model versions and the definition of the outcome.
     n_jobs : int, default=None
@@ -107,8 +120,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     random_state : int, Generator or RandomState, default=None
         With None a seed is drawn, and kept in `seed_`.
     memory : str or joblib.Memory, default=None
-        Where finished refits are kept. With the same `random_state`, a killed run resumes, and
-        a larger `n_resamples` adds to it.
+        Where finished refits are kept. With the same `random_state`, a killed run resumes, a
+        larger `n_resamples` adds to it, another model is fitted alone, and another metric is
+        scored from the fits that are there.
     verbose : "auto" or bool, default="auto"
         Whether to show a progress bar; "auto" shows it after two seconds.
 
@@ -142,6 +156,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         With one given split: each difference's variance from the training and the test rows.
     widenings_ : DataFrame
         The parts of the default interval that widened each one, and by what factor.
+    fold_params_, fold_predictions_, fold_scores_ : DataFrame
+        With `keep`: what each fit chose, its predictions by test row, and its apparent and test
+        scores. They are not part of `result_`.
     design_ : dict
         How the resamples were made: unit, strata, their number, and any block length; with
         `refit`, the question answered, how the interval was made, and the ``training_share`` of
@@ -178,6 +195,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         simultaneous: bool = False,
         margin: Any = None,
         aggregate: Any = None,
+        race: bool | str = False,
+        keep: Any = False,
         notes: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -198,6 +217,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         self.simultaneous = simultaneous
         self.margin = margin
         self.aggregate = aggregate
+        self.race = race
+        self.keep = keep
         self.notes = notes
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -218,8 +239,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         top : int, default=5
             How many candidates to keep. Each is named after its parameters.
         **options : dict
-            Any other arguments of the constructor. The defaults are ``refit=True``, the search's
-            metric, and its `cv` if that is grouped, ordered in time or your own.
+            Any other arguments of the constructor. The defaults are ``refit=True``,
+            ``race="auto"``, the search's metric, and its `cv` if that is grouped, ordered in time
+            or your own.
 
         Returns
         -------
@@ -251,6 +273,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         X : array-like, DataFrame or dict
             The estimators' input. If precomputed: a column per model, or a dict of names to
             arrays or frames. A binary model's column is the probability or score of `pos_label`.
+            In a dict, a model may be `Seeds` or `Imputations`.
             With `Partitions`, the other arguments are names of its columns.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
             What was observed.
@@ -294,14 +317,16 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             "ids": ids,
         }
         workers, seed = read_workers(self.n_jobs, self.verbose), read_seed(self.random_state)
-        refit = read_refit(self.refit)
+        refit, details = read_refit(self.refit), read_keep(self.keep)
         is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
         resampling = None if is_of_units else self.resampling
+        if self.cv is not None:
+            refuse_out_of_fold(X)
         is_out_of_fold = refit is False and self.cv is not None and is_precomputed(self.estimators)
         if is_out_of_fold:
             check_options(resampling)
         if refit is False and not is_out_of_fold:
-            refuse_unused(cv=self.cv, memory=self.memory)
+            refuse_unused(cv=self.cv, memory=self.memory, keep=details or None)
             size = count_resamples(self.n_resamples, resampling)
         else:
             size = count_refits(refit, self.cv, resampling, self.n_resamples)
@@ -335,8 +360,9 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         study: Study
         if refit is False:
             refuse_unused(params=set(problem.params) - problem.params_of_scorers or None)
+            read_race(self.race, refit, problem.layout, problem.metrics[0])
         if is_out_of_fold:
-            refuse_unused(memory=self.memory)
+            refuse_unused(memory=self.memory, keep=details or None)
             study = run_out_of_fold(problem, self.cv, self.n_resamples, settings, seed, workers)
             refit = "cv"
         elif refit is False:
@@ -344,8 +370,10 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         else:
             memory = read_memory(self.memory)
             scheme = choose_scheme(refit, self.cv, resampling, problem, size, seed)
-            study = run_refit(problem, scheme, settings, memory, seed, workers)
             refit = scheme.refit
+            is_raced = read_race(self.race, refit, problem.layout, problem.metrics[0])
+            judge = partial(referee, settings) if is_raced else None
+            study = run_refit(problem, scheme, settings, memory, seed, workers, details, judge)
             forgets_seed = memory is not None and self.random_state is None
             study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
@@ -362,7 +390,25 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     @property
     def result_(self) -> ComparisonResult:
         # It has no rows to go back to, so the curves of its report are traced now.
-        return self._illustrated("auto", with_stability=True)
+        result = self._illustrated("auto", with_stability=True)
+        return replace(result, tables=self._reported().tables)
+
+    @property
+    def fold_params_(self) -> pd.DataFrame:
+        return self._fold_table("params")
+
+    @property
+    def fold_predictions_(self) -> pd.DataFrame:
+        return self._fold_table("predictions")
+
+    @property
+    def fold_scores_(self) -> pd.DataFrame:
+        return self._fold_table("scores")
+
+    def _fold_table(self, detail: Detail) -> pd.DataFrame:
+        study = self._study
+        tables = study.fold_tables if isinstance(study, RefitStudy) else FoldTables()
+        return tables.table(detail, study.layout)
 
     @property
     def _fitted(self) -> Conclusion:
@@ -387,6 +433,16 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
     def _as_result(self) -> ComparisonResult:
         """All comes from the fit but the notes, which may be written once the result is known."""
         return replace(self._fitted.result, notes=self.notes)
+
+    def _contrast(self, reference: str) -> ResultTable:
+        return Samples(self._fitted, Workers(self.n_jobs, self.verbose)).contrast(reference)
+
+    def _backtest(self) -> ResultTable:
+        return Samples(self._fitted, Workers(self.n_jobs, self.verbose)).backtest()
+
+    def _reported(self, *, is_full: bool = True, references: Any = None) -> ComparisonResult:
+        samples = Samples(self._fitted, Workers(self.n_jobs, self.verbose))
+        return replace(self._as_result(), tables=samples.tables(references, is_full=is_full))
 
     def _with_curves(
         self,
@@ -526,6 +582,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
                 "units_needed is for frozen comparisons: with refit, more data changes the models "
                 "as well as the interval."
             )
+        study.check_planning()
         columns = study.layout.differences()
         units = np.asarray(study.support["units"])[columns.segment]
         results = {str(name): column.to_numpy() for name, column in self.results_.items()}

@@ -10,6 +10,9 @@ import numpy as np
 WHOLE_COHORT = "all"
 """Label of the segment that holds every row."""
 
+FEWEST_CASES = 5
+"""The units with an event, and those without, that a verdict takes."""
+
 
 def figure(value: float, digits: int = 6) -> str:
     """A number for a message, to `digits` significant digits and never with an exponent."""
@@ -41,6 +44,19 @@ class Notice(NamedTuple):
         return self.detail or self.message
 
 
+def warn_of(notices: Sequence[Notice]) -> None:
+    """Sum them up in one warning, for the caller of a public function."""
+    if notices:
+        counts = Counter(notice.code for notice in notices)
+        warnings.warn(
+            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
+            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
+            f"The first: {notices[0].full_text}",
+            PairbootWarning,
+            stacklevel=3,
+        )
+
+
 class Reason(NamedTuple):
     """Why a replicate is undefined. `detail` is an exception's text, which may quote the data."""
 
@@ -54,16 +70,3 @@ class Reason(NamedTuple):
     def public_text(self) -> str:
         hint = ", whose text is only in the comparison's undefined_" if self.detail else ""
         return self.summary + hint
-
-
-def warn_of(notices: Sequence[Notice]) -> None:
-    """Sum them up in one warning, for the line that made the public call."""
-    if notices:
-        counts = Counter(notice.code for notice in notices)
-        warnings.warn(
-            f"{len(notices)} diagnostic(s), listed in diagnostics_: "
-            f"{', '.join(f'{code} ({n})' for code, n in counts.items())}. "
-            f"The first: {notices[0].full_text}",
-            PairbootWarning,
-            stacklevel=3,
-        )

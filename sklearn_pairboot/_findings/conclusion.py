@@ -14,7 +14,7 @@ from .._cohort.outcome import Outcome, Unobserved
 from .._result.disclosure import without_lone_rows
 from .._result.records import MetricInfo, OutcomeInfo, Provenance, SegmentInfo, Settings
 from .._result.result import ComparisonResult
-from .._result.table import ResultTable, Tables
+from .._result.table import ON_REQUEST, ResultTable, Tables
 from .._version import current_versions
 from .study import Study
 
@@ -37,6 +37,8 @@ class Conclusion:
         self._own_names = own_names
         self.study, self.settings, self.refit = study, settings, refit
         self._tables, self.notices, self.replicates = study.findings(settings)
+        self.answers: dict[str | None, ResultTable] = {}
+        """Contrasts by their reference, and the backtest under None, once they are asked for."""
         today = datetime.datetime.now(datetime.UTC).date()
         self._provenance = Provenance(seed=seed, date=today, versions=current_versions())
 
@@ -59,7 +61,7 @@ class Conclusion:
     def result(self) -> ComparisonResult:
         """Without notes or curves, which depend on what is asked for later."""
         study, cohort, layout = self.study, self.study.cohort, self.study.layout
-        tables = Tables(*map(self.table, Tables._fields))
+        tables = Tables(**{k: self.table(k) for k in Tables._fields if k not in ON_REQUEST})
         tables = tables._replace(undefined=study.undefined(with_detail=False))
         tables, notices, replicates = without_lone_rows(tables, self.notices, self.replicates)
         # Two scorers can agree on the few rows of a segment, and still be a change.
@@ -125,8 +127,10 @@ def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
         if m < len(study.metrics):
             metric = study.metrics[m]
             facts = {"base_name": metric.traits.base_name, "horizon": metric.traits.horizon}
+            facts["threshold"] = metric.traits.threshold
             facts["curve_kinds"] = metric.traits.curve_kinds
-            if measure.has_status and isinstance(metric.traits.identity, str):
+            is_of_calibration = measure.has_status or metric.traits.is_distance
+            if is_of_calibration and isinstance(metric.traits.identity, str):
                 facts["calibration_measure"] = metric.traits.identity
         if margins is not None and not np.isnan(margins.size[m]):
             reference = scores[m] if measure.direction != "target" else measure.target
@@ -136,6 +140,7 @@ def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
             direction=measure.direction,
             target=measure.target,
             has_winner=measure.has_winner,
+            bounds=(float(measure.bounds[0]), float(measure.bounds[1])),
             is_user_named=bool(measure.parts) or measure.name in own_names,
             parts={layout.measures[part].name: weight for part, weight in measure.parts.items()},
             **facts,

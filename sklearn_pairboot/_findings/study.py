@@ -29,6 +29,8 @@ from .._result.curves import Curve
 from .._result.records import Design, Replicates, Settings
 from .._result.table import COLUMNS, ResultTable, Tables
 
+_AT_CHANCE = 1e-9  # a constant's score, but for rounding
+
 
 def count_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
     """Units that hold a case and a control, by segment and metric; NaN without a meaning."""
@@ -83,6 +85,9 @@ class Study(ABC):
     @abstractmethod
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         """Pairs of scores on disjoint test rows: one to choose a model by, one to judge that."""
+
+    def check_planning(self) -> None:  # noqa: B027
+        """Raise if more units would not narrow the intervals as ``units_needed`` assumes."""
 
     def variance(self) -> ResultTable:
         layout = self.layout
@@ -183,7 +188,12 @@ class Study(ABC):
             evidence, columns, scale, method, alpha, tested=True, simultaneous=simultaneous
         )
         scores, can_judge = evidence.estimates, self.can_judge(method)
-        return found, tables.results_table(self.layout, scores, found, can_judge, self.margins)
+        table = tables.results_table(self.layout, scores, found, can_judge, self.margins)
+        return found, table | self._fits(found)
+
+    def _fits(self, found: Estimates) -> TableColumns:
+        """After a race, the column that says how many folds each row rests on."""
+        return {} if self.evidence.n_fits is None else {"n_fits": found.n_resamples}
 
     def _levels(self, method: str, alpha: float) -> Estimates:
         evidence, columns = self.evidence_for(method), self.layout.levels()
@@ -228,10 +238,15 @@ class Study(ABC):
         ]
         found = {
             "results": ResultTable(results),
-            "scores": ResultTable(tables.scores_table(layout, levels)),
+            "scores": ResultTable(tables.scores_table(layout, levels) | self._fits(levels)),
             "calibration": ResultTable(calibration),
         }
         return found, notices, Replicates(differences.replicates, levels.replicates)
+
+    def calibration(self, method: str, alpha: float) -> TableColumns:
+        """The columns of ``calibration_``."""
+        levels = self._levels(method, alpha)
+        return tables.calibration_table(self.layout, levels, self.can_judge(method))
 
     def percentages(self, settings: Settings) -> ResultTable:
         # The analytic formulas are for sums of scores, so ratios always come from the resamples.
@@ -266,7 +281,11 @@ class Study(ABC):
     @cached_property
     def _undefined(self) -> dict[tuple[str, str], Counter[Reason]]:
         """Resamples in which a metric is undefined for some model, counted by cell and reason."""
-        is_undefined = np.isnan(self.evidence.replicates.sum(axis=-1))
+        replicates, n_fits = self.evidence.replicates, self.evidence.n_fits
+        if n_fits is not None:  # a model that has left a race is not undefined
+            has_run = np.arange(len(replicates))[:, None] < np.minimum.outer(n_fits, n_fits).ravel()
+            replicates = np.where(has_run[:, None, None], replicates, 0)
+        is_undefined = np.isnan(replicates.sum(axis=-1))
         by_cell = {}
         for s, m in np.argwhere(is_undefined.any(axis=0)).tolist():
             given, metric = self.reasons.get((s, m), {}), self.metrics[m]
@@ -296,6 +315,7 @@ class Study(ABC):
             chance = np.array([side.chance for side in sides], dtype=float)
             scores = layout.own(evidence.estimates)[0, m]
             shortfall = gain * (chance - scores)
+            shortfall[shortfall < _AT_CHANCE] = 0
             if not (shortfall > 0).any():
                 continue
             levels = levels or self._levels("auto", 0.05)
@@ -303,7 +323,8 @@ class Study(ABC):
             # One useless model in 40 has its interval below chance, so that alone is too little.
             is_below = gain * (chance - (levels.high if gain > 0 else levels.low)[own]) > 0
             is_clear = shortfall > CLEARLY * levels.std_error[own]
-            is_far = 2 * shortfall >= np.abs(chance - [side.bounds[gain < 0] for side in sides])
+            # Of the whole range: a lift lies near its floor whenever the top rows lack a claim.
+            is_far = 4 * shortfall >= np.ptp([side.bounds for side in sides], axis=1)
             for j in np.flatnonzero(is_far | (is_below & (is_clear | (shortfall > 0).all()))):
                 where = "below" if gain > 0 else "above"
                 found = f"scores {scores[j]:.3f}, well {where} the {chance[j]:g} of chance"

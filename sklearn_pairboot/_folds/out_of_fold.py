@@ -158,7 +158,8 @@ def _predict(
     given = [model for model in problem.models if isinstance(model, Precomputed)]
     if is_part := rows.size < problem.cohort.sample.n_rows:
         taken = {model.name: _take(model.data, rows) for model in given}
-        given = read_precomputed(taken, given[0].labels_order)
+        again = read_precomputed(taken, given[0].labels_order)
+        given = [model for model in again if isinstance(model, Precomputed)]
     models = [given[position] for position in problem.model_of_side]
     try:
         if problem.metrics[0].traits.needs != "censored":

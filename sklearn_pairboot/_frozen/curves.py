@@ -13,22 +13,43 @@ from .._inference.allowances import Allowance
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import ANALYTIC_METHODS, Resampled
 from .._inference.layout import Layout, Measure
-from .._inference.proportions import exact_limits, implied_size, is_sparse, unseen_share
+from .._inference.proportions import (
+    ExactLimits,
+    exact_limits,
+    implied_size,
+    is_sparse,
+    unseen_share,
+)
 from .._inference.rules import standard_deviation
 from .._inference.stability import readings, sizes_to_read
 from .._metrics.calibration import ObservedExpected
-from .._metrics.curves import CurveMetric, Line, curve_metric
+from .._metrics.curves import CurveMetric, Illustrated, Line, curve_metric
 from .._metrics.grid import MetricGrid
 from .._metrics.wrapper import Stack
 from .._parallel import Workers
 from .._predict.model import Model
-from .._result.curves import ALONG_THRESHOLDS, STABILITY, Curve, CurveKey, NotApplicableError
+from .._predict.runs import every_run
+from .._resampling.schemes import Scheme
+from .._result.curves import (
+    ALONG_THRESHOLDS,
+    DECISION,
+    LIFT_KINDS,
+    STABILITY,
+    Curve,
+    CurveKey,
+    NotApplicableError,
+)
+from .._result.decisions import tabulated_thresholds
 from .._result.result import ComparisonResult
 from .._result.table import ResultTable
 from .allowances import dependence_allowances
+from .bands import band_scheme
+from .lift import binnings, lift_curves
 from .loop import FrozenRun
+from .profiles import histograms, smooth_curve
 from .rare import expectations, large_events, may_be_rare, rare_allowance
 from .rescoring import Rescoring
+from .runs import mean_lines, read_runs, run_allowances
 from .study import FrozenStudy
 
 _MOST_UNDEFINED = 0.10
@@ -41,9 +62,10 @@ class _Sketch(NamedTuple):
     segment: int
     models: list[Model]
     predictions: list[Array]
-    """On the segment's rows."""
+    """Of every run of the models, on the segment's rows."""
     lines: dict[str, Line]
     chance: float | None
+    of_runs: list[Line]
 
 
 def trace(
@@ -60,21 +82,33 @@ def trace(
 
     If `is_paired`, with their differences from the baseline.
     """
-    found, sketches = study.traced, {}
+    found, sketches, charts = study.traced, {}, {}
     for key in keys:
         if (key, is_paired, *sides) in found:
             continue
         with suppress(*[NotApplicableError] * is_optional):
+            if key.kind == DECISION and tabulated_thresholds(result, key):
+                found[key, is_paired, *sides] = result.curve(key)
+                continue
             key.check(result.design, result.outcome)
             if key.kind == STABILITY:
                 found[key, is_paired, *sides] = _stability(study, result, key)
+            elif key.kind in LIFT_KINDS:
+                assert isinstance(study, FrozenStudy)
+                charts[key] = binnings(study, key, sides)
             else:
                 assert isinstance(study, FrozenStudy)
-                sketches[key] = _sketch(study, key, sides)
+                sketches[key] = (_sketch if key.metric is None else _at_horizon)(study, key, sides)
+    if charts:
+        assert isinstance(study, FrozenStudy)
+        for curve in lift_curves(study, charts, result.settings, workers):
+            found[curve.key, is_paired, *sides] = curve
     if sketches:
         assert isinstance(study, FrozenStudy)
-        heights = _resample(study, list(sketches.values()), workers)
+        for sample in study.cohort.samples:
+            sample.forget()  # or later curves would do these ones' shared work again
         method, alpha, _ = result.settings
+        heights = _resample(study, list(sketches.values()), band_scheme(study, alpha), workers)
         method = "auto" if method in ANALYTIC_METHODS else method  # no formula covers a curve
         for key, sketch in sketches.items():
             evidence = _evidence(study, sketch, heights, method, workers)
@@ -89,31 +123,59 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     if outcome.values.ndim > 1:
         raise key.refusal("needs y to be binary, or one column of numbers.")
     sample, rows = study.cohort.samples[s], study.cohort.segments[s - 1].rows if s else slice(None)
-    pairs = zip(study.layout.models, study.models, strict=True)
-    models = {model.name: model for side, model in pairs if side in sides}
+    models = _models_of(study, sides)
+    named = [m.traits.threshold for m in study.metrics if m.traits.threshold is not None]
     try:
-        metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy)
-        predictions = [own[rows] for own in metric.predict_all(list(models.values()), outcome)]
+        metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy, named)
+        predictions = [own[rows] for own in metric.predict_all(every_run(models), outcome)]
     except ValueError as error:
         raise key.refusal(f"cannot be drawn. {error}") from error
     mean = (sample.mass * ObservedExpected().observed(sample.outcome)).sum() / sample.mass.sum()
     is_one_sided = mean == 0 or (mean == 1 and key.kind in ALONG_THRESHOLDS)
     if np.isnan(mean) or (is_one_sided and key.kind != "calibration"):
         raise key.refusal(f"is undefined{key.place}: it lacks events or non-events.")
-    lines = dict(zip(models, metric.prepare(sample, predictions), strict=True))
-    chance = float(mean) if key.kind == "precision_recall" else None
-    return _Sketch(metric.like(lines.values()), s, [*models.values()], predictions, lines, chance)
+    of_runs = metric.prepare(sample, predictions)
+    lines = mean_lines(models, of_runs, key)
+    chance = float(mean) if key.kind in ("precision_recall", DECISION) else None
+    return _Sketch(metric.like(of_runs), s, models, predictions, lines, chance, of_runs)
+
+
+@np.errstate(all="ignore")
+def _at_horizon(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
+    cohort, s = study.cohort, study.layout.segments.index(key.segment)
+    m = [metric.name for metric in study.metrics].index(str(key.metric))
+    if not isinstance(source := study.metrics[m], Illustrated):
+        raise key.refusal(f"cannot be drawn for {key.metric!r}, which is a pair of scorers.")
+    sample, rows = cohort.samples[s], cohort.segments[s - 1].rows if s else slice(None)
+    models = _models_of(study, sides)
+    every = dict(zip(every_run(study.models), study.predictions[m], strict=True))
+    predicted = {run: every[run] for run in every_run(models)}
+    try:
+        metric, scores = source.illustration(
+            key.kind, key.n_bins, key.strategy, cohort.sample, sample, predicted
+        )
+    except ValueError as error:
+        raise key.refusal(f"cannot be drawn{key.place}. {error}") from error
+    predictions = [own[rows] for own in scores]
+    of_runs = metric.prepare(sample, predictions)
+    lines = mean_lines(models, of_runs, key)
+    return _Sketch(metric.like(of_runs), s, models, predictions, lines, None, of_runs)
+
+
+def _models_of(study: FrozenStudy, sides: Sequence[str]) -> list[Model]:
+    pairs = zip(study.layout.models, study.models, strict=True)
+    return list({model.name: model for side, model in pairs if side in sides}.values())
 
 
 def _resample(
-    study: FrozenStudy, sketches: list[_Sketch], workers: Workers
+    study: FrozenStudy, sketches: list[_Sketch], scheme: Scheme, workers: Workers
 ) -> dict[Line, list[Array]]:
     """Each line's heights on the sample, then under each of the study's schemes."""
-    lines = Stack(line for sketch in sketches for line in sketch.lines.values())
+    lines = Stack(line for sketch in sketches for line in sketch.of_runs)
     ends = np.cumsum([line.x.size for line in lines])
     grid = MetricGrid({(0, 0): lines})
     run = FrozenRun(grid, [sketches[0].metric], (1, 1, ends[-1]), study.cohort.n_units)
-    drawn = run.replicate([study.scheme, study.deletions], workers)
+    drawn = run.replicate([scheme, study.deletions], workers)
     found = [run.estimates, *(own.values for own in drawn)]
     parts = zip(*(np.split(values, ends[:-1], axis=-1) for values in found), strict=True)
     return dict(zip(lines, map(list, parts), strict=True))
@@ -128,9 +190,10 @@ def _evidence(
     workers: Workers,
 ) -> Resampled:
     """The points of all lines stand where models would, so they get the intervals of any score."""
-    by_scheme = zip(*map(heights.__getitem__, sketch.lines.values()), strict=True)
+    by_scheme = zip(*map(heights.__getitem__, sketch.of_runs), strict=True)
     centre, drawn, deleted = (np.concatenate(values, axis=-1) for values in by_scheme)
     cohort, s = study.cohort, sketch.segment
+    runs = read_runs(sketch.models, [line.x.size for line in sketch.lines.values()])
     allowances: list[Allowance] = []
     if method == "auto":
         rows = cohort.segments[s - 1].rows if s else np.arange(cohort.sample.n_rows)
@@ -142,23 +205,38 @@ def _evidence(
             centre.size,
             study.seed,
             workers.n_jobs,
+            runs.mean,
         )
         whole = cohort.sample
+        allowances += _exact_limits(study, sketch)
         # Shares of a class have exact limits instead.
         if not whole.outcome.is_binary and may_be_rare(whole, []):
-            events = large_events(whole, expectations(sketch.models, whole.outcome))
+            events = large_events(whole, expectations(every_run(sketch.models), whole.outcome))
             allowances += rare_allowance(rescoring, centre, events and events.take(rows), {0: None})
         in_blocks = study.design.resampling == "blocks"
         allowances += dependence_allowances(rescoring, centre, cohort, rows, in_blocks=in_blocks)
+        allowances += run_allowances(runs, centre, drawn)
     return replace(
         study.evidence,
-        estimates=centre,
-        replicates=drawn,
-        jackknife=deleted,
+        estimates=runs.mean(centre),
+        replicates=runs.mean(drawn),
+        jackknife=runs.mean(deleted),
         segment_units=study.evidence.segment_units[[s]],
         event_freedom=np.full((1, 1), np.nan),
         allowances=allowances,
     )
+
+
+def _exact_limits(study: FrozenStudy, sketch: _Sketch) -> list[ExactLimits]:
+    """Those of the tables, for lines whose points count trials."""
+    trials = [each for line in sketch.lines.values() for each in line.trials]
+    if not trials:
+        return []
+    same = [study.layout.baseline, *(j for s, j in study.unchanged if s == sketch.segment)]
+    names = {study.models[j].name for j in same}
+    twins = [0 if name in names else 1 + i for i, name in enumerate(sketch.lines)]
+    twin = np.repeat(twins, [line.x.size for line in sketch.lines.values()])
+    return [ExactLimits.of(np.array([[trials]], dtype=float), twin[None])]
 
 
 @dataclass
@@ -183,7 +261,17 @@ class _Bands:
                 if line is not baseline
             }
         own = {name: self._level(line) for name, line in lines.items()}
-        return Curve(key, own, owners, self.sketch.chance, differences)
+        curve = Curve(key, own, owners, self.sketch.chance, differences)
+        is_one_run = len(self.sketch.of_runs) == len(lines)
+        return self._profiled(curve) if key.kind == "calibration" and is_one_run else curve
+
+    def _profiled(self, curve: Curve) -> Curve:
+        sketch = self.sketch
+        rows, known, sample = sketch.metric.as_observed(self.study.cohort.samples[sketch.segment])
+        observed = ObservedExpected().observed(known.outcome)
+        predictions = dict(zip(sketch.lines, (p[rows] for p in sketch.predictions), strict=True))
+        smooth = {name: smooth_curve(known, own, observed) for name, own in predictions.items()}
+        return replace(curve, smooth=smooth, histograms=histograms(sample, predictions, smooth))
 
     def _level(self, line: Line) -> ResultTable:
         found = self._estimate(line)
@@ -222,8 +310,15 @@ class _Bands:
         columns = layout.levels().where(self._points(line))
         if reference is not None:
             columns = layout.differences([*zip(*map(self._points, (line, reference)), strict=True)])
+        if line.floors is not None:
+            span = 1 - line.floors
+            low, high = (line.floors, columns.high) if reference is None else (-span, span)
+            columns = columns._replace(low=low, high=high)
         scale = score_scale(self.evidence, layout, columns)
-        return estimate(self.evidence, columns, scale, self.method, self.alpha)
+        found = estimate(self.evidence, columns, scale, self.method, self.alpha)
+        if line.trials:  # a band without width would read as certainty
+            found.low[found.is_flat] = np.nan
+        return found
 
 
 def _band(

@@ -26,6 +26,10 @@ class Part(StrEnum):
     OPTIMISM = "optimism"
     CROSSED = "crossed groups"
     TIME = "time"
+    SHOCKS = "shocks"
+    RUNS = "training runs"
+    IMPUTATIONS = "imputations"
+    WEIGHTS = "uncertain weights"
 
 
 class Allowance(ABC):

@@ -17,6 +17,8 @@ MOST_UNDEFINED = 0.10
 """The share of undefined replicates above which there is no verdict."""
 NOTICEABLE = 0.03
 """The change in an interval's width from which a part is named."""
+VERDICTS = ["unresolved", "better", "worse", "none"]
+STATUSES = ["consistent with target", "above target", "below target", "none"]
 
 
 def _names(names: list[str], positions: Array) -> Array:
@@ -50,7 +52,7 @@ def is_reliable(found: Estimates, is_supported: Array) -> Array:
         is_supported[columns.segment, columns.measure, columns.model]
         & is_supported[columns.segment, columns.measure, reference]
         & ~found.is_outside
-        & (found.n_undefined <= MOST_UNDEFINED * len(found.replicates))
+        & (found.n_undefined <= MOST_UNDEFINED * found.n_resamples)
         & ~found.is_flat
         & ~found.is_distorted
         & ~np.isnan(found.low)
@@ -92,7 +94,9 @@ def results_table(
         """On the resamples behind the difference, if there is one and it leaves any out."""
         own = layout.own(scores)[columns.segment, columns.measure, model]
         at = columns.segment, columns.measure, layout.position(model, partner)
-        is_apart = (found.n_undefined > 0) & ~np.isnan(found.value)
+        is_apart = (found.n_resamples - found.n_undefined < len(found.replicates)) & ~np.isnan(
+            found.value
+        )
         return np.where(is_apart, layout.with_aggregates(scores)[at], own)
 
     directions = [measure.direction for measure in layout.measures]
@@ -113,7 +117,7 @@ def results_table(
         "mc_error": found.mc_error,
         "p_value": found.p_value,
         "p_adjusted": found.p_adjusted,
-        "verdict": _names(["unresolved", "better", "worse", "none"], outcome),
+        "verdict": _names(VERDICTS, outcome),
         "n_undefined": found.n_undefined,
     }
     if margins is not None:
@@ -165,9 +169,9 @@ def calibration_table(layout: Layout, levels: Estimates, is_supported: Array) ->
     target = np.array(targets, dtype=np.float64)[levels.columns.measure]
     side = (levels.low > target) + 2 * (levels.high < target)
     has_status = np.array([m.has_status for m in layout.measures])[levels.columns.measure]
-    labels = ["consistent with target", "above target", "below target", "none"]
+    is_judged = is_reliable(levels, is_supported) & has_status
     table = scores_table(layout, levels) | {
         "target": target,
-        "status": _names(labels, np.where(is_reliable(levels, is_supported) & has_status, side, 3)),
+        "status": _names(STATUSES, np.where(is_judged, side, 3)),
     }
     return {name: column[~np.isnan(target)] for name, column in table.items()}

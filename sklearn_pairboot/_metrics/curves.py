@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import cycle
 from typing import Self
@@ -14,13 +14,16 @@ from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._jit import kernel
 from .._predict.model import Model
-from .base import Metric
+from .base import Evaluator, Metric
 from .calibration import ObservedExpected
+from .decisions import Benefits, NetBenefit
 from .kernels.sums import CellSums
 from .ranking import AveragePrecision, LorenzGini, RocAuc
+from .trials import Trials, payoffs
 from .wrapper import Stack, Wrapper
 
 _STEPS = 256  # of each axis, between which a curve runs straight
+_MOST_THRESHOLDS = 100
 _GRID = np.unique(np.concatenate([np.linspace(0, 1, 201), np.arange(1, 20) / 1000]).round(6))
 
 
@@ -31,7 +34,7 @@ def _cuts(weight: Array, n_parts: int) -> Array:
     return np.searchsorted(total, shares * total[-1])
 
 
-def _effective_units(sample: Sample, cell: Array, weight: Array, n_cells: int) -> Array:
+def effective_units(sample: Sample, cell: Array, weight: Array, n_cells: int) -> Array:
     """Kish's count of the units in each cell."""
     if sample.distinct_units[1] is not None:
         pairs, position = np.unique(sample.unit * np.int64(n_cells) + cell, return_inverse=True)
@@ -45,6 +48,10 @@ class Line(ABC):
     x: Array
     rows: Array | None = None
     """Where the points are bins of the model's own, how many rows each holds."""
+    floors: Array | None = None
+    """Each point's lower bound, where they differ."""
+    trials: Sequence[Trials] = ()
+    """What each point counts, where it is to have the exact limits of the same metric."""
 
     @abstractmethod
     def __call__(self, batch: Batch) -> Array:
@@ -95,6 +102,8 @@ class _Cumulative(Line):
     """
 
     x = _GRID
+    across: Evaluator
+    upward: Evaluator
 
     def __init__(self, sample: Sample, score: Array, across: Array, upward: Array) -> None:
         order = np.argsort(score)[::-1]
@@ -109,6 +118,7 @@ class _Cumulative(Line):
             )
         step = np.empty(order.size, np.intp)
         step[order] = np.cumsum(is_new) - 1
+        self.step = step
         self.across, self.upward = (
             CellSums(step[weight > 0], sample.unit[weight > 0], weight[weight > 0], is_new.sum())
             for weight in (across, upward)
@@ -127,19 +137,19 @@ class _Lorenz(_Cumulative):
         super().__init__(sample, -score.astype(np.float64), sample.mass, sample.mass * observed)
 
 
-class _Roc(_Cumulative):
+class Roc(_Cumulative):
     """The true positive rate at fixed false positive rates."""
 
     def __init__(self, sample: Sample, score: Array, observed: Array) -> None:
         of_cases = sample.mass * observed
         super().__init__(sample, score, sample.mass - of_cases, of_cases)
-        self.case_units = _effective_units(sample, np.zeros(score.size, np.intp), of_cases, 1)[0]
+        self.case_units = effective_units(sample, np.zeros(score.size, np.intp), of_cases, 1)[0]
 
     def units(self, heights: Array) -> Array:
         return np.where(self.x < 1, self.case_units, np.nan)  # it ends at 1 by definition
 
 
-class _PrecisionRecall(_Roc):
+class _PrecisionRecall(Roc):
     """The precision at the highest threshold that reaches each recall."""
 
     x = _GRID[_GRID >= 0.005]
@@ -167,7 +177,7 @@ class _Binned(Line):
         self.outcomes = CellSums(cell[rows], sample.unit[rows], (mass * observed)[rows], n_cells)
         self.x = (np.bincount(cell, mass * score, n_cells) / weight)[self.is_filled]
         self.rows = np.bincount(cell, minlength=n_cells)[self.is_filled]
-        units = _effective_units(sample, cell, mass, n_cells)[self.is_filled]
+        units = effective_units(sample, cell, mass, n_cells)[self.is_filled]
         self.bin_units = units if is_binary else np.full(units.size, np.nan)
 
     def __call__(self, batch: Batch) -> Array:
@@ -180,7 +190,9 @@ class _Binned(Line):
         return partial(_Binned, edges=self.edges)
 
 
-def _binned(sample: Sample, score: Array, observed: Array, n_bins: int, strategy: str) -> _Binned:
+def binned_line(
+    sample: Sample, score: Array, observed: Array, n_bins: int, strategy: str
+) -> _Binned:
     if strategy == "uniform":
         low, high = (0, 1) if sample.outcome.is_binary else (score.min(), score.max())
         edges = np.linspace(low, high, n_bins + 1)[1:-1]
@@ -188,6 +200,32 @@ def _binned(sample: Sample, score: Array, observed: Array, n_bins: int, strategy
         order = np.argsort(score)
         edges = np.unique(score[order[_cuts(sample.mass[order], n_bins)]])
     return _Binned(sample, score, observed, edges)
+
+
+class _Decisions(Line):
+    """The net benefit at each threshold."""
+
+    def __init__(self, sample: Sample, score: Array, observed: Array, thresholds: Array) -> None:
+        self.x, self.benefits = thresholds, Benefits(sample, score, observed == 1, thresholds)
+        odds, event = self.benefits.odds[:, 0], sample.outcome.require_positive("The curve")
+        self.floors, self.trials = -odds, [payoffs(sample, event, each) for each in odds]
+
+    def __call__(self, batch: Batch) -> Array:
+        return self.benefits(batch)
+
+    def maker(self) -> "LineMaker":
+        return partial(_Decisions, thresholds=self.x)
+
+
+def _decisions(sample: Sample, score: Array, observed: Array, named: Sequence[float]) -> _Decisions:
+    """At round thresholds up to nine times the odds of an event, and at those `named`."""
+    rate = np.average(observed, weights=sample.mass)
+    top = max([9 * rate / (1 + 8 * rate), *named])
+    steps = 10 ** np.floor(np.log10(top / _MOST_THRESHOLDS)) * np.array([1, 2, 5, 10])
+    step = steps[steps * _MOST_THRESHOLDS >= top * (1 - 1e-9)][0]
+    grid = [float(f"{step * k:.6g}") for k in range(1, int(top / step) + 1)]
+    grid = [t for t in grid if t < 1 and not np.isclose(t, named, atol=0).any()]
+    return _Decisions(sample, score, observed, np.union1d(grid, named))
 
 
 class CurveMetric(Wrapper):
@@ -205,9 +243,32 @@ class CurveMetric(Wrapper):
         pairs = zip(cycle(self.makers), predictions)
         return Stack(make(sample, score, observed) for make, score in pairs)
 
+    def as_observed(self, sample: Sample) -> tuple[Array | slice, Sample, Sample]:
+        """The rows that are scored: weighted to show their outcomes, and their predictions."""
+        return slice(None), sample, sample
+
     def like(self, lines: Iterable[Line]) -> Self:
         """The metric whose lines keep the points of these."""
         return self.updated(makers=[line.maker() for line in lines])
+
+
+class Illustrated(Metric):
+    """A metric of its own kind of outcome, whose curves only it can make."""
+
+    @abstractmethod
+    def illustration(
+        self,
+        kind: str,
+        n_bins: int,
+        strategy: str,
+        cohort: Sample,
+        sample: Sample,
+        predicted: Mapping[Model, Array],
+    ) -> tuple[CurveMetric, list[Array]]:
+        """The curve, and its scores for the `cohort`, from what `predict` gave.
+
+        Raises ValueError if it cannot be drawn for `sample`.
+        """
 
 
 class _Level(ObservedExpected):
@@ -220,14 +281,17 @@ class _Level(ObservedExpected):
         return expected
 
 
-def curve_metric(kind: str, outcome: Outcome, n_bins: int, strategy: str) -> CurveMetric:
-    """The metric behind a kind of plot. Only "calibration" has bins."""
+def curve_metric(
+    kind: str, outcome: Outcome, n_bins: int, strategy: str, thresholds: Sequence[float] = ()
+) -> CurveMetric:
+    """The metric behind a kind of plot. Only "calibration" has bins, and "decision" thresholds."""
     if outcome.is_binary and kind != "lorenz":
         outcome.require_positive("The curve")
-    binned = partial(_binned, n_bins=n_bins, strategy=strategy)
+    binned = partial(binned_line, n_bins=n_bins, strategy=strategy)
     metrics = {
-        "roc": CurveMetric(RocAuc(), _Roc),
+        "roc": CurveMetric(RocAuc(), Roc),
         "precision_recall": CurveMetric(AveragePrecision(), _PrecisionRecall),
+        "decision": CurveMetric(NetBenefit(0.5, (0.5,)), partial(_decisions, named=thresholds)),
         "lorenz": CurveMetric(LorenzGini(), _Lorenz),
         "calibration": CurveMetric(_Level(), binned, 1.0 if outcome.is_binary else math.inf),
     }

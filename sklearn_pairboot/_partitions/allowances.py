@@ -9,11 +9,12 @@ import numpy as np
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
-from .._frozen.rare import LargeEvents, expectations, large_events, may_be_rare, with_events
+from .._frozen.rare import LargeAmounts, expectations, large_events, may_be_rare, with_events
 from .._inference.proportions import ExactLimits
 from .._inference.rare import RareOutcomes
 from .._metrics.base import Metric
 from .._metrics.trials import Trials, are_counts, poisson
+from .._notice import FEWEST_CASES
 from .census import Census
 from .histogram import score_keys
 from .rank_tables import fine_table
@@ -51,10 +52,10 @@ def exact_allowance(
         for m, (term, metric) in enumerate(zip(plan.terms, metrics, strict=True)):
             if metric.traits.counts_trials and segment.census.weight:
                 found[s, m] = _trials(term, metric, segment.sums_of(m), segment.census, witnesses)
-    units, rows, extent, is_proportion, _ = np.moveaxis(found, -1, 0)
-    units[:, np.isnan(units[0])] = np.nan
-    is_proportion[np.isnan(units)] = np.nan
-    return [] if np.isnan(units).all() else [ExactLimits(units, rows, extent, is_proportion, twin)]
+    limits = ExactLimits.of(found, twin)
+    limits.units[:, np.isnan(limits.units[0])] = np.nan
+    limits.is_proportion[np.isnan(limits.units)] = np.nan
+    return [] if np.isnan(limits.units).all() else [limits]
 
 
 def _trials(
@@ -82,7 +83,7 @@ def _trials(
         if census.is_grouped:
             whole = units * census.effective_units / census.effective_rows
             units = min(max(own.units, whole) if np.isnan(own.clustering) else own.units, units)
-        is_thin = isinstance(term, RatioTerm) and 0 < min(census.count_cases()) < 5
+        is_thin = isinstance(term, RatioTerm) and 0 < min(census.count_cases()) < FEWEST_CASES
         found.append(own._replace(units=units, rows=units if is_thin else as_rows.units))
     return found
 
@@ -98,24 +99,24 @@ def _of_counts(metric: Metric, sums: Any, census: Census, witnesses: Sample) -> 
     found = poisson(sample, scale * sums["observed"][unit] / per_event, per_event)
     if not (n_cases := census.count_cases()[0]):  # a unit may hold as many events as it has rows
         found = found._replace(units=found.units * census.effective_units / census.effective_rows)
-    elif n_cases < 5:
+    elif n_cases < FEWEST_CASES:
         found = found._replace(rows=found.units)
     expected = scale * sums["totals"].sum(axis=1)
     return [found._replace(extent=metric.traits.sign * found.extent / own) for own in expected]
 
 
 @dataclass
-class _AmongMany(LargeEvents):
+class _AmongMany(LargeAmounts):
     """Where the largest `n_extreme` of the sizes are rows, and the others stand for the rest."""
 
     n_rows: int
     n_extreme: int
 
-    def shares(self) -> tuple[Array, int]:
+    def shares(self, first: int) -> tuple[Array, int]:
         n_extreme = min(self.n_extreme, self.sizes.size - 1)
         top = 1 - np.arange(n_extreme, -1, -1) / self.n_rows
         rest = np.linspace(0, top[0], self.sizes.size - n_extreme, endpoint=False)
-        return np.append(rest, top), self.n_rows
+        return np.append(rest, top)[first:], self.n_rows
 
 
 @np.errstate(all="ignore")
@@ -139,10 +140,12 @@ def rare_allowance(
     predictions = {m: term.predict(models, sample.outcome) for m, term in chosen.items()}
     if not (outcome.is_binary or may_be_rare(sample, [])):
         return []
-    if (found := large_events(sample, expectations(models, sample.outcome))) is None:
+    if (events := large_events(sample, expectations(models, sample.outcome))) is None:
         return []
-    n_rows, n_extreme = int(whole.census.totals["rows"]), whole.witnesses.extremes[0].hashes.size
-    events = _AmongMany(**vars(found), n_rows=n_rows, n_extreme=min(n_extreme, n_rows - 1))
+    if isinstance(events, LargeAmounts):
+        n_rows = int(whole.census.totals["rows"])
+        n_extreme = min(whole.witnesses.extremes[0].hashes.size, n_rows - 1)
+        events = _AmongMany(**vars(events), n_rows=n_rows, n_extreme=n_extreme)
     changed = {m: with_events(term.metric, models, events) for m, term in chosen.items()}
     ends = np.cumsum([0, *(len(part[BUCKET]) for part in parts)])
     effects = None
@@ -162,7 +165,7 @@ def rare_allowance(
             effects[:, s, m] = (scores[1:] - scores[0]) * scale
     if effects is None or not effects.any():
         return []
-    return [RareOutcomes(centre, effects, of_own_scores=events.sizes.size > 1)]
+    return [RareOutcomes(centre, effects, of_own_scores=events.are_amounts)]
 
 
 def _may_lack_events(segments: Sequence[SegmentTally], outcome: Outcome) -> list[bool]:

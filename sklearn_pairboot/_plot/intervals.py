@@ -40,7 +40,7 @@ def _numbers(rows: pd.DataFrame) -> Any:
     return rows[["estimate", "ci_low", "ci_high"]].to_numpy(dtype=float, na_value=np.nan).T
 
 
-def _frame(ax: Any, panel: Panel, estimates: Any, judged_ends: Any) -> None:
+def frame_judged(ax: Any, panel: Panel, estimates: Any, judged_ends: Any) -> None:
     """Let intervals without a verdict run off the edge, or they would dwarf the rest."""
     if np.isfinite(judged_ends).any():
         guides = np.array([panel.reference, *panel.band], dtype=float)
@@ -69,7 +69,7 @@ class IntervalDisplay(Display):
                 [points] = ax.plot(value[at], place[at], marker, color=colour, mfc=face, ms=5.5)
                 key += [(points, label + " only before adjustment" * is_overturned)] * bool(verdict)
         key += draw_guides(panel, ax.axvline, ax.axvspan)
-        _frame(ax, panel, value, np.where(rows["verdict"] == "none", np.nan, [low, high]))
+        frame_judged(ax, panel, value, np.where(rows["verdict"] == "none", np.nan, [low, high]))
         missing = np.where(np.isnan(value), " (n/a)", "")
         labels = [literal(label + tag) for label, tag in zip(rows["label"], missing, strict=True)]
         ax.set_yticks(place, labels, fontsize="small")
@@ -160,11 +160,12 @@ def intervals(result: ComparisonResult, options: PlotOptions) -> IntervalDisplay
         if len(shown) < len(own):
             cut = f": {len(shown)} of {len(own):,} rows, overall and adverse ones first"
             panels[i] = panels[i]._replace(title=panels[i].title + cut)
-        keys = ["horizon"] * (own[0]["metric"] != own[0]["panel"])
+        keys = ["place"] * (own[0]["metric"] != own[0]["panel"])
         keys += ["segment"] * (options.segments != [WHOLE_COHORT])
         keys += ["model"] * (len(grouped(own, "model")) > 1 or not keys or panels[i].reference != 0)
         for row in shown:
-            parts = row | {"horizon": f"at {figure(result.metrics[row['metric']].horizon or 0)}"}
+            place = result.runs.get(row["panel"], {}).get(row["metric"], 0)
+            parts = row | {"place": f"at {figure(place)}"}
             kept.append(row | {"label": ", ".join(short(parts[key], 22) for key in keys)})
     return IntervalDisplay(pd.DataFrame(kept), panels, result.models)
 

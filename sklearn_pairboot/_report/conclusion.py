@@ -8,7 +8,9 @@ from .._notice import WHOLE_COHORT
 from .._result.gate import unmet_margins
 from .._result.reasons import in_words
 from .._result.table import Row, grouped, has_no_spread
+from . import runs, studies
 from .blocks import printable
+from .thresholds import spans
 from .voice import OFF_TARGET, Voice, brief
 from .wording import capitalised, counted, listing, quoted, share
 
@@ -68,8 +70,8 @@ def _alike(rows: list[Row], key: str, other: str) -> list[list[Row]]:
     return list(groups.values())
 
 
-def _with_rest(parts: list[str], n: int, one: str, many: str) -> str:
-    rest = f"segments show {n:,}{' more' * bool(parts)} {many if n > 1 else one}"
+def _with_rest(say: Voice, parts: list[str], n: int, one: str, many: str) -> str:
+    rest = f"{say.segments} show {n:,}{' more' * bool(parts)} {many if n > 1 else one}"
     return "; ".join(parts + [rest] * bool(n)) + "."
 
 
@@ -104,6 +106,10 @@ class _Draft:
         keys, names = list(grouped(rows, "metric")), []
         for key in keys:
             run = self.result.run_of(key)
+            if run != key and run in self.result.thresholds:
+                where = spans(self.result.thresholds[run], keys, is_brief=self.metric_room <= 7)
+                names.append(f"{self.say.names[run]} at {where}")
+                continue
             is_whole = run != key and set(self.result.horizons[run]) <= set(keys)
             names.append(self.say.names[run if is_whole else key] + " at every horizon" * is_whole)
         shown = self.named(list(dict.fromkeys(names)), room=self.metric_room)
@@ -125,6 +131,14 @@ class _Draft:
             seen = result.design.training_share  # release 0.1.0 did not record it
             saw = f"; a fit saw {share(seen)} of the {say.unit}s on average" if seen else ""
             yield f"This is about training procedures, not fitted models{saw}."
+        yield from runs.findings(result)
+        if n_studies := result.design.n_studies:
+            yield f"This sums up {n_studies:,} studies."
+        if early := [
+            n for n in (result.design.n_fits or {}).values() if n != result.design.most_fits
+        ]:
+            fits = " to ".join(map(str, sorted({min(early), max(early)})))
+            yield f"A race stopped {counted(len(early), 'model')} after {fits} fits."
         if not result.challengers:
             rows, interval = result.tables.scores.overall, result.settings.interval_name()
             scores = [
@@ -135,6 +149,9 @@ class _Draft:
             yield f"{who} scores {self.named(scores) or 'as shown below'}."
         is_tally &= bool(self.rows)
         yield from self.tally() if is_tally else self.each_challenger()
+        if result.design.n_studies and (unsure := list(filter(studies.may_reverse, self.rows))):
+            which = f" on {self.metrics(unsure)}" if len(result.challengers) == 1 else " for some"
+            yield f"In a new study it may go the other way{which}."
         if names := result.unchanged:
             yield f"{self.models(*names)} {'are' if names[1:] else 'is'} unchanged."
         rows = result.tables.results.overall
@@ -238,7 +255,7 @@ class _Draft:
         return sorted(rows, key=size, reverse=True)
 
     def segments(self, rows: list[Row]) -> str:
-        return self.named(list(grouped(rows, "segment")), "segment")
+        return self.named(list(grouped(rows, "segment")), self.say.segment)
 
     def losses(self) -> str:
         """The largest loss in a segment, then the largest of those that survive adjustment."""
@@ -257,7 +274,7 @@ class _Draft:
             where = ", and ".join(f"in {self.segments(g)} on {self.metrics(g)}" for g in groups)
             only = "only before adjustment, " * (verdict != "worse")
             parts.append(f"{only}{self.models(name)} is worse {where}")
-        return _with_rest(parts, len(rows) - len(kept), "loss", "losses")
+        return _with_rest(say, parts, len(rows) - len(kept), "loss", "losses")
 
     def drifts(self) -> str:
         """The levels furthest from their target in a segment; the baseline's if no other's is."""
@@ -273,11 +290,44 @@ class _Draft:
             f"{said} for {self.models(name)} in {self.segments(own)}"
             for (said, name), own in grouped(marked, "kind").items()
         ]
-        rest = _with_rest(parts, len(rows) - len(kept), "level off target", "levels off target")
+        rest = _with_rest(
+            self.say, parts, len(rows) - len(kept), "level off target", "levels off target"
+        )
         return f"before adjustment, {rest}"
 
+    def declines(self) -> str:
+        """The models that have got worse since the first window, and where most."""
+        result, say = self.result, self.say
+        if not (rows := self.worst_first(say.declines)):
+            return ""
+        worst, firsts = rows[0], list(grouped(rows, "reference"))
+        since = self.named(firsts[:1] * (not firsts[1:])) or "an earlier window"
+        alike = _alike(
+            sorted(rows, key=lambda r: result.models.index(r["model"])), "model", "metric"
+        )
+        is_brief = not self.metric_room or (len(alike) > 1 and self.metric_room <= 7)
+        parts = [
+            f"{self.models(*names)} {'have' if names[1:] else 'has'} clearly got worse"
+            + ("" if is_brief else f" on {self.metrics(own)}")
+            for own in ([rows] if is_brief else alike)
+            for names in [list(grouped(own, "model"))]
+        ]
+        said = f"since {since}, {', and '.join(parts)}"
+        if self.metric_room <= 7:
+            return f"{said}."
+        scores = {(r["segment"], r["metric"], r["model"]): r for r in result.tables.scores}
+        before, after = (
+            say.score(scores[worst[side], worst["metric"], worst["model"]])
+            for side in ("reference", "segment")
+        )
+        n_windows, is_one = len(grouped(rows, "segment")), len(grouped(rows, "metric")) == 1
+        what = f" on {self.metrics([worst])}" * (not is_one)
+        what += f" for {self.models(worst['model'])}" * (len(grouped(rows, "model")) > 1)
+        where = f"in {n_windows} windows, most " * (n_windows > 1) + f"in {self.segments([worst])}"
+        return f"{said}, {where} ({before} to {after}{what})."
+
     def worries(self) -> list[str]:
-        """At most two: what the segments show, and what the diagnostics doubt."""
+        """A decline; then at most two: what the segments show, and what the diagnostics doubt."""
         result, found = self.result, list(filter(None, [self.losses(), self.drifts()]))
         flat = [row for row in result.tables.results if has_no_spread(row)]
         changed = [r for r in flat if not result.is_unchanged(r["challenger"], r["segment"])]
@@ -286,7 +336,11 @@ class _Draft:
         overall = [notice for notice in doubts if notice.segment == WHOLE_COHORT]
         if kinds := list(dict.fromkeys(in_words(notice.code) for notice in overall or doubts)):
             what = self.named(kinds, "problem")
-            found[1:] = [f"The diagnostics warn of {what}{' in segments' * (not overall)}."]
+            found[1:] = [
+                f"The diagnostics warn of {what}{f' in {self.say.segments}' * (not overall)}."
+            ]
+        if decline := self.declines():  # in the last drafts it takes the segments' place
+            found = [decline, *(found if self.metric_room else found[-1:] * bool(kinds))]
         return list(map(capitalised, found))
 
     def asides(self) -> Iterator[str]:

@@ -11,15 +11,20 @@ from .._result.reasons import in_words
 from .._result.result import ComparisonResult
 from .._result.table import Row, grouped
 from .._result.values import jsonable
-from . import cohort, method, results
+from . import cohort, method, results, samples, studies
 from .blocks import Block, Bullets, Document, Facts, Picture, Prose, Section, table
 from .conclusion import TOLD_ELSEWHERE, conclusion
 from .text import to_text
+from .thresholds import thinned
 from .voice import Voice, brief
 from .wording import capitalised, counted, listing, quoted, short
 
 _MESSAGES_PER_CODE = 3
 _SCREEN = 40  # lines
+
+
+def _for_tables(say: Voice, limit: int | None) -> Voice:
+    return say if limit is None else say.of_part(thinned(say.result))
 
 
 def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -> Document:
@@ -32,9 +37,17 @@ def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -
     date, line = result.provenance.date, "; ".join(cohort.cohort_line(say))
     subtitle = f"Run on {date} (UTC)." if date else "The date of the run was not recorded."
     prose = [Prose(findings)] + [Prose([" ".join(worries)], is_warning=True)] * bool(worries)
+    grid = list(results.grid(few := _for_tables(say, limit), limit))
+    cuts = [
+        f"The tables show {say.names[run]} at {len(few.result.thresholds[run])} of {len(every)} "
+        "thresholds; results_, the JSON report and max_rows=None have all."
+        for run, every in result.thresholds.items()
+        if len(few.result.thresholds[run]) < len(every)
+    ]
+    grid[-1:] = [last._replace(notes=[*last.notes, *cuts]) for last in grid[-1:]]
     sections = [
         Section("Conclusion", prose, "conclusion"),
-        Section("Results", [*results.grid(say, limit), *forest], "results"),
+        Section("Results", [*grid, *forest], "results"),
     ]
     return Document(title, subtitle + f" Cohort: {line}." * bool(line), sections)
 
@@ -43,10 +56,16 @@ def screen(result: ComparisonResult, limit: int | None) -> str:
     """The first page as text, with as many diagnostics as a screen has room for."""
     say = Voice(result)
     page, diagnostics = _first_page(say, limit), _diagnostics(say)
+    lacks_segments = bool(result.segments)
+    for section in studies.sections(say, limit):
+        fuller = page._replace(sections=[*page.sections, section])
+        if lacks_segments := to_text(fuller).count("\n") + 2 >= _SCREEN:
+            break
+        page = fuller
     for n in range(min(len(diagnostics), _MESSAGES_PER_CODE), -1, -1):
         shown = [Section("Diagnostics", [Bullets(diagnostics[:n])])] * bool(n)
         text = to_text(page._replace(sections=page.sections + shown))
-        rest = "diagnostics, " * (n < len(diagnostics)) + "segments, " * bool(result.segments)
+        rest = "diagnostics, " * (n < len(diagnostics)) + f"{say.segments}, " * lacks_segments
         text += f"\nsummary(full=True) adds {rest}the method and its limits.\n"
         if text.count("\n") < _SCREEN:
             break
@@ -63,21 +82,27 @@ def compose(
     say = Voice(result)
     page, diagnostics = _first_page(say, limit, forest), _diagnostics(say, not limit)
     horizons = cohort.horizon_support(say, result.tables.metric_support.overall, limit)
-    scores = results.own_scores(say, "", result.tables.scores.overall, "metric", limit)
+    few = _for_tables(say, limit)
+    scores = results.own_scores(few, "", few.result.tables.scores.overall, "metric", limit)
+    is_of_one = not result.design.n_studies
     detail = [
+        *studies.sections(say, limit),
         Section("Notes", _notes(jsonable(result.notes))),
         Section("Scores and tests", [scores] * bool(result.challengers)),
-        Section("Segments", list(results.segment_tally(say, limit))),
+        Section("Segments", list(results.segment_tally(few, limit)) * is_of_one),
         Section("Follow-up", list(horizons)),
         Section("Diagnostics", [Bullets(diagnostics or ["No check raised a doubt."])]),
-        Section("Method", [Facts(list(method.method(say))), *method.variance_parts(say, limit)]),
+        Section("Method", [Facts(list(method.method(say))), *method.variance_parts(few, limit)]),
         Section("What this result does not cover", [Bullets(method.limits(say))]),
         Section("Sign-off", _sign_off(result), "sign-off"),
     ]
-    segments = [*cohort.segment_support(say, limit), *results.segment_tables(say, limit)]
+    segments = list(cohort.segment_support(say, limit))
+    segments += results.segment_tables(few, limit) if is_of_one else ()
     appendix = [
         Section("Appendix: record of the run", [Facts(list(method.record(say)))], "appendix"),
-        Section("Appendix: each segment", segments),
+        Section(f"Appendix: each {say.segment}", segments),
+        Section("Appendix: between segments", list(samples.contrast_tables(few, limit))),
+        Section("Appendix: backtest", list(samples.backtest_tables(say, limit))),
         Section("Appendix: plots", plots),
     ]
     return page._replace(sections=[s for s in page.sections + detail + appendix if s.blocks])

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from .._notice import WHOLE_COHORT, figure
-from .._result.records import COUNTED_GROUPS
+from .._result.records import COUNTED_GROUPS, Design
 from .._result.table import grouped
+from . import runs, studies
 from .blocks import Table, shortened, table
 from .cohort import horizon_rows
 from .voice import Voice
@@ -31,9 +32,22 @@ _BAGGED = ("out-of-bag", ".632+")
 
 def method(say: Voice) -> Iterator[tuple[str, str]]:
     """What a reviewer needs to judge the run."""
+    result = say.result
+    yield from studies.method(say) if result.design.n_studies else _of_one_study(say)
+    if widened := _widenings(say):
+        yield "Widened for", widened
+    if len(result.tables.results) > 1:
+        yield "Adjustment", _adjustment(say)
+    for name, metric in result.metrics.items():
+        if terms := [f"{figure(w)} x {say.names.get(k, k)}" for k, w in metric.parts.items()]:
+            yield "Aggregate", f"{name} = {' + '.join(terms)}"
+
+
+def _of_one_study(say: Voice) -> Iterator[tuple[str, str]]:
     result, design, settings = say.result, say.result.design, say.result.settings
     question = "How do these models, as they are, score on new data drawn like these?"
-    yield "Question", design.question or question
+    yield "Question", design.question or runs.question(design) or question
+    yield from runs.method(design)
     groups = {"fitted again in each resample": design.refitted, "held fixed": design.frozen}
     parts = [f"{k}: {listing(list(map(quoted, v)), len(v))}" for k, v in groups.items() if v]
     if design.folds_from is not None:
@@ -47,32 +61,35 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
         names = listing(list(dict.fromkeys(say.names[result.run_of(r["metric"])] for r in rows)))
         weights = f"weights from {model}, refitted in each resample and segment for all models"
         yield "Censoring", f"for {names}: {'no weights' if model == 'none' else weights}"
+    if _has_ici(say):
+        yield "ICI", "the risks' mean distance from their lowess curve (span 2/3, no iterations)"
     yield "Resampling", _resampling(say)
     if design.n_buckets is not None:
         yield "Read in pieces", _pieces(say)
     yield "Resamples", "; ".join([f"{design.n_resamples:,}", *_undefined(say)])
+    if design.n_fits:
+        yield "Race", _race(design)
     named = f"{settings.interval_name(of_difference=True)}, two-sided, method={settings.method!r}"
     yield "Interval", f"{named}: {design.interval or _INTERVALS[settings.method]}"
-    if widened := _widenings(say):
-        yield "Widened for", widened
-    if len(result.tables.results) > 1:
-        yield "Adjustment", _adjustment(say)
-    for name, metric in result.metrics.items():
-        if terms := [f"{figure(w)} x {say.names.get(k, k)}" for k, w in metric.parts.items()]:
-            yield "Aggregate", f"{name} = {' + '.join(terms)}"
+
+
+def _has_ici(say: Voice) -> bool:
+    return any(metric.calibration_measure == "ici" for metric in say.result.metrics.values())
 
 
 def record(say: Voice) -> Iterator[tuple[str, str]]:
     """What a reviewer needs to repeat it."""
     result, run = say.result, say.result.provenance
     quantiles = _QUANTILES.get(result.settings.method)
-    if result.design.is_refitted:
+    if result.design.is_refitted or result.design.n_studies:
         quantiles = _LINEAR * result.design.has_percentile_ends
     errors = [
         f"{figure(error, 2)} for {say.names[metric]}"
         for metric, rows in grouped(result.tables.results.overall, "metric").items()
         if (error := max((row["std_error"] and row["mc_error"]) or 0 for row in rows))
     ]
+    if result.design.n_fits and any(row["mc_error"] is None for row in result.tables.results):
+        errors = []  # unknown for a model that ran one repeat, whose error is the largest
     known = {
         "Quantile rule": quantiles,
         "Rounding": "to two digits of each metric's uncertainty, so figures may not add up",
@@ -95,6 +112,19 @@ def variance_parts(say: Voice, limit: int | None) -> Iterator[Table]:
         columns += [(f"From {side} data", [number(row[f"{side}_variance"]) for row in rows])]
     caption = f"Parts of each {'difference' if say.result.challengers else 'score'}'s variance"
     yield from [table(caption, *columns, numbers=slice(3, None), notes=notes)] * bool(rows)
+
+
+def _race(design: Design) -> str:
+    names: dict[tuple[bool, int], list[str]] = {}
+    for name, n in (design.n_fits or {}).items():
+        names.setdefault((name not in (design.dropped or ()), n), []).append(quoted(name))
+    parts = [
+        f"{'not ruled out' if is_kept else 'ruled out and dropped'} after {n:,} fits each: "
+        + listing(own, len(own))
+        for (is_kept, n), own in sorted(names.items())
+    ]
+    rule = f"of {amount(design.most_fits)} folds, each model ran only those that could change which"
+    return "; ".join([f"{rule} is the first that is good enough", *parts])
 
 
 def _resampling(say: Voice) -> str:
@@ -152,7 +182,7 @@ def _widenings(say: Voice) -> str:
         overall = [row for row in own if row["segment"] == WHOLE_COHORT]
         where = [say.names[metric] for metric in grouped(overall, "metric")]
         n_segments = len(grouped(own, "segment")) - bool(overall)
-        places = [listing(where)] * bool(where) + [counted(n_segments, "segment")] * bool(
+        places = [listing(where)] * bool(where) + [counted(n_segments, say.segment)] * bool(
             n_segments
         )
         factor = max((row["factor"] or 0 for row in overall or own), default=0)
@@ -173,9 +203,10 @@ def _undefined(say: Voice) -> Iterator[str]:
 def _adjustment(say: Voice) -> str:
     result = say.result
     is_joint = not result.design.is_refitted and result.settings.method not in _FORMULAS
+    is_joint &= not (result.design.n_runs or result.design.n_imputations or result.design.n_studies)
     families = "the comparisons"
     if result.segments:
-        families = "the overall comparisons, and apart from them over those in segments"
+        families = f"the overall comparisons, and apart from them over those in {say.segments}"
     reading = "each interval and verdict stands alone"
     if result.settings.simultaneous:
         reading = "the differences' intervals and verdicts hold together; other intervals do not"
@@ -187,6 +218,8 @@ def _adjustment(say: Voice) -> str:
 def limits(say: Voice) -> list[str]:
     """What this result does not cover."""
     result, design = say.result, say.result.design
+    if design.n_studies:
+        return studies.limits()
     dependence = {
         "blocks": f"Dependence for longer than {counted(design.block_length or 1, say.unit)}.",
         "given": "The design of the given resamples, which were used as they came.",
@@ -201,7 +234,9 @@ def limits(say: Voice) -> list[str]:
     unset = [result.run_of(k) for k, m in result.metrics.items() if not m.margin and m.can_be_won]
     unset = [short(say.names[key]) for key in dict.fromkeys(unset)]
     is_censored, has_fixed = result.outcome.kind == "censored", design.frozen or not design.refit
+    has_fixed = has_fixed and len(design.n_runs or ()) < len(result.models)
     is_timed = (design.n_periods or 0) > 1 and result.settings.method == "auto"
+    has_levels = result.tables.calibration or _has_ici(say)
     applies = {
         "One fitted model, which may do better or worse than its procedure. Nor are choices that "
         "were made on these data outside the refitted steps covered.": design.is_refitted,
@@ -218,9 +253,9 @@ def limits(say: Voice) -> list[str]:
         "Anything beyond the horizons or follow-up. Censoring is assumed to be independent of the "
         "outcome, given what the censoring model uses.": is_censored,
         "Outcomes that are late, still open or never observed.": not is_censored,
-        "Calibration. No metric here tests the predictions' level.": not result.tables.calibration,
+        "Calibration. No metric here tests the predictions' level.": not has_levels,
         f"Whether a difference is large enough to matter. No margin was set for {listing(unset)}, "
         "so a verdict gives only its direction.": unset and result.challengers,
         "Segments. An overall result can hide a loss in one.": not result.segments,
     }
-    return [limit for limit, is_so in applies.items() if is_so]
+    return runs.limits(design) + [limit for limit, is_so in applies.items() if is_so]

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from copy import copy
 from statistics import median_high
 
 from sklearn import metrics
 
 from .._notice import figure
+from .._result.contrasts import declines
 from .._result.reasons import Reasons
 from .._result.records import MetricInfo
 from .._result.result import ComparisonResult
@@ -22,9 +24,9 @@ _PHRASES |= {word: word.upper() for word in ["auc", "ks", "ipa", "ici", "ppv", "
 _PHRASES |= {w: w.title() for w in ["d2", "gini", "lorenz", "poisson", "tweedie", "harrell"]}
 _PHRASE = re.compile(rf"(?<![^_])({'|'.join(_PHRASES)})(?![^_])")
 _OWN = re.compile(
-    r"(lorenz_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
+    r"(lorenz_|normalized_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
     r"|(posi|nega)tive_predictive_value|specificity|sensitivity|integrated_brier"
-    r"|(harrell_)?concordance|accuracy_ratio|reciprocal_rank"
+    r"|(harrell_)?concordance|net_benefit|accuracy_ratio|reciprocal_rank|tweedie_deviance|lift"
 )
 _KEY = re.compile(r"(.+:)?(\w+)(?:\[(.*)\])?(?:@(.+))?", re.DOTALL)
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
@@ -66,7 +68,9 @@ class Voice:
 
     def __init__(self, result: ComparisonResult) -> None:
         self.result, self.why = result, Reasons(result)
-        period = result.design.period
+        self.declines = declines(result)
+        period, nouns = result.design.period, ("segment", "segments")
+        self.segment, self.segments = ("study", "studies") if result.design.n_studies else nouns
         self.unit = _PERIODS.get(period, f"{period!r} period") if period else result.design.unit
         keys = {k: m for name, m in result.metrics.items() for k in (name, result.run_of(name))}
         names = {
@@ -81,12 +85,18 @@ class Voice:
         self._places = {name: self._places_of(name) for name in result.metrics}
 
     def _places_of(self, name: str) -> int | None:
-        run = self.result.horizons.get(self.result.run_of(name), [name])
+        run = self.result.runs.get(self.result.run_of(name), [name])
         own, paired = (places_of([row for row in t if row["metric"] in run]) for t in self._overall)
         if self.result.metrics[name].target is not None:  # it is judged by its level
             return own
         # Models that are all but equal would else stretch their scores to many digits.
         return own if own is None or paired is None else min(paired, own + 2)
+
+    def of_part(self, part: ComparisonResult) -> "Voice":
+        """The same names and decimals, for a result that holds only some of the metrics."""
+        other = copy(self)
+        other.result = part
+        return other
 
     def metric(self, row: Row) -> MetricInfo:
         return self.result.metrics[row["metric"]]

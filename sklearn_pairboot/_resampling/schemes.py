@@ -45,6 +45,8 @@ class Purpose(IntEnum):
     CROSSED_PARTS = 10
     HALVES = 11
     BALANCED_HALVES = 12
+    RUN_SPLITS = 26
+    CONTRAST_PARTS = 29
     BUCKETS = 40
 
 

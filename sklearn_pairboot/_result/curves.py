@@ -10,8 +10,12 @@ from .table import ResultTable
 from .values import FrozenMap, Record
 
 ALONG_THRESHOLDS = ("roc", "precision_recall")
-CURVE_KINDS = (*ALONG_THRESHOLDS, "lorenz", "calibration")
+DECISION = "decision"
+LIFT_KINDS = ("lift", "double_lift")
+CURVE_KINDS = (*ALONG_THRESHOLDS, DECISION, "lorenz", "calibration", *LIFT_KINDS)
 STABILITY = "stability"
+AT_HORIZONS = ("roc", "calibration")
+"""The curves that are traced for a censored outcome."""
 
 
 class NotApplicableError(ValueError):
@@ -19,12 +23,14 @@ class NotApplicableError(ValueError):
 
 
 class CurveKey(NamedTuple):
-    """Which curve. Only "calibration" has bins; the other kinds keep their defaults."""
+    """Which curve. Only "calibration" and the lifts have bins; others keep their defaults."""
 
     kind: str
     segment: str = WHOLE_COHORT
     n_bins: int = 10
     strategy: str = "quantile"
+    metric: str | None = None
+    """For a censored outcome, the one whose target, horizon and censoring model the curve has."""
 
     @property
     def place(self) -> str:
@@ -36,8 +42,18 @@ class CurveKey(NamedTuple):
 
     def check(self, design: Design, outcome: OutcomeInfo) -> None:
         """Raise if no comparison of this design and outcome has such a curve."""
+        if design.n_studies:
+            raise self.refusal("is for one study. Plot from that study's own comparison.")
         if self.kind == STABILITY:
             return
+        if self.kind == DECISION and outcome.kind == "censored":
+            raise self.refusal("needs survival.NetBenefit(horizon, thresholds) in scoring.")
+        if self.kind == DECISION and design.is_refitted:
+            raise self.refusal(
+                "needs net_benefit(thresholds) in scoring where models are refitted."
+            )
+        if self.kind == DECISION and outcome.kind != "binary":
+            raise self.refusal("needs a binary y, scored by a metric such as net_benefit(0.1).")
         if design.is_refitted:
             raise self.refusal(
                 "draws fixed predictions, but with refit each resample has its own. Use "
@@ -49,7 +65,13 @@ class CurveKey(NamedTuple):
                 "kind='intervals', or compare a sample of them in memory."
             )
         if outcome.kind == "censored":
-            raise self.refusal("does not allow for censoring. Use kind='horizons'.")
+            if self.kind not in AT_HORIZONS:
+                raise self.refusal(
+                    "does not allow for censoring. Use kind='roc', 'calibration' or 'horizons'."
+                )
+            if self.metric is None:
+                raise self.refusal("needs a metric with a horizon, such as AUC(12).")
+            return
         if self.kind in ALONG_THRESHOLDS and outcome.kind != "binary":
             raise self.refusal(
                 "needs a binary y, scored by a metric of classes such as 'roc_auc'. For counts "
@@ -71,10 +93,14 @@ class Curve(Record):
     owners : sequence of str
         The line of each of the result's models. Two scorers of one model share its line.
     chance : float or None
-        The height of random scores, where that is a level line.
+        The height of random scores, where that is a level line. For "decision" it is the rate of
+        events, from which the net benefit of acting on all follows.
     differences : mapping
         By challenger, ci_low and ci_high of its line less the baseline's. Bins have none, since
         they are each model's own.
+    smooth, histograms : mapping
+        For "calibration", by model: x and y of its lowess curve; and for each ``scale`` of the
+        axes, the ``share`` of its predictions between ``left`` and ``right``.
     """
 
     key: CurveKey
@@ -82,3 +108,5 @@ class Curve(Record):
     owners: Sequence[str]
     chance: float | None = None
     differences: Mapping[str, ResultTable] = field(default_factory=FrozenMap)
+    smooth: Mapping[str, ResultTable] = field(default_factory=FrozenMap)
+    histograms: Mapping[str, ResultTable] = field(default_factory=FrozenMap)

@@ -31,12 +31,30 @@ from .records import (
     Settings,
 )
 from .result import ComparisonResult
-from .table import COLUMNS, HORIZON_COLUMNS, MARGIN_COLUMNS, Kind, ResultTable, Tables
+from .table import (
+    COLUMNS,
+    HORIZON_COLUMNS,
+    JEFFREYS_COLUMN,
+    MARGIN_COLUMNS,
+    ON_REQUEST,
+    POOLED_COLUMNS,
+    Kind,
+    ResultTable,
+    Tables,
+)
 
 _BAND = dict.fromkeys(["ci_low", "ci_high"], Kind.NUMBER)
 _LINE = dict.fromkeys(["x", "y"], Kind.NUMBER) | _BAND
+_SMOOTH = dict.fromkeys(["x", "y"], Kind.NUMBER)
+_BARS = {"scale": Kind.TEXT} | dict.fromkeys(["left", "right", "share"], Kind.NUMBER)
 _READINGS = {"metric": Kind.TEXT, "quantity": Kind.TEXT, "n_resamples": Kind.COUNT} | _BAND
 _READINGS |= {"mc_error": Kind.NUMBER}
+_LIFT = _LINE | dict.fromkeys(["predicted", "share"], Kind.NUMBER)
+_COLUMNS_OF_CURVES = {
+    STABILITY: _READINGS,
+    "lift": _LIFT,
+    "double_lift": _LIFT | {"baseline_predicted": Kind.NUMBER},
+}
 
 
 def read_json(path_or_text: str | bytes | os.PathLike[str]) -> ComparisonResult:
@@ -179,6 +197,7 @@ def _confidence_sets(
 def _metric(metric: Fields) -> MetricInfo:
     base_name = metric.take("base_name", str, None, default=None)
     horizon = metric.take("horizon", float, None, default=None)
+    threshold = metric.take("threshold", float, None, default=None)
     found = MetricInfo(
         direction=metric.choice("direction", SIGN_OF_GAIN),
         target=metric.take("target", float, None),
@@ -187,14 +206,24 @@ def _metric(metric: Fields) -> MetricInfo:
         parts=metric.mapping("parts", float),
         relative_margin=metric.take("relative_margin", float, None, default=None),
         base_name=base_name,
-        horizon=math.inf if base_name and horizon is None else horizon,
+        horizon=math.inf if base_name and horizon is None and threshold is None else horizon,
+        threshold=threshold,
         curve_kinds=metric.texts("curve_kinds", ()),
         is_user_named=metric.take("is_user_named", bool, default=False),
         calibration_measure=metric.take("calibration_measure", str, None, default=None),
+        bounds=_bounds(metric),
     )
     if min(found.margin or 0, found.relative_margin or 0) < 0:
         raise damaged(f"{metric.where} has a negative margin")
     return found
+
+
+def _bounds(metric: Fields) -> tuple[float, float]:
+    ends = metric.take("bounds", list, default=[None, None])
+    if len(ends) != 2:
+        raise damaged(f"{metric.where}.bounds does not hold two ends")
+    low, high = (cell(end, Kind.NUMBER, f"each of {metric.where}.bounds") for end in ends)
+    return -math.inf if low is None else low, math.inf if high is None else high
 
 
 def _design(design: Fields, has_percentile_ends: bool) -> Design:
@@ -209,8 +238,14 @@ def _design(design: Fields, has_percentile_ends: bool) -> Design:
     facts["folds_from"] = design.take("folds_from", str, default=None)
     facts |= {key: design.take(key, int, default=None) for key in ("n_buckets", "n_passes")}
     facts["binning_error"] = design.take("binning_error", float, default=None)
+    facts |= {k: design.mapping(k, int) for k in ("n_runs", "n_imputations") if k in design.left}
+    facts["n_studies"] = design.take("n_studies", int, default=None)
     facts["training_share"] = design.take("training_share", float, default=None)
     facts["counts_as_weights"] = design.take("counts_as_weights", bool, default=None)
+    if "n_fits" in design.left:
+        facts["n_fits"] = design.mapping("n_fits", int)
+        facts["most_fits"] = design.cell("most_fits", Kind.COUNT)
+        facts["dropped"] = design.texts("dropped")
     refit = design.take("refit", bool, str)
     return Design(refit=refit, has_percentile_ends=has_percentile_ends, **facts)
 
@@ -239,12 +274,18 @@ def _rows(rows: list[Fields], columns: Mapping[str, Kind]) -> list[dict[str, Any
 
 def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
     columns = COLUMNS | {"results": COLUMNS["results"] | (MARGIN_COLUMNS if has_margins else {})}
-    required = [name for name in Tables._fields if name not in ("variance", "widenings")]
+    later = ("widenings", *ON_REQUEST)
+    required = [name for name in Tables._fields if name not in ("variance", *later)]
     given = {name: report.objects(name) for name in required}
-    given["widenings"] = report.objects("widenings", ())
+    given |= {name: report.objects(name, ()) for name in later}
+    if any(JEFFREYS_COLUMN.keys() & row.left for row in given["backtest"]):
+        columns["backtest"] = columns["backtest"] | JEFFREYS_COLUMN
     given["variance"] = design.objects("variance_parts", ())
     if any("curve" in row.left for row in given["metric_support"]):
         columns["metric_support"] = columns["metric_support"] | HORIZON_COLUMNS
+    if "n_studies" in design.left:
+        pooled = ("results", "scores", "percentages", "calibration")
+        columns |= {name: columns[name] | POOLED_COLUMNS for name in pooled if given[name]}
     rows = {name: _rows(own, columns[name]) for name, own in given.items()}
     for row in rows["results"]:
         is_judged = row["verdict"] != "none"
@@ -274,16 +315,21 @@ def _set_clock(support: list[dict[str, Any]], clock: Fields) -> None:
 
 
 def _curve(curve: Fields, n_models: int) -> Curve:
-    kinds = zip(CurveKey._fields, (str, str, int, str), strict=True)
+    kinds = zip(CurveKey._fields[:4], (str, str, int, str), strict=True)
     key = CurveKey(*(curve.take(name, kind) for name, kind in kinds))
-    lines = _lines(curve.object("lines"), _READINGS if key.kind == STABILITY else _LINE)
+    key = key._replace(metric=curve.take("metric", str, None, default=None))
+    lines = _lines(curve.object("lines"), _COLUMNS_OF_CURVES.get(key.kind, _LINE))
     differences = _lines(curve.object("differences"), _BAND) if "differences" in curve.left else {}
     owners = curve.texts("owners")
     if len(owners) != n_models or set(owners) != set(lines):
         raise damaged(f"{curve.where} does not have a line for each model")
     if differences and len({len(line) for line in [*lines.values(), *differences.values()]}) > 1:
         raise damaged(f"the lines and differences of {curve.where} differ in length")
-    return Curve(key, lines, owners, curve.take("chance", float, None), differences)
+    smooth, bars = (
+        _lines(curve.object(part), columns) if part in curve.left else {}
+        for part, columns in (("smooth", _SMOOTH), ("histograms", _BARS))
+    )
+    return Curve(key, lines, owners, curve.take("chance", float, None), differences, smooth, bars)
 
 
 def _lines(given: Fields, kinds: dict[str, Any]) -> dict[str, ResultTable]:

@@ -37,6 +37,7 @@ _OF_A_PLACE = (
     "few_folds",
     "few_test_units",
     "few_resamples",
+    "unusable_studies",
 )
 
 
@@ -68,8 +69,10 @@ class Reasons:
             f"too few {result.design.unit}s": self._units.get(segment, FEWEST_UNITS) < FEWEST_UNITS,
             "too few events": n_cases is not None and n_cases < FEWEST_CASES,
             "too few non-events": n_controls is not None and n_controls < FEWEST_CASES,
+            "too few studies": row.get("n_studies") in (0, 1),
             "undefined": value is None,
-            "often undefined": row["n_undefined"] > MOST_UNDEFINED * result.design.n_resamples,
+            "often undefined": row["n_undefined"]
+            > MOST_UNDEFINED * row.get("n_fits", result.design.n_resamples),
             "no spread": has_no_spread(row),
         }
         if reason := next(filter(certain.get, certain), None):

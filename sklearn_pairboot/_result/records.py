@@ -1,6 +1,7 @@
 """The typed facts of a result. No program has to read one out of a label or a sentence."""
 
 import datetime
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -39,11 +40,15 @@ class Design(Record):
     ----------
     resampling : str
         "bootstrap", "given" or "blocks"; with `refit`, "cross-validation", "given split",
-        "out-of-bag" or ".632+".
+        "out-of-bag" or ".632+"; from ``combine``, "studies".
+    n_studies : int or None
+        How many were combined. They are the result's segments.
     block_length, period : int and str, or None
         With ``Blocks``, the periods in a block, and their pandas name if one was given.
     n_periods, n_crossed_groups : int or None
         Where the default interval allows for time, or for a second grouping: how many there are.
+    n_runs, n_imputations : mapping or None
+        By model that was given as ``Seeds``, or as ``Imputations``: how many it has.
     question, interval : str or None
         With `refit`, sentences for people: what is answered, and how the interval was made.
     refitted, frozen : tuple of str or None
@@ -59,6 +64,10 @@ class Design(Record):
         and how often the source was read.
     binning_error : float or None
         There, by how much at most a histogram has moved the score of a ranking metric.
+    n_fits, most_fits : mapping and int, or None
+        After a race, the folds that each model was fitted on, and how many it could have had.
+    dropped : tuple of str or None
+        The models that a race ruled out. The others were stopped when its choice was settled.
     has_percentile_ends : bool
         With `refit`, whether the intervals' ends are percentiles of the replicates.
     """
@@ -68,10 +77,13 @@ class Design(Record):
     n_resamples: int = 0
     refit: bool | str = False
     resampling: str
+    n_studies: int | None = None
     block_length: int | None = None
     period: str | None = None
     n_periods: int | None = None
     n_crossed_groups: int | None = None
+    n_runs: Mapping[str, int] | None = None
+    n_imputations: Mapping[str, int] | None = None
     question: str | None = None
     interval: str | None = None
     training_rows: int | None = None
@@ -84,6 +96,9 @@ class Design(Record):
     n_buckets: int | None = None
     n_passes: int | None = None
     binning_error: float | None = None
+    n_fits: Mapping[str, int] | None = None
+    most_fits: int | None = None
+    dropped: tuple[str, ...] | None = None
     has_percentile_ends: bool = False
 
     @property
@@ -106,12 +121,16 @@ class MetricInfo(Record):
     base_name, horizon : str and float, or None
         For a censored metric: the name that its horizons share, and its own, infinite if it
         takes all follow-up.
+    threshold : float or None
+        For a net benefit, whose thresholds share the `base_name`.
     curve_kinds : tuple of str
         The curves that illustrate it in a report.
     is_user_named : bool
         Whether the user chose its name, which reports then leave as it is.
     calibration_measure : str or None
         Which one it is, such as "observed_expected", whatever its name.
+    bounds : tuple of float
+        The range of its values, as far as that is known.
     """
 
     direction: str
@@ -122,9 +141,11 @@ class MetricInfo(Record):
     relative_margin: float | None = None
     base_name: str | None = None
     horizon: float | None = None
+    threshold: float | None = None
     curve_kinds: tuple[str, ...] = ()
     is_user_named: bool = False
     calibration_measure: str | None = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def has_status(self) -> bool:
@@ -216,7 +237,7 @@ def stored(replicates: Replicates | None) -> Replicates:
     if replicates is None:
         raise NotStoredError(
             "The replicates were not stored with this result. Write the fitted comparison with "
-            "to_json(replicates=True) to keep them."
+            "to_json(replicates=True) to keep them. A summary of studies has none."
         )
     return replicates
 

@@ -1,5 +1,6 @@
 """The result of a comparison."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,7 +8,8 @@ from typing import Any
 
 from .._notice import WHOLE_COHORT, Notice
 from .choices import chosen, ranking_metric
-from .curves import STABILITY, Curve, CurveKey
+from .curves import AT_HORIZONS, DECISION, STABILITY, Curve, CurveKey
+from .decisions import tabulated_curve, tabulated_thresholds
 from .methods import ResultMethods
 from .records import (
     Archive,
@@ -42,7 +44,7 @@ class ComparisonResult(Record, ResultMethods):
         The model that the others are compared with.
     metrics : mapping
         By name, each metric's ``direction``, ``target``, ``margin``, ``relative_margin``, and for
-        a censored one its ``base_name`` and ``horizon``.
+        a censored one its ``base_name`` and ``horizon``; a net benefit has a ``threshold``.
     segments : mapping
         By label, each segment's ``column``, ``level``, ``is_window`` and the challengers that are
         ``unchanged`` there. The whole cohort is not among them.
@@ -140,19 +142,67 @@ class ComparisonResult(Record, ResultMethods):
                 runs.setdefault(metric.base_name or name, {})[name] = metric.horizon
         return frozen(runs)
 
+    @cached_property
+    def thresholds(self) -> Mapping[str, Mapping[str, float]]:
+        """The same for the thresholds of net benefits, in ascending order."""
+        runs: dict[str, dict[str, float]] = {}
+        for name, metric in sorted(self.metrics.items(), key=lambda item: item[1].threshold or 0):
+            if metric.threshold is not None:
+                runs.setdefault(metric.base_name or name, {})[name] = metric.threshold
+        return frozen(runs)
+
+    @cached_property
+    def runs(self) -> Mapping[str, Mapping[str, float]]:
+        """Those of `horizons` and of `thresholds`."""
+        return frozen({**self.horizons, **self.thresholds})
+
     def run_of(self, metric: str) -> str:
-        """The name of the run of horizons that holds `metric`; its own, if it stands alone."""
+        """The name of the run that holds `metric`; its own, if it stands alone."""
         base = self.metrics[metric].base_name
-        return base if base and len(self.horizons.get(base, ())) > 1 else metric
+        return base if base and len(self.runs.get(base, ())) > 1 else metric
 
     def chosen_metrics(self, given: Any) -> list[str]:
-        """The metrics that `given` names. The name of a run stands for all its horizons."""
+        """The metrics that `given` names. The name of a run stands for all its members."""
         runs = {name: self.run_of(name) for name in self.metrics}
         names = chosen(given, list(dict.fromkeys([*runs.values(), *runs])), "metric")
         return [name for name, run in runs.items() if name in names or run in names]
 
+    def curve_keys(
+        self, key: CurveKey, metrics: Sequence[str], *, is_brief: bool = False
+    ) -> list[CurveKey]:
+        """`key`; for a censored outcome, once for each target and horizon among `metrics`.
+
+        Where those are all, a result that holds curves gives these. If `is_brief`, curves that
+        have to be traced take only each target's last horizon.
+        """
+        if self.outcome.kind != "censored" or key.kind not in (*AT_HORIZONS, DECISION):
+            return [key]
+        if key.kind == DECISION:
+            runs = list(self.thresholds.values())
+            runs = [run for run in runs if run.keys() & metrics] or runs
+            return [key._replace(metric=next(iter(run))) for run in runs] or [key]
+        questions = {
+            row["metric"]: (row["target"], row["landmark"], row["horizon"], row["censoring"])
+            for row in self.tables.metric_support.overall
+            if row["horizon"] not in (None, math.inf)
+        }
+        suited = [name for name in questions if key.kind in self.metrics[name].curve_kinds]
+        source = {questions[name]: name for name in reversed([*suited, *questions])}
+        if len(metrics) == len(self.metrics):
+            if held := [c.key for c in self.curves if c.key._replace(metric=None) == key]:
+                return held
+            metrics = suited or metrics
+        if is_brief:
+            by_horizon = sorted(questions.keys() & metrics, key=lambda n: (questions[n][2], n))
+            last = {questions[name][:2]: name for name in by_horizon}
+            metrics = [name for name in metrics if name in last.values()]
+        names = dict.fromkeys(source[questions[name]] for name in metrics if name in questions)
+        return [key._replace(metric=name) for name in names] or [key]
+
     def curve(self, key: CurveKey) -> Curve:
         """A curve that the result holds, or an error that says why it does not."""
+        if key.kind == DECISION and tabulated_thresholds(self, key):
+            return tabulated_curve(self, key)
         key.check(self.design, self.outcome)
         for curve in self.curves:
             if curve.key == key:
