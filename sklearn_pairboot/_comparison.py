@@ -24,7 +24,8 @@ from ._inference.planning import spread_freedom, units_table
 from ._notice import Notice, warn_of
 from ._parallel import Workers
 from ._params import EstimatorCollection
-from ._partitions.run import open_partitions
+from ._partitions.names import refuse_options
+from ._partitions.run import Question, open_partitions
 from ._partitions.source import Partitions
 from ._predict.estimators import is_precomputed
 from ._predict.runs import refuse_out_of_fold
@@ -320,6 +321,19 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         refit, details = read_refit(self.refit), read_keep(self.keep)
         is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
         resampling = None if is_of_units else self.resampling
+        if isinstance(X, Partitions):
+            refuse_options(
+                design,
+                estimators=self.estimators,
+                resampling=resampling,
+                method=self.method,
+                race=self.race,
+                refit=refit or None,
+                cv=self.cv,
+                keep=details or None,
+                memory=self.memory,
+                params=params,
+            )
         if self.cv is not None:
             refuse_out_of_fold(X)
         is_out_of_fold = refit is False and self.cv is not None and is_precomputed(self.estimators)
@@ -332,8 +346,11 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             size = count_refits(refit, self.cv, resampling, self.n_resamples)
         settings = read_settings(self.method, self.confidence_level, self.simultaneous, size)
         own_names = list(map(str, self.scoring)) if isinstance(self.scoring, Mapping) else []
+        question = Question(
+            self.scoring, self.pos_label, self.labels, self.baseline, self.aggregate, self.margin
+        )
         if isinstance(X, Partitions):
-            scan = open_partitions(X, y, design, params, score_params, vars(self), seed, workers)
+            scan = open_partitions(X, y, design, score_params, question, seed, workers)
             if not scan.is_small:
                 self._conclusion = Conclusion(scan.run(size), settings, seed, False, own_names)
                 self._candidates, self.seed_ = None, seed
@@ -349,13 +366,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             is_refitted=refit is not False,
             is_out_of_fold=is_out_of_fold,
             allows_for_time=self.resampling is None,
-            scoring=self.scoring,
-            pos_label=self.pos_label,
-            labels=self.labels,
-            baseline=self.baseline,
-            aggregate=self.aggregate,
-            margin=self.margin,
             score_params=score_params,
+            **question._asdict(),
         )
         study: Study
         if refit is False:

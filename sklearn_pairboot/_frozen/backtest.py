@@ -99,6 +99,11 @@ def backtest(study: Study, alpha: float, workers: Workers) -> ResultTable:
 
 def _checked(study: Study) -> FrozenStudy:
     outcome = study.cohort.sample.outcome
+    if study.design.n_buckets is not None:
+        raise NoBacktestError(
+            "backtest needs the rows, but those of Partitions were read in pieces and not kept. "
+            "Add 'observed_expected' to scoring, and read calibration_."
+        )
     if not isinstance(study, FrozenStudy):
         raise NoBacktestError(
             "backtest tests fixed predictions, but with refit every resample has other models. "

@@ -10,7 +10,7 @@ from .._findings.study import Study
 from .._inference.allowances import Allowance
 from .._inference.contrasts import Contrasts, contrasts_table, with_parts
 from .._inference.drift import Time
-from .._inference.evidence import ANALYTIC_METHODS
+from .._inference.evidence import ANALYTIC_METHODS, Resampled
 from .._inference.shocks import Shocks, sides_drift
 from .._result.contrasts import refuse_refitted
 from .._result.records import Settings
@@ -25,7 +25,7 @@ _MOST_UNASKED = 4  # levels: development, test and out-of-time, but not every st
 
 def unasked_references(study: Study, method: str, *, windows_only: bool) -> dict[str, str]:
     """By column, the segment against which a report holds the others: the first with a verdict."""
-    if not isinstance(study, FrozenStudy):
+    if not isinstance(study, FrozenStudy) and study.design.n_buckets is None:
         return {}
     members: dict[str, list[int]] = {}
     for s, segment in enumerate(study.cohort.segments, 1):
@@ -44,7 +44,7 @@ def unasked_references(study: Study, method: str, *, windows_only: bool) -> dict
 def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | None) -> ResultTable:
     """Each other segment of its column, less the one labelled `reference`."""
     refuse_refitted(study.design)
-    assert isinstance(study, FrozenStudy)
+    assert isinstance(study.evidence, Resampled)
     layout, segments = study.layout, study.cohort.segments
     first = layout.segments.index(reference)
     column = segments[first - 1].column
@@ -53,7 +53,9 @@ def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | Non
     contrasts = Contrasts(layout, np.array([first, *others]), are_alike)
     # The formulas are for one sample, and segments may share their units.
     method = "auto" if settings.method in ANALYTIC_METHODS else settings.method
-    parts = _dependence(study, contrasts, n_jobs) if method == "auto" else []
+    parts: Sequence[Allowance] = []
+    if method == "auto" and isinstance(study, FrozenStudy):  # pieces have no dates or second groups
+        parts = _dependence(study, contrasts, n_jobs)
     is_unchanged = np.zeros((len(layout.segments), len(layout.models)), dtype=bool)
     for place in study.unchanged:
         is_unchanged[place] = True

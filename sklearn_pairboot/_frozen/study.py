@@ -1,6 +1,6 @@
 """The comparison of fixed predictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,7 @@ from .._inference.rules import centred
 from .._inference.runs import OverRuns
 from .._metrics.base import Metric
 from .._metrics.doubts import misreadings
-from .._metrics.grid import MetricGrid, describe_failure, segment_predictions
+from .._metrics.grid import Cell, MetricGrid, describe_failure, segment_predictions
 from .._notice import Notice
 from .._parallel import Workers
 from .._predict.model import Model, twins
@@ -186,7 +186,8 @@ def run_frozen(
     grid = MetricGrid.prepare(metrics, predictions, sample, segments)
     shape = (len(layout.segments), len(metrics), len(scored))
     run = FrozenRun(grid, metrics, shape, cohort.n_units)
-    _require_defined(run, metrics, [m.name for m in scored] if runs.sources else layout.models)
+    names = [model.name for model in scored] if runs.sources else layout.models
+    require_defined(run.estimates, metrics, names, run.failures)
     notices += misreadings(sample, list(dict.fromkeys(scored)))
 
     design = Design(resampling="given" if given else "bootstrap")
@@ -271,9 +272,12 @@ def _censored_freedom(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
     return np.where(applies, event_freedom(count_cases(cohort, metrics)), np.nan)
 
 
-def _require_defined(run: FrozenRun, metrics: Sequence[Metric], names: Sequence[str]) -> None:
-    for m, model in np.argwhere(np.isnan(run.estimates[0])).tolist():
-        failure = run.failures.get((0, m), metrics[m].traits.undefined_reason)
+def require_defined(
+    estimates: Array, metrics: Sequence[Metric], names: Sequence[str], failures: Mapping[Cell, Any]
+) -> None:
+    """Raise unless every model has every score on the whole cohort."""
+    for m, model in np.argwhere(np.isnan(estimates[0])).tolist():
+        failure = failures.get((0, m), metrics[m].traits.undefined_reason)
         raise ValueError(
             f"{metrics[m].name!r} is undefined for model {names[model]!r} on the whole "
             f"cohort: {str(describe_failure(failure)).rstrip('.')}. Check y and the predictions, "

@@ -20,7 +20,7 @@ _TIMES_LARGER = 20  # percentages are 100 times larger
 _MOST_OUTSIDE = 0.05  # a linear model strays from [0, 1] too, but rarely far
 
 
-class _Thresholded(Wrapper):
+class Thresholded(Wrapper):
     event: Any = None
     """The class whose score is cut, if not the comparison's event."""
 
@@ -104,4 +104,4 @@ def at_threshold(scoring: Any, threshold: float) -> Metric:
         )
     if not isinstance(threshold, Real) or np.isnan(threshold):
         raise ValueError(f"threshold must be a number, got {threshold!r}.")
-    return _Thresholded(inner, float(threshold))
+    return Thresholded(inner, float(threshold))

@@ -42,12 +42,21 @@ def as_table(frame: Any, columns: Sequence[str], place: str) -> Any:
     found = {}
     for name in columns:
         try:
-            found[name] = arrow.array(frame[name])
+            found[name] = arrow.array(_with_order(frame[name]))
         except (arrow.ArrowException, OverflowError) as error:
             raise TypeError(
                 f"The column {name!r} of {place} must hold values of one type, but: {error}."
             ) from error
     return arrow.table(found)
+
+
+def _with_order(column: pd.Series) -> pd.Series:
+    """In pandas the order of any categories is the user's own, and they may be intervals."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    if isinstance(column.dtype.categories, pd.IntervalIndex):
+        column = column.cat.rename_categories(str)
+    return column.cat.as_ordered()
 
 
 def plain_column(column: Any) -> Any:

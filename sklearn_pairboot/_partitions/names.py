@@ -93,16 +93,22 @@ def _name(given: Any, argument: str) -> str:
     return given
 
 
-def refuse_options(options: Mapping[str, Any], design: Mapping[str, Any], params: Any) -> None:
+def refuse_options(
+    design: Mapping[str, Any],
+    *,
+    estimators: Any,
+    resampling: Any,
+    method: Any,
+    race: Any,
+    **of_fitting: Any,
+) -> None:
     """Whatever the size of the data, so that a program does not break as it grows."""
-    resampling = options["resampling"]
     is_given = {
-        "estimators": not is_precomputed(options["estimators"]),
-        "refit": bool(options["refit"]),
-        "cv": options["cv"] is not None,
-        "resampling": not (resampling is None or isinstance(resampling, str)),
-        f"method={options['method']!r}": options["method"] in ANALYTIC_METHODS,
-        "params": params is not None,
+        "estimators": not is_precomputed(estimators),
+        **{key: given is not None for key, given in of_fitting.items()},
+        "resampling": resampling is not None,
+        f"method={method!r}": method in ANALYTIC_METHODS,
+        "race": bool(race) and race != "auto",
     }
     taken = ("groups", "ids", "sample_weight", "exposure", "by")
     is_given |= {key: given is not None for key, given in design.items() if key not in taken}

@@ -22,6 +22,8 @@ from .rank_tables import fine_table
 from .rows import Level
 from .tally import Plan, Ranked, Tally, scores_of
 from .terms import RankTerm
+from .unseen import Probes, probe, unseen_variance
+from .witnesses import BUCKET, stacked
 
 _BINS_OF_A_PASS, _BINS_OF_A_MODEL = 2**22, 2**21
 _MOST_ROUNDS = 12
@@ -43,6 +45,10 @@ class Ranks:
 
     Attributes
     ----------
+    typical : tuple of ndarray
+        The keys and weights of the segment's typical witnesses.
+    probes : dict
+        What those rows show, by the position of the metric.
     estimates, bounds : dict
         By the position of the metric, once it is settled: the score, and its binning error.
     blurred : set
@@ -59,6 +65,8 @@ class Ranks:
     census: Census
     histogram: Histogram
     coarse: Histogram
+    typical: tuple[Array, Array]
+    probes: dict[int, Probes] = field(default_factory=dict)
     estimates: dict[int, float] = field(default_factory=dict)
     bounds: dict[int, float] = field(default_factory=dict)
     blurred: set[int] = field(default_factory=set)
@@ -112,11 +120,26 @@ class Ranks:
                 with np.errstate(all="ignore"):
                     tied = term.metric.evaluator(*table)(Batch.observed(1)).item()
                 self.estimates[m] = tied + term.metric.traits.sign * errors[m].correction
+                if not isinstance(term.core, KolmogorovSmirnov):  # its cut is a coarse bin's edge
+                    self.probes[m] = probe(term, bins, self.coarse_for(m), *self.typical)
 
     def coarse_for(self, m: int) -> Bins:
         """The bins for the replicates of the metric at this position."""
         is_smooth = isinstance(self.terms[m].core, RocAuc) and m not in self.blurred
         return (self.coarse if is_smooth or self.recut is None else self.recut).bins()
+
+    def unseen_error(self, m: int, baseline: "Ranks", seen: float) -> float:
+        """The standard error that the replicates of the difference lack, whose variance is `seen`."""
+        # With this much, a 95% interval reaches as far as both estimates together may be off.
+        variance = sum(min(own.bounds[m], TOLERANCE) ** 2 / 2 for own in (self, baseline))
+        each = (own.coarse_for(m) for own in (self, baseline))
+        if np.isnan(self.estimates[m]) or all((bins.low == bins.high).all() for bins in each):
+            return 0.0
+        if m in self.probes:
+            variance += unseen_variance(self.probes[m], baseline.probes[m], self.census, seen)
+        else:  # KS moves by whole rows, of which the cuts that are tried may show none
+            variance += 1 / max(self.census.totals["cases"], self.census.totals["controls"]) ** 2
+        return float(np.sqrt(variance))
 
     def _find_blurred(self, fine: Bins) -> set[int]:
         coarse = self.coarse.bins()
@@ -168,18 +191,27 @@ def _read_again(
     return plan.digest(rows)[1]["all"], found
 
 
+def _keys_of(plan: Plan, parts: list[dict[str, Array]]) -> dict[Ranked, Array]:
+    terms, columns = [term for term in plan.terms if isinstance(term, RankTerm)], stacked(parts)
+    sample, models = plan.reader.sample(columns, columns[BUCKET]), plan.reader.models(columns)
+    predictions = [term.predict(models, sample.outcome) for term in terms]
+    return {key: own.key for key, own in scores_of(terms, sample, predictions).items()}
+
+
 def settle_ranks(
     tally: Tally, outcome: Outcome, source: Source, workers: Workers
 ) -> tuple[dict[tuple[Level, Ranked], Ranks], int]:
     """The ranks of every segment and model, and how many more passes they took."""
     plan, found = tally.plan, {}
     terms = {m: term for m, term in enumerate(plan.terms) if isinstance(term, RankTerm)}
+    unusual = tally.segments[None].witnesses.unusual()  # so that no class is missing
     for level, segment in tally.segments.items():
+        typical = segment.witnesses.typical
+        keys = _keys_of(plan, [typical.columns, *unusual]) if terms else {}
         for key, fine in segment.fine.items():
             own = {m: term for m, term in terms.items() if term.event == key[0]}
-            found[level, key] = Ranks(
-                level, key, own, segment.census, fine, segment.coarse.pop(key)
-            )
+            coarse, rows = segment.coarse.pop(key), (keys[key][: typical.size], typical.weight)
+            found[level, key] = Ranks(level, key, own, segment.census, fine, coarse, rows)
     waiting = deque((own, own.settle(outcome, source.can_reread)) for own in found.values())
     n_passes = 0
     while waiting:

@@ -14,6 +14,7 @@ from .._counts import Array
 from .._frozen.allowances import optimism_allowance
 from .._frozen.loop import FrozenRun
 from .._frozen.rescoring import Rescoring
+from .._frozen.study import require_defined
 from .._inference.evidence import Resampled
 from .._inference.layout import Layout
 from .._inference.optimism import Optimism
@@ -24,7 +25,7 @@ from .._metrics.grid import MetricGrid
 from .._notice import Notice
 from .._parallel import Workers
 from .._resampling.jackknife import Jackknife
-from .._resampling.schemes import Bootstrap, Scheme
+from .._resampling.schemes import Bootstrap, Purpose, Scheme, stream
 from .._result.records import Design
 from .allowances import exact_allowance, rare_allowance
 from .binning import TOLERANCE
@@ -69,6 +70,23 @@ class _Scores:
             drawn = np.clip(drawn + (exact - estimate), *metric.traits.bounds)
             estimate, deleted = exact, deleted + (exact - estimate)
         self.estimates[at], self.drawn[:, *at], self.deleted[:, *at] = estimate, drawn, deleted
+
+    def add_unseen(
+        self, ranks: Sequence[dict[Ranked, Ranks]], layout: Layout, twin: Array, seed: int
+    ) -> None:
+        """Let each challenger's replicates vary by what the bins hide of its difference."""
+        for s, of_segment in enumerate(ranks):
+            for (event, j), own in of_segment.items():
+                if twin[s, j] == twin[s, layout.baseline]:
+                    continue
+                rng = stream(seed, Purpose.WITHIN_BINS, s, int(twin[s, j]))
+                noise = rng.standard_normal(len(self.drawn))
+                for m, term in own.terms.items():
+                    drawn = self.drawn[:, s, m]
+                    seen = standard_deviation(drawn[:, [j]] - drawn[:, [layout.baseline]]) ** 2
+                    error = own.unseen_error(m, of_segment[event, layout.baseline], seen.item())
+                    moved = drawn[:, j] + term.metric.traits.sign * error * noise
+                    drawn[:, j] = np.clip(moved, *layout.measures[m].bounds)
 
     def joined_optimism(self) -> list[Optimism]:
         if not self.optimism:
@@ -154,9 +172,10 @@ def conclude(
             for models, table, exact in tables.of(m, term):
                 scores.add((s, m, models), metrics[m], table, exact, workers.n_jobs)
                 kept[m] += [(table, exact)] * (s == 0)
-    _require_defined(scores.estimates[0], metrics, layout)
+    require_defined(scores.estimates, metrics, layout.models, {})
     is_resolved, error, found = _binning_notices(ranks, scores, layout, source.can_reread)
     twin = np.array([_twins(segment, len(layout.models)) for segment in segments])
+    scores.add_unseen(ranks, layout, twin, seed)
     evidence = Resampled(
         scores.estimates,
         scores.drawn,
@@ -200,7 +219,7 @@ def _segments(tally: Tally) -> tuple[Segment, ...]:
         parts = [own[:1] for level, own in tally.values.items() if level and level[0] == name]
         if len({part.dtype for part in parts}) > 1:
             parts = [np.fromiter(part, object) for part in parts]
-        found += read_segments([(name, np.concatenate(parts))], None)
+        found += read_segments([(name, tally.orders.apply(name, np.concatenate(parts)))], None)
     if len(found) != len(tally.values) - 1:
         raise ValueError("A column of by has other types in some pieces. Give it one type.")
     return tuple(segment._replace(rows=np.empty(0, np.intp)) for segment in found)
@@ -224,15 +243,6 @@ def _twins(segment: SegmentTally, n_models: int) -> list[int]:
     """By model, the first that predicts the same on each row."""
     differ = segment.sums_of("differ")
     return [min(i for i in range(j + 1) if (i, j) not in differ) for j in range(n_models)]
-
-
-def _require_defined(estimates: Array, metrics: Sequence[Metric], layout: Layout) -> None:
-    for m, model in np.argwhere(np.isnan(estimates)).tolist():
-        raise ValueError(
-            f"{metrics[m].name!r} is undefined for model {layout.models[model]!r} on the whole "
-            f"cohort: {metrics[m].traits.undefined_reason}. Check y and the predictions, or "
-            "choose another metric."
-        )
 
 
 @np.errstate(all="ignore")

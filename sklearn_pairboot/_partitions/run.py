@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ from .._predict.model import PREDICT
 from .._predict.precomputed import read_precomputed
 from .._resampling.schemes import Purpose, stream
 from .arrow import codes_of, values_of
-from .names import Names, read_names, refuse_options
+from .names import Names, read_names
+from .orders import Orders
 from .pieces import Job, Piece, Source, Step, Total
 from .readers import open_source
 from .replicates import conclude
@@ -36,6 +37,17 @@ _TRIAL_ROWS = 2000
 _MOST_CLASSES = 1000
 
 
+class Question(NamedTuple):
+    """The comparison's parameters that say what to measure, by their names in `pose`."""
+
+    scoring: Any
+    pos_label: Any
+    labels: Any
+    baseline: Any
+    aggregate: Any
+    margin: Any
+
+
 @dataclass
 class Scan:
     """A source whose `head` has been read. If it `is_small`, that is all of it."""
@@ -44,7 +56,7 @@ class Scan:
     plan: Plan
     head: list[Piece]
     is_small: bool
-    options: Mapping[str, Any]
+    question: Question
     seed: int
     workers: Workers
 
@@ -52,8 +64,10 @@ class Scan:
         """X, y, the design and ``score_params``; with groups or ids, in an order of their own."""
         names, parts, keys, ids = self.plan.reader.names, [], [], []
         kinds: dict[str, dict[str, str]] = {"groups": {}, "ids": {}}
+        orders = Orders()
         for piece in self.head:
             rows = self.plan.predict(piece, self.plan.terms)[0]
+            orders.absorb(Orders.of(rows.table, names.by))
             for argument, (_, kind) in rows.identities.items():
                 kinds[argument].setdefault(kind, piece.place)
                 refuse_mixed_kinds(kinds[argument], argument)
@@ -71,7 +85,7 @@ class Scan:
         order = np.lexsort(np.hstack(keys)) if is_identified else slice(None)
         columns = join_columns(parts, order)
         X, y, design, score_params = _arguments(names, columns)
-        design["by"] = {name: columns[name] for name in names.by} or None
+        design["by"] = {name: orders.apply(name, columns[name]) for name in names.by} or None
         design["ids"] = None if names.ids is None else columns[names.ids]
         if names.groups is not None:
             design["groups"] = np.hstack(keys)[1][order]
@@ -118,8 +132,6 @@ class Scan:
 
     def _pose(self, columns: Mapping[str, Array]) -> Problem:
         X, y, design, score_params = _arguments(self.plan.reader.names, columns)
-        keys = ("scoring", "pos_label", "labels", "baseline", "aggregate", "margin")
-        options = {key: self.options[key] for key in keys}
         return pose(
             "precomputed",
             X,
@@ -128,7 +140,7 @@ class Scan:
             None,
             is_refitted=False,
             score_params=score_params,
-            **options,
+            **self.question._asdict(),
         )
 
 
@@ -145,16 +157,14 @@ def open_partitions(
     partitions: Partitions,
     y: Any,
     design: Mapping[str, Any],
-    params: Any,
     score_params: Any,
-    options: Mapping[str, Any],
+    question: Question,
     seed: int,
     workers: Workers,
 ) -> Scan:
-    """`design` holds the other columns of ``fit``, and `options` the comparison's parameters."""
-    refuse_options(options, design, params)
+    """`design` holds the other columns of ``fit``."""
     names = read_names(partitions, y, design, score_params)
-    entries = read_scoring(options["scoring"])
+    entries = read_scoring(question.scoring)
     unread = names.predictions(dict.fromkeys(names.of_models, np.zeros(2)))
     metrics = expand_metrics(entries, read_precomputed(unread))
     terms = [term_of(metric) for metric in metrics]
@@ -164,19 +174,19 @@ def open_partitions(
     if not head:
         once = "" if source.can_reread else " A stream can be read only once: open it again."
         raise ValueError(f"The source of Partitions has no rows.{once}")
-    is_told = options["pos_label"] is not None or options["labels"] is not None
+    is_told = question.pos_label is not None or question.labels is not None
     needs = {metric.traits.needs for metric in metrics}
     reader = RowReader(
         names=names,
         has_classes=True if "classes" in needs or is_told else None if "any" in needs else False,
-        pos_label=options["pos_label"],
-        labels=options["labels"],
+        pos_label=question.pos_label,
+        labels=question.labels,
         salt=stream(seed, Purpose.BUCKETS).integers(2**64, dtype=np.uint64),
     )
     if names.y is not None and reader.has_classes is not False:
         reader = _with_classes(reader, metrics, head, None if is_small else source, workers)
     plan = Plan(reader, terms, source.can_reread)
-    return Scan(source, plan, head, is_small, options, seed, workers)
+    return Scan(source, plan, head, is_small, question, seed, workers)
 
 
 def _check_needs(metrics: Sequence[Metric], names: Names) -> None:

@@ -20,6 +20,7 @@ from .arrow import hash_values
 from .census import Census, cases_of
 from .hashing import N_BUCKETS, chain
 from .histogram import Histogram, Scores, score_keys
+from .orders import Orders
 from .pieces import Job, Piece, Step, Total
 from .rows import Level, RowReader, Rows, refuse_mixed_kinds, repeated_id
 from .smallest import Smallest
@@ -60,6 +61,7 @@ class Reading(NamedTuple):
     checksums: dict[str, int]
     traits: dict[int, tuple[Any, ...]]
     certain_errors: dict[tuple[int, str], int]
+    orders: Orders
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,8 @@ class Plan:
             traits[m] = _learnt(term.metric.examined(sample, own_predictions, usage).traits)
             for model in rows.models if isinstance(term.core, LogLoss) else ():
                 certain_errors[m, model.name] = term.core.count_certain_errors(sample, model)
-        return Reading(
-            piece.place, piece.first_row, rows, parts, *self.digest(rows), traits, certain_errors
-        )
+        learnt = traits, certain_errors, Orders.of(rows.table, self.reader.names.by)
+        return Reading(piece.place, piece.first_row, rows, parts, *self.digest(rows), *learnt)
 
     def _sums(
         self, rows: Rows, own: Array | None, sample: Sample, predictions: list[list[Array]]
@@ -206,6 +207,7 @@ class Tally(Total):
         self.plan = plan
         self.segments: dict[Level, SegmentTally] = {}
         self.values: dict[Level, Array] = {}
+        self.orders = Orders()
         self.ids = Smallest(_CHECKED_IDS)
         self.kinds: dict[str, dict[str, str]] = {}
         self.checksums: Counter[str] = Counter()
@@ -215,6 +217,7 @@ class Tally(Total):
     def _note(self, other: "Reading | Tally", values: dict[Level, Array], ranked: Any) -> None:
         """What a piece and another tally add alike."""
         self.checksums.update(other.checksums)
+        self.orders.absorb(other.orders)
         self.certain_errors.update(other.certain_errors)
         self.traits = {m: min(own, self.traits.get(m, own)) for m, own in other.traits.items()}
         self.values = values | self.values

@@ -17,7 +17,7 @@ from .._metrics.confusion import Confusion
 from .._metrics.means import MeanLoss, RootMean
 from .._metrics.own import OfMeans, Requesting
 from .._metrics.ranking import AveragePrecision, Gini, KolmogorovSmirnov, RocAuc
-from .._metrics.threshold import _Thresholded
+from .._metrics.threshold import Thresholded
 from .._predict.model import Model
 from .hashing import N_BUCKETS, sum_by_bucket
 from .names import IN_MEMORY
@@ -209,7 +209,7 @@ class RankTerm(Term):
 def term_of(metric: Metric) -> Term:
     """Raises for a metric that no such tables give."""
     core: Any = metric
-    while isinstance(core, _Thresholded | Requesting | RootMean):
+    while isinstance(core, Thresholded | Requesting | RootMean):
         core = core.parts[0]
     traits = metric.traits
     if traits.needs != "censored" and not traits.scores_groups:

@@ -48,6 +48,7 @@ class Purpose(IntEnum):
     RUN_SPLITS = 26
     CONTRAST_PARTS = 29
     BUCKETS = 40
+    WITHIN_BINS = 41
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:
