@@ -25,7 +25,9 @@ def pyarrow() -> Any:
         raise ImportError(
             "Partitions reads with PyArrow. Install it: pip install 'sklearn-pairboot[partitions]'."
         ) from error
-    return import_module("pyarrow")
+    arrow = import_module("pyarrow")
+    arrow.array(pd.period_range("2000", periods=1))  # or those in files are read as bare numbers
+    return arrow
 
 
 def as_table(frame: Any, columns: Sequence[str], place: str) -> Any:
@@ -68,7 +70,8 @@ def plain_column(column: Any) -> Any:
             column = arrow.chunked_array(chunks)
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(column, arrow.ExtensionArray):
-        column = column.storage
+        is_period = column.type.extension_name == "pandas.period"
+        column = _period_names(column) if is_period else column.storage
     if arrow.types.is_dictionary(column.type):
         return arrow.DictionaryArray.from_arrays(column.indices, plain_column(column.dictionary))
     if arrow.types.is_string_view(column.type):
@@ -76,6 +79,12 @@ def plain_column(column: Any) -> Any:
     if arrow.types.is_binary_view(column.type):
         return column.cast(arrow.large_binary())
     return column
+
+
+def _period_names(column: Any) -> Any:
+    coded = column.storage.dictionary_encode()
+    periods = pd.PeriodIndex.from_ordinals(coded.dictionary.to_numpy(), freq=column.type.freq)
+    return pyarrow().array(list(map(str, periods)), pyarrow().string()).take(coded.indices)
 
 
 def values_of(column: Any) -> Array:

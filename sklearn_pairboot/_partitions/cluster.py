@@ -6,6 +6,7 @@ No task changes what it is given, so Dask may run any of them again when a worke
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
@@ -54,8 +55,7 @@ class DaskFrame(Source):
 
 
 def _compute(result: Any, totals: list[Any], progress: Progress) -> Any:
-    from dask import callbacks, delayed  # noqa: PLC0415 - it is optional
-
+    callbacks, delayed = import_module("dask.callbacks"), sys.modules["dask"].delayed
     if (client := _client()) is None:
         keys = {total.key for total in totals}
         with callbacks.Callback(posttask=lambda key, *_: progress.advance(int(key in keys))):

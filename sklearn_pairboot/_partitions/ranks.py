@@ -22,7 +22,7 @@ from .rank_tables import fine_table
 from .rows import Level
 from .tally import Plan, Ranked, Tally, scores_of
 from .terms import RankTerm
-from .unseen import Probes, probe, unseen_variance
+from .unseen import Probes, probe, unseen_variance, variance_of_pairs
 from .witnesses import BUCKET, stacked
 
 _BINS_OF_A_PASS, _BINS_OF_A_MODEL = 2**22, 2**21
@@ -128,17 +128,23 @@ class Ranks:
         is_smooth = isinstance(self.terms[m].core, RocAuc) and m not in self.blurred
         return (self.coarse if is_smooth or self.recut is None else self.recut).bins()
 
-    def unseen_error(self, m: int, baseline: "Ranks", seen: float) -> float:
-        """The standard error that the replicates of the difference lack, whose variance is `seen`."""
-        # With this much, a 95% interval reaches as far as both estimates together may be off.
-        variance = sum(min(own.bounds[m], TOLERANCE) ** 2 / 2 for own in (self, baseline))
-        each = (own.coarse_for(m) for own in (self, baseline))
-        if np.isnan(self.estimates[m]) or all((bins.low == bins.high).all() for bins in each):
+    def unseen_error(self, m: int, baseline: "Ranks", seen: float, missed: float) -> float:
+        """The standard error that the replicates of the difference lack.
+
+        They have `seen` this variance, and their bins have `missed` so much of the estimate.
+        """
+        coarse = [own.coarse_for(m) for own in (self, baseline)]
+        if np.isnan(self.estimates[m]) or all((own.low == own.high).all() for own in coarse):
             return 0.0
         if m in self.probes:
-            variance += unseen_variance(self.probes[m], baseline.probes[m], self.census, seen)
+            variance = unseen_variance(self.probes[m], baseline.probes[m], self.census, seen)
+            # A few rows at the top, which no probe is among, may make all of the difference.
+            most = sum(variance_of_pairs(self.terms[m], own, self.census) for own in coarse)
+            variance = max(variance, min(missed**2, most))
         else:  # KS moves by whole rows, of which the cuts that are tried may show none
-            variance += 1 / max(self.census.totals["cases"], self.census.totals["controls"]) ** 2
+            variance = 1 / max(self.census.totals["cases"], self.census.totals["controls"]) ** 2
+        # With this much, a 95% interval reaches as far as both estimates together may be off.
+        variance += sum(min(own.bounds[m], TOLERANCE) ** 2 / 2 for own in (self, baseline))
         return float(np.sqrt(variance))
 
     def _find_blurred(self, fine: Bins) -> set[int]:
@@ -210,7 +216,10 @@ def settle_ranks(
         keys = _keys_of(plan, [typical.columns, *unusual]) if terms else {}
         for key, fine in segment.fine.items():
             own = {m: term for m, term in terms.items() if term.event == key[0]}
-            coarse, rows = segment.coarse.pop(key), (keys[key][: typical.size], typical.weight)
+            coarse, rows = (
+                segment.coarse.pop(key),
+                (keys[key][: typical.hashes.size], typical.weight),
+            )
             found[level, key] = Ranks(level, key, own, segment.census, fine, coarse, rows)
     waiting = deque((own, own.settle(outcome, source.can_reread)) for own in found.values())
     n_passes = 0

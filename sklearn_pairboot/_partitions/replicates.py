@@ -49,6 +49,8 @@ class _Scores:
     def __init__(self, shape: tuple[int, int, int], schemes: Sequence[Scheme]) -> None:
         self.schemes, self.estimates = schemes, np.full(shape, np.nan)
         self.drawn, self.deleted = (np.full((own.size, *shape), np.nan) for own in schemes)
+        self.missed = np.zeros(shape)
+        """The exact scores less those of their tables."""
         self.optimism: list[tuple[tuple[int, int, slice], Optimism]] = []
 
     def add(
@@ -67,24 +69,28 @@ class _Scores:
             (at, own) for own in optimism_allowance(rescoring, *shaped, self.schemes[0])
         ]
         if exact is not None:
-            drawn = np.clip(drawn + (exact - estimate), *metric.traits.bounds)
-            estimate, deleted = exact, deleted + (exact - estimate)
+            self.missed[at] = missed = exact - estimate
+            drawn = np.clip(drawn + missed, *metric.traits.bounds)
+            estimate, deleted = exact, deleted + missed
         self.estimates[at], self.drawn[:, *at], self.deleted[:, *at] = estimate, drawn, deleted
 
     def add_unseen(
         self, ranks: Sequence[dict[Ranked, Ranks]], layout: Layout, twin: Array, seed: int
     ) -> None:
         """Let each challenger's replicates vary by what the bins hide of its difference."""
+        base = layout.baseline
         for s, of_segment in enumerate(ranks):
             for (event, j), own in of_segment.items():
-                if twin[s, j] == twin[s, layout.baseline]:
+                if twin[s, j] == twin[s, base]:
                     continue
                 rng = stream(seed, Purpose.WITHIN_BINS, s, int(twin[s, j]))
                 noise = rng.standard_normal(len(self.drawn))
                 for m, term in own.terms.items():
-                    drawn = self.drawn[:, s, m]
-                    seen = standard_deviation(drawn[:, [j]] - drawn[:, [layout.baseline]]) ** 2
-                    error = own.unseen_error(m, of_segment[event, layout.baseline], seen.item())
+                    drawn, missed = self.drawn[:, s, m], self.missed[s, m]
+                    seen = standard_deviation(drawn[:, [j]] - drawn[:, [base]]).item() ** 2
+                    error = own.unseen_error(
+                        m, of_segment[event, base], seen, missed[j] - missed[base]
+                    )
                     moved = drawn[:, j] + term.metric.traits.sign * error * noise
                     drawn[:, j] = np.clip(moved, *layout.measures[m].bounds)
 

@@ -153,6 +153,24 @@ def _weights(values: Array, name: str) -> Array:
     return weights
 
 
+def narrow_models(models: list[Precomputed]) -> Iterator[tuple[str, bool]]:
+    """Those in a narrow float, and whether these rows were read as a copy of a wide one."""
+    for model in models:
+        if (stored := np.asarray(model.data)).dtype not in (np.float16, np.float32):
+            continue
+        if model.array.dtype == stored.dtype:
+            yield model.name, False
+        elif not np.array_equal(stored, model.array):
+            yield model.name, True
+
+
+def partly_copied(model: str, place: str, other_place: str) -> ValueError:
+    return ValueError(
+        f"Model {model!r} is another model in a narrower type in {place}, but not in "
+        f"{other_place}, so equal scores could pass for different ones. Give all models one type."
+    )
+
+
 def refuse_mixed_kinds(kinds: Mapping[str, str], argument: str) -> None:
     """`kinds` has, for each kind of value in a column of ids, the first place that holds it."""
     if len(kinds) > 1:

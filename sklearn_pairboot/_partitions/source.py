@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._predict.precomputed import check_model_names
+from .._predict.runs import Several
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,11 @@ class Partitions:
         """The columns that each model reads."""
         given: Any = [self.models] if isinstance(self.models, str) else self.models
         pairs = list(given.items()) if isinstance(given, Mapping) else [(k, k) for k in given]
+        for runs in (own for _, own in pairs if isinstance(own, Several)):
+            raise TypeError(
+                f"Partitions does not take {type(runs).__name__}: a model is one set of columns. "
+                "To allow for how its runs vary, compare rows that fit in memory."
+            )
         found = [(str(k), list(v) if isinstance(v, list | tuple) else [v]) for k, v in pairs]
         if not all(own and all(isinstance(name, str) for name in own) for _, own in found):
             raise TypeError(

@@ -22,7 +22,15 @@ from .hashing import N_BUCKETS, chain
 from .histogram import Histogram, Scores, score_keys
 from .orders import Orders
 from .pieces import Job, Piece, Step, Total
-from .rows import Level, RowReader, Rows, refuse_mixed_kinds, repeated_id
+from .rows import (
+    Level,
+    RowReader,
+    Rows,
+    narrow_models,
+    partly_copied,
+    refuse_mixed_kinds,
+    repeated_id,
+)
 from .smallest import Smallest
 from .terms import Additive, RankTerm, Term
 from .witnesses import Witnesses
@@ -62,6 +70,7 @@ class Reading(NamedTuple):
     traits: dict[int, tuple[Any, ...]]
     certain_errors: dict[tuple[int, str], int]
     orders: Orders
+    copies: dict[tuple[str, bool], str]
 
 
 @dataclass(frozen=True)
@@ -104,7 +113,8 @@ class Plan:
             traits[m] = _learnt(term.metric.examined(sample, own_predictions, usage).traits)
             for model in rows.models if isinstance(term.core, LogLoss) else ():
                 certain_errors[m, model.name] = term.core.count_certain_errors(sample, model)
-        learnt = traits, certain_errors, Orders.of(rows.table, self.reader.names.by)
+        copies = dict.fromkeys(narrow_models(rows.models), piece.place)
+        learnt = traits, certain_errors, Orders.of(rows.table, self.reader.names.by), copies
         return Reading(piece.place, piece.first_row, rows, parts, *self.digest(rows), *learnt)
 
     def _sums(
@@ -208,6 +218,8 @@ class Tally(Total):
         self.segments: dict[Level, SegmentTally] = {}
         self.values: dict[Level, Array] = {}
         self.orders = Orders()
+        self.copies: dict[tuple[str, bool], str] = {}
+        """By narrow model and whether it was read as a copy, the first place where that is so."""
         self.ids = Smallest(_CHECKED_IDS)
         self.kinds: dict[str, dict[str, str]] = {}
         self.checksums: Counter[str] = Counter()
@@ -218,6 +230,10 @@ class Tally(Total):
         """What a piece and another tally add alike."""
         self.checksums.update(other.checksums)
         self.orders.absorb(other.orders)
+        self.copies = other.copies | self.copies
+        for (name, is_copy), place in self.copies.items():
+            if is_copy and (name, False) in self.copies:
+                raise partly_copied(name, place, self.copies[name, False])
         self.certain_errors.update(other.certain_errors)
         self.traits = {m: min(own, self.traits.get(m, own)) for m, own in other.traits.items()}
         self.values = values | self.values

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._counts import Array
 from .._metrics.ranking import AveragePrecision, Gini
+from .binning import binning_error, mixed_pairs
 from .census import Census
 from .histogram import Bins
 from .terms import RankTerm
@@ -78,12 +79,21 @@ def unseen_variance(own: Probes, baseline: Probes, census: Census, seen: float) 
     weight = own.weight + baseline.weight
     weight /= weight.sum(axis=1, keepdims=True)
 
-    def variance(values: Array) -> float:
+    def variance_by_row(values: Array) -> Array:
         centred = values - (weight * values).sum(axis=1, keepdims=True)
-        return np.nansum((weight * centred**2).sum(axis=1) / sizes)
+        return np.nansum(weight * centred**2 / sizes[:, None], axis=0)
 
-    fine, coarse = variance(own.fine - baseline.fine), variance(own.coarse - baseline.coarse)
-    clustering = np.fmin(np.fmax(seen / coarse, 1), census.effective_rows / census.effective_units)
+    fine, coarse = map(variance_by_row, (own.fine - baseline.fine, own.coarse - baseline.coarse))
+    # Less its own standard error, since one row near the top could make most of it.
+    excess = max((fine - coarse).sum() - float(np.linalg.norm(fine - coarse)), 0)
+    rows_of_a_unit = census.effective_rows / census.effective_units
+    clustering = np.fmin(np.fmax(seen / coarse.sum(), 1), rows_of_a_unit)
     # So many pairs may have changed places without one of these rows among them.
     n_missed = max(sizes.min() / weight.shape[1], 1)
-    return float(_AS_RESAMPLED * clustering * max(fine - coarse, 0) + n_missed / sizes.prod() ** 2)
+    return float(_AS_RESAMPLED * clustering * excess + n_missed / sizes.prod() ** 2)
+
+
+def variance_of_pairs(term: RankTerm, bins: Bins, census: Census) -> float:
+    """Of a score, if each case and control that share a bin lay either way round by chance."""
+    n_pairs = mixed_pairs(bins) * census.totals["cases"] * census.totals["controls"]
+    return float(np.sum(binning_error(term, bins, 0.0).by_bin ** 2 / np.maximum(n_pairs, 1)))

@@ -28,6 +28,14 @@ def clicks(n=6000, n_users=1500, seed=0):
     )
 
 
+def policies(n=3000, rate=0.1):
+    rng = np.random.default_rng(0)
+    exposure, risk = rng.uniform(0.1, 1, n), rate * rng.lognormal(0, 0.5, n)
+    y = rng.poisson(exposure * risk)
+    frame = pd.DataFrame({"y": y, "old": 1.1 * rate, "new": risk, "exposure": exposure})
+    return frame.assign(cost=y * rng.lognormal(0, 1.5, n))
+
+
 def _fit(X, y, scoring, options, **design):
     options = {"n_resamples": 128, "random_state": 0, "verbose": False} | (options or {})
     with warnings.catch_warnings():

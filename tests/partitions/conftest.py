@@ -10,3 +10,9 @@ def in_pieces(monkeypatch):
     monkeypatch.setattr(tally, "_FINE_BINS", 2**12)
     monkeypatch.setattr(tally, "_FINE_BINS_OF_STREAM", 2**12)
     monkeypatch.setattr(tally, "_COARSE_BINS", 2**7)
+
+
+@pytest.fixture(params=["large", "small"])
+def any_size(request):
+    if request.param == "large":
+        request.getfixturevalue("in_pieces")

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn_pairboot import at_threshold, make_metric
 from sklearn_pairboot._partitions import census
 
-from .clicks import MODELS, clicks, codes, fit, fit_in_memory, split, write
+from .clicks import MODELS, clicks, codes, fit, fit_in_memory, policies, split, write
 
 pytest.importorskip("pyarrow")
 pytestmark = pytest.mark.usefixtures("in_pieces")
@@ -41,14 +41,6 @@ def test_sums_are_exact(tmp_path):
     assert found.scores_.score[0] == pytest.approx(loss, rel=1e-12)
     pd.testing.assert_frame_equal(found.support_, expected.support_)
     pd.testing.assert_frame_equal(found.metric_support_, expected.metric_support_)
-
-
-def policies(n=3000, rate=0.1):
-    rng = np.random.default_rng(0)
-    exposure, risk = rng.uniform(0.1, 1, n), rate * rng.lognormal(0, 0.5, n)
-    y = rng.poisson(exposure * risk)
-    frame = pd.DataFrame({"y": y, "old": 1.1 * rate, "new": risk, "exposure": exposure})
-    return frame.assign(cost=y * rng.lognormal(0, 1.5, n))
 
 
 def test_counts_with_exposure_whose_first_files_hold_none(tmp_path):
@@ -119,6 +111,26 @@ def test_errors_are_those_in_memory(is_near):
     found, expected = (run(*arguments, groups="user") for run in (fit, fit_in_memory))
     np.testing.assert_allclose(found.results_.std_error, expected.results_.std_error, rtol=0.1)
     np.testing.assert_allclose(found.scores_.std_error, expected.scores_.std_error, rtol=0.1)
+
+
+def test_a_challenger_that_only_breaks_ties():
+    frame = clicks(20_000, 5000)
+    frame["old"] = frame.old.round(3)  # more values than the replicates have bins
+    frame["new"] = frame.old + 1e-9 * np.random.default_rng(1).normal(size=len(frame))
+    arguments = frame, "roc_auc", {"n_resamples": 1000}
+    found, expected = (run(*arguments).results_.std_error.item() for run in (fit, fit_in_memory))
+    assert 0.9 < found / expected < 1.5
+
+
+def test_models_that_differ_by_noise_within_the_bins_get_few_verdicts():
+    verdicts = []
+    for seed in range(30):
+        frame = clicks(3000, seed=seed)
+        noise = 1e-4 * np.random.default_rng(seed + 100).normal(size=(2, len(frame)))
+        frame[MODELS] = expit(logit(frame.old.to_numpy()) + noise).T
+        verdicts += list(fit(frame, ["roc_auc", "average_precision"]).results_.verdict)
+    assert np.isin(verdicts, ["better", "worse"]).sum() <= 4
+    assert verdicts.count("unresolved") > 40
 
 
 def hits(n_misses):

@@ -11,12 +11,6 @@ pa = pytest.importorskip("pyarrow")
 FRAME = clicks(3000)
 
 
-@pytest.fixture(params=["large", "small"])
-def any_size(request):
-    if request.param == "large":
-        request.getfixturevalue("in_pieces")
-
-
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
@@ -115,3 +109,10 @@ def test_a_source_that_changes_between_passes(in_pieces):
     )
     with pytest.raises(ValueError, match="other rows when it was read again"):
         fit(polars.from_pandas(FRAME).lazy().with_columns(shuffled), "ks")
+
+
+def test_a_model_that_is_a_narrower_copy_in_some_files_only(tmp_path, in_pieces):
+    copied = FRAME.assign(new=FRAME.old.astype("float32"))
+    assert fit(write([copied, copied], tmp_path), "roc_auc").results_.difference.item() == 0
+    with pytest.raises(ValueError, match=r"'new' is another model.*part-0.* not in .*part-1"):
+        fit(write([copied, FRAME.astype({"new": "float32"})], tmp_path), "roc_auc")
