@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -75,7 +75,8 @@ class RowReader:
         return Rows(table, columns, sample, self.models(columns), identities, unit)
 
     def models(self, columns: Mapping[str, Array]) -> list[Precomputed]:
-        return read_precomputed(self.names.predictions(columns), self.labels)
+        found = read_precomputed(self.names.predictions(columns), self.labels)
+        return cast(list[Precomputed], found)  # columns are never Seeds
 
     def sample(self, columns: Mapping[str, Array], unit: Array) -> Sample:
         names = self.names

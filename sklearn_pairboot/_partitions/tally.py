@@ -115,7 +115,8 @@ class Plan:
                 certain_errors[m, model.name] = term.core.count_certain_errors(sample, model)
         copies = dict.fromkeys(narrow_models(rows.models), piece.place)
         learnt = traits, certain_errors, Orders.of(rows.table, self.reader.names.by), copies
-        return Reading(piece.place, piece.first_row, rows, parts, *self.digest(rows), *learnt)
+        priority, checksums = self.digest(rows)
+        return Reading(piece.place, piece.first_row, rows, parts, priority, checksums, *learnt)
 
     def _sums(
         self, rows: Rows, own: Array | None, sample: Sample, predictions: list[list[Array]]
