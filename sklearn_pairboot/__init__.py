@@ -14,6 +14,7 @@ from ._metrics.regression import tweedie_deviance
 from ._metrics.scoring import as_scorer
 from ._metrics.threshold import at_threshold
 from ._notice import PairbootWarning
+from ._partitions.source import Partitions
 from ._plot.display import Display
 from ._predict.runs import Imputations, Seeds
 from ._resampling.blocks import Blocks
@@ -34,6 +35,7 @@ __all__ = [
     "PairbootWarning",
     "PairedBootstrapComparison",
     "PairedBootstrapSelector",
+    "Partitions",
     "ScorerPair",
     "Seeds",
     "Windows",

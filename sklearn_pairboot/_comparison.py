@@ -24,6 +24,9 @@ from ._inference.planning import spread_freedom, units_table
 from ._notice import Notice, warn_of
 from ._parallel import Workers
 from ._params import EstimatorCollection
+from ._partitions.names import refuse_options
+from ._partitions.run import Question, open_partitions
+from ._partitions.source import Partitions
 from ._predict.estimators import is_precomputed
 from ._predict.runs import refuse_out_of_fold
 from ._refit.details import Detail, FoldTables, read_keep
@@ -272,6 +275,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             The estimators' input. If precomputed: a column per model, or a dict of names to
             arrays or frames. A binary model's column is the probability or score of `pos_label`.
             In a dict, a model may be `Seeds` or `Imputations`.
+            With `Partitions`, the other arguments are names of its columns.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
             What was observed.
         groups : one or two columns, default=None
@@ -317,6 +321,19 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         refit, details = read_refit(self.refit), read_keep(self.keep)
         is_of_units = isinstance(self.resampling, str) and self.resampling == "units"
         resampling = None if is_of_units else self.resampling
+        if isinstance(X, Partitions):
+            refuse_options(
+                design,
+                estimators=self.estimators,
+                resampling=resampling,
+                method=self.method,
+                race=self.race,
+                refit=refit or None,
+                cv=self.cv,
+                keep=details or None,
+                memory=self.memory,
+                params=params,
+            )
         if self.cv is not None:
             refuse_out_of_fold(X)
         is_out_of_fold = refit is False and self.cv is not None and is_precomputed(self.estimators)
@@ -328,6 +345,18 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         else:
             size = count_refits(refit, self.cv, resampling, self.n_resamples)
         settings = read_settings(self.method, self.confidence_level, self.simultaneous, size)
+        own_names = list(map(str, self.scoring)) if isinstance(self.scoring, Mapping) else []
+        question = Question(
+            self.scoring, self.pos_label, self.labels, self.baseline, self.aggregate, self.margin
+        )
+        if isinstance(X, Partitions):
+            scan = open_partitions(X, y, design, score_params, question, seed, workers)
+            if not scan.is_small:
+                self._conclusion = Conclusion(scan.run(size), settings, seed, False, own_names)
+                self._candidates, self.seed_ = None, seed
+                warn_of(self._conclusion.notices)
+                return self
+            X, y, design, score_params = scan.in_memory()
         problem = pose(
             self.estimators,
             X,
@@ -337,13 +366,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             is_refitted=refit is not False,
             is_out_of_fold=is_out_of_fold,
             allows_for_time=self.resampling is None,
-            scoring=self.scoring,
-            pos_label=self.pos_label,
-            labels=self.labels,
-            baseline=self.baseline,
-            aggregate=self.aggregate,
-            margin=self.margin,
             score_params=score_params,
+            **question._asdict(),
         )
         study: Study
         if refit is False:
@@ -366,8 +390,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             study.notices += option_notices(scheme, self.n_resamples, forgets_seed, seed)
         candidates = self.estimators if isinstance(self.estimators, Candidates) else None
         study.notices += search_notices(study, settings, candidates)
-        own_names = list(self.scoring) if isinstance(self.scoring, Mapping) else []
-        conclusion = Conclusion(study, settings, seed, refit, list(map(str, own_names)))
+        conclusion = Conclusion(study, settings, seed, refit, own_names)
         for sample in study.cohort.samples:
             sample.forget()
         if problem.estimators:

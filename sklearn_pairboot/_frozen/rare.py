@@ -85,10 +85,14 @@ class LargeAmounts(LargeEvents):
     sizes: Array
     are_amounts = True
 
+    def shares(self, first: int) -> tuple[Array, int]:
+        """The share of all rows below each of `sizes` from the `first` on, then 1; their number."""
+        return np.arange(first, self.sizes.size + 1) / self.sizes.size, self.sizes.size
+
     def scale(self, n_rows: int) -> float:
         """A segment tends to hold smaller amounts than all rows, but learns their size there."""
-        n_all, n_zeros = self.sizes.size, np.searchsorted(self.sizes, 0, "right")
-        shares = np.arange(n_zeros, n_all + 1) / n_all
+        n_zeros = int(np.searchsorted(self.sizes, 0, "right"))
+        shares, n_all = self.shares(n_zeros)
         own, whole = (np.diff(shares**n) @ self.sizes[n_zeros:] for n in (n_rows, n_all))
         return float(own / whole) * (1 + _UNDERSTATED * min(n_rows / n_all, 1))
 

@@ -59,6 +59,11 @@ class CurveKey(NamedTuple):
                 "draws fixed predictions, but with refit each resample has its own. Use "
                 "kind='intervals', or compare fitted models on held-out rows."
             )
+        if design.n_buckets is not None:
+            raise self.refusal(
+                "needs the rows, but these were read in pieces and not kept. Use "
+                "kind='intervals', or compare a sample of them in memory."
+            )
         if outcome.kind == "censored":
             if self.kind not in AT_HORIZONS:
                 raise self.refusal(

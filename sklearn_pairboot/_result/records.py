@@ -11,6 +11,9 @@ from .._inference.layout import can_be_on_target
 from .table import Row
 from .values import FrozenMap, Record
 
+COUNTED_GROUPS = 2**14
+"""Of rows that are read in pieces, so many groups or more are estimated, with an error of 0.8%."""
+
 
 class Settings(NamedTuple):
     """How replicates are summarised."""
@@ -56,6 +59,11 @@ class Design(Record):
         With a `refit` that bootstraps, whether the models got each drawn row's count as a weight.
     folds_from : str or None
         Where others made the fits of a cross-validation: "predictions" or "scores".
+    n_buckets, n_passes : int or None
+        Where the rows were read in pieces: the buckets of units that were drawn in their place,
+        and how often the source was read.
+    binning_error : float or None
+        There, by how much at most a histogram has moved the score of a ranking metric.
     n_fits, most_fits : mapping and int, or None
         After a race, the folds that each model was fitted on, and how many it could have had.
     dropped : tuple of str or None
@@ -85,6 +93,9 @@ class Design(Record):
     refitted: tuple[str, ...] | None = None
     frozen: tuple[str, ...] | None = None
     folds_from: str | None = None
+    n_buckets: int | None = None
+    n_passes: int | None = None
+    binning_error: float | None = None
     n_fits: Mapping[str, int] | None = None
     most_fits: int | None = None
     dropped: tuple[str, ...] | None = None
