@@ -57,6 +57,11 @@ def takes_groups(splitter: Any) -> bool:
     return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
 
 
+def require_groups(splitter: Any, groups: Any) -> None:
+    if takes_groups(splitter) and groups is None:
+        raise ValueError(f"{type(splitter).__name__} splits by groups: pass the groups too.")
+
+
 def is_stratified(splitter: Any) -> bool:
     """Whether a splitter's name says that it gives every fold the same shares of the classes."""
     return "Stratified" in type(splitter).__name__
@@ -76,6 +81,8 @@ def read_splits(
             f"cv must be a number of folds, a splitter or a list of (train, test); got {cv!r:.60}."
         )
     if hasattr(cv, "split"):
+        if type(cv).__module__.startswith("sklearn."):  # another may do without
+            require_groups(cv, groups)
         cv = copy.deepcopy(cv)
         if is_unseeded(cv):
             cv.random_state = int(stream(seed, Purpose.FOLDS).integers(2**31))
@@ -89,7 +96,10 @@ def read_splits(
         cv = cv.split(*private_copy(given))
     splits = [_check_split(split, number, cohort, X) for number, split in enumerate(cv)]
     if not splits:
-        raise ValueError("cv holds no splits. A generator is spent after one use: pass a list.")
+        raise ValueError(
+            "cv holds no splits. A generator is spent after one use, as by the fit of a search: "
+            "make the splits again, and pass a list of them as cv."
+        )
     if (weight := cohort.sample.weight) is not None:
         splits = [(train[weight[train] > 0], test[weight[test] > 0]) for train, test in splits]
         splits = [(train, test) for train, test in splits if train.size and test.size]
