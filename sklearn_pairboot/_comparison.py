@@ -568,8 +568,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             raise ValueError(f"power must be at least 0.5 and below 1, got {power!r}.")
         if self._fitted.refit is not False:
             raise ValueError(
-                "units_needed is for frozen comparisons: with refit, more data changes the models "
-                "as well as the interval."
+                "units_needed is for frozen comparisons: with refit or cv, more data changes the "
+                "models as well as the interval."
             )
         study.check_planning()
         columns = study.layout.differences()

@@ -129,9 +129,9 @@ def pose(
         refuse_runs(models, "ScorerPair takes one set of predictions a side. Use one metric.")
     if is_refitted and (fixed := [m.name for m in metrics if m.traits.is_distance]):
         raise ValueError(
-            f"{listing(fixed)} cannot be used with refit: on small test sets it is mostly noise, "
-            "and pooling several fits hides how far each is off. Compare fitted models on held-out "
-            "rows, or use 'log_loss', 'brier_score' or 'calibration_slope'."
+            f"{listing(fixed)} cannot be used with refit or cv: on small test sets it is mostly "
+            "noise, and pooling several fits hides how far each is off. Compare fitted models on "
+            "held-out rows, or use 'log_loss', 'brier_score' or 'calibration_slope'."
         )
     names = [model.name for model in models]
     sides, model_of_side, position, metrics = _arrange_sides(names, metrics, baseline)

@@ -101,8 +101,8 @@ def _checked(study: Study) -> FrozenStudy:
     outcome = study.cohort.sample.outcome
     if not isinstance(study, FrozenStudy):
         raise NoBacktestError(
-            "backtest tests fixed predictions, but with refit every resample has other models. "
-            "Add 'observed_expected' to scoring and read calibration_, or use refit=False."
+            f"backtest tests fixed predictions, but {study.design.why_not_fixed} Or add "
+            "'observed_expected' to scoring, and read calibration_."
         )
     needs = {metric.traits.needs for metric in study.metrics}
     if "censored" in needs:

@@ -24,8 +24,7 @@ _SHOWN += ["p_value", "p_adjusted"]
 def refuse_refitted(design: Design) -> None:
     if design.is_refitted:
         raise ValueError(
-            "contrast compares fixed models between segments, but with refit every resample has "
-            "other models, trained on rows of both. Fit the models once, and use refit=False."
+            f"contrast compares fixed models between segments, but {design.why_not_fixed}"
         )
 
 

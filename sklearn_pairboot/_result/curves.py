@@ -49,16 +49,11 @@ class CurveKey(NamedTuple):
         if self.kind == DECISION and outcome.kind == "censored":
             raise self.refusal("needs survival.NetBenefit(horizon, thresholds) in scoring.")
         if self.kind == DECISION and design.is_refitted:
-            raise self.refusal(
-                "needs net_benefit(thresholds) in scoring where models are refitted."
-            )
+            raise self.refusal("needs net_benefit(thresholds) in scoring, with refit or cv.")
         if self.kind == DECISION and outcome.kind != "binary":
             raise self.refusal("needs a binary y, scored by a metric such as net_benefit(0.1).")
         if design.is_refitted:
-            raise self.refusal(
-                "draws fixed predictions, but with refit each resample has its own. Use "
-                "kind='intervals', or compare fitted models on held-out rows."
-            )
+            raise self.refusal(f"draws fixed predictions, but {design.why_not_fixed}")
         if outcome.kind == "censored":
             if self.kind not in AT_HORIZONS:
                 raise self.refusal(

@@ -94,6 +94,21 @@ class Design(Record):
     def is_refitted(self) -> bool:
         return self.refit is not False
 
+    @property
+    def why_not_fixed(self) -> str:
+        """Why what takes fixed predictions is refused, and the remedy."""
+        if self.folds_from == "scores":
+            return "fold scores hold no predictions. Pass those to PairedBootstrapComparison."
+        if self.folds_from == "predictions":
+            return (
+                "with cv each fold has its own fits. Leave cv out to take these predictions as "
+                "fixed; the intervals then leave out what training adds."
+            )
+        return (
+            "with refit each resample has its own fits. Fit the models once, and compare them on "
+            "held-out rows with refit=False."
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class MetricInfo(Record):
