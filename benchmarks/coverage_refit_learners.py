@@ -114,6 +114,19 @@ class Bands(Binary):
         return self.rates_[np.searchsorted(self.edges, X[:, 0])]
 
 
+class Below(Binary):
+    """Flags the rows whose first feature is below `cut`, whatever it is trained on."""
+
+    def __init__(self, cut=0.5):
+        self.cut = cut
+
+    def fit(self, X, y):
+        return self
+
+    def risk(self, X):
+        return (X[:, 0] < self.cut).astype(float)
+
+
 class Neighbours(Binary):
     def __init__(self, k=5):
         self.k = k

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from coverage_refit_learners import (
     Bands,
+    Below,
     Discriminant,
     Neighbours,
     NeighboursOnLine,
@@ -22,7 +23,7 @@ from coverage_refit_learners import (
 from scipy.signal import lfilter
 from scipy.special import logit
 from sklearn.metrics import make_scorer, mean_tweedie_deviance
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 START = np.datetime64("2020-01-01")
 
@@ -57,6 +58,22 @@ def shifted(*distances, prevalence=0.5, kind=None, size=1, **dependence):
         return {"X": X, "y": y, **runs(n, size, kind)}
 
     return draw
+
+
+def alerts(rng, n):
+    """The feature is a rank, from 0 to 1. Of the first tenth, 80% are events."""
+    rank = (rng.permutation(n) + 0.5) / n
+    return {"X": rank[:, None], "y": (rng.random(n) < np.where(rank < 0.1, 0.8, 0.05)).astype(int)}
+
+
+class Listed:
+    """The folds of a `splitter`, under a name that does not say how they were made."""
+
+    def __init__(self, splitter):
+        self.splitter = splitter
+
+    def split(self, X, y=None):
+        return self.splitter.split(X, np.zeros(len(X)) if y is None else y)
 
 
 def claims(rng, n):
@@ -190,6 +207,16 @@ TUNING = {
     "KS, bands or continuous": tie(
         shifted(1, prevalence=0.3), 1000, "ks", Bands((-0.5, 0.5, 1.5)), Discriminant(),
         test_times=100,  # KS is biased on fewer
+    ),
+    "precision, 200 or 5 flagged rows": tie(
+        alerts, 2000, "precision", Below(0.1), Below(0.0025), cv=KFold(10)
+    ),
+    "precision, 200 or 25 flagged rows": tie(
+        alerts, 2000, "precision", Below(0.1), Below(0.0125), cv=KFold(10)
+    ),
+    "listed stratified folds, 15% events": Scenario(
+        shifted(0.5, 0.3, prevalence=0.15), 800, "brier_score", Discriminant(ONE), Discriminant(),
+        cv=Listed(StratifiedKFold(10)),
     ),
 }
 

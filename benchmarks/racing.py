@@ -79,14 +79,15 @@ def race(folds, measure, margins):
 def findings(contest, margins, truth):
     choice, kept = contest.first_good_enough(margins), contest.confidence_set()
     rule = contest.evidence.widened("auto", contest.layout.differences(PAIRS))
-    both = map(contest.overall, contest.evidence.choosing_and_scoring())
+    choosing, scoring = contest.evidence.choosing_and_scoring()
+    score = cross_selected(contest.standing(choosing), contest.overall(scoring))
     return {
         "choice": choice,
         "regret": np.max(contest.sign * truth) - contest.sign * truth[choice],
         "fits": contest.evidence.n_fits.sum(),
         "kept": np.isin(np.arange(N_CANDIDATES), kept),
         "ends": rule.interval(0.05),
-        "winner_error": cross_selected(*both, contest.sign) - truth[contest.best],
+        "winner_error": score - truth[contest.best],
     }
 
 

@@ -32,6 +32,7 @@ from .rows import Rows, read_rows
 from .run import FinishedRun
 from .scores import ScoreTable, read_scores
 from .search import metrics_of, read_search, selection_notices
+from .shares import limits_from_outcome, may_lack_trials
 
 
 def compare_folds(
@@ -65,7 +66,8 @@ def compare_folds(
     scoring : str, scorer, list or dict, default=None
         What the scores measure. By default it is read from the search or from the scores' names,
         and else higher is better. Of several metrics it may name some. A loss is reported with
-        the sign of its name here. "mean_loss" and "mean_score" give only a direction.
+        the sign of its name here, though a scorer negated it. "mean_loss" and "mean_score" stand
+        for any metric.
     y : array-like of shape (n_rows,), default=None
         The outcome that was cross-validated. It gives the folds' sizes and the number of classes,
         and shows too few events or a heavy tail.
@@ -119,10 +121,19 @@ def compare_folds(
     run = FinishedRun(assessor, lambda j, split: _outcome(values[j], split), 0, workers)
     study = run.study(problem, scheme, settings, "scores", fingerprint(rows.cohort, [values]))
     study.unchanged = set()  # equal scores do not show equal predictions
-    study.notices += [*notices, *rows.notices, *doubts(study, settings, table, metrics, rows)]
+    study.evidence.allowances = [
+        *limits_from_outcome(metrics, rows, scheme.tested, study.layout),
+        *study.evidence.allowances,
+    ]
+    study.is_sound = study.layout.least_of_parts(~np.array(list(map(may_lack_trials, metrics))).T).T
+    lacking = doubts(
+        study, settings, table, metrics, rows, are_balanced=scheme.balanced is not None
+    )
+    study.notices += [*notices, *rows.notices, *lacking]
     study.notices += selection_notices(study, settings) if is_search else []
-    named = scores.scoring if is_search and scoring is None else scoring
+    named = scores.scoring if is_search and not isinstance(scoring, Mapping) else scoring
     own_names = list(map(str, named)) if isinstance(named, Mapping) else []
+    own_names = [name for name in own_names if any(name == metric.name for metric in metrics)]
     conclusion = Conclusion(study, settings, None, "cv", own_names)
     result = conclusion.result
     tables = result.tables if rows.are_real else result.tables._replace(support=Tables().support)

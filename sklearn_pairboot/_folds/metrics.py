@@ -19,7 +19,10 @@ from .._notice import figure
 from .._predict.model import Model
 from .scores import ScoreTable
 
-_LIKE_A_LOSS = re.compile(r"(?i)loss|err|cost|deviance|brier|(?<![a-z])(r?msl?e|s?map?e)(?![a-z])")
+_LIKE_A_LOSS = re.compile(
+    r"(?i)loss|err|cost|deviance|brier|pinball|perplexity|regret|distance|divergence"
+    r"|(?<![a-z])(r?msl?e|[sw]?map?e|mase|medae|[wc]er|[em]ce|ici|c?rps|nll|fpr|fnr)(?![a-z])"
+)
 _SLACK = 1e-6  # scores in single precision may pass a bound
 
 
@@ -41,8 +44,9 @@ class Scored(Metric):
         return known.is_unbounded_on(sample) if known else not _fits(self.traits, self.scores)
 
     def count_cases(self, sample: Sample) -> tuple[int, int] | None:
-        known = self._known_on(sample)
-        return known.count_cases(sample) if known else super().count_cases(sample)
+        if isinstance(sample.outcome, Unobserved):  # whose zeros are no lack of events
+            return None
+        return self.known.count_cases(sample) if self.known else super().count_cases(sample)
 
     def details(self, sample: Sample) -> dict[str, Any]:
         known = self._known_on(sample)
@@ -58,11 +62,17 @@ class Scored(Metric):
 def read_metrics(table: ScoreTable, scoring: Any, of_search: Mapping[str, Metric]) -> list[Scored]:
     """The columns that `scoring` names, or else all. A search knows what it has measured."""
     columns = dict(zip(table.keys, table.values.swapaxes(0, 1), strict=True))
-    if scoring is None:
-        return [
-            _named(of_search[key], scores) if key in of_search else _guessed(key, scores)
-            for key, scores in columns.items()
-        ]
+    keys = [scoring] if isinstance(scoring, str) else table.keys if scoring is None else scoring
+    is_scorers = table.are_of_scorers
+    if isinstance(keys, list | tuple) and keys:
+        own_keys = [k for k in columns if scoring is None or k in of_search or not _by_name(k)]
+        if all(key in own_keys for key in keys) and scoring not in ("mean_loss", "mean_score"):
+            return [
+                _named(of_search[key], columns[key], is_scorers)
+                if key in of_search
+                else _guessed(key, columns[key])
+                for key in keys
+            ]
     metrics, found = _read_scoring(scoring), []
     for metric in metrics:
         names = (metric.name, f"neg_{metric.name}", metric.name.removeprefix("neg_"))
@@ -79,7 +89,7 @@ def read_metrics(table: ScoreTable, scoring: Any, of_search: Mapping[str, Metric
                 f"scoring names {metric.name!r}, but the scores are {listing(columns)}. Pass the "
                 "scoring that made them, or a part of it; a dict gives each name its metric."
             )
-        found.append(_named(metric, columns[key]))
+        found.append(_named(metric, columns[key], is_scorers))
     return found
 
 
@@ -103,12 +113,33 @@ def _fits(traits: Traits, scores: Array) -> bool:
 def _is_turned(metric: Metric, scores: Array) -> bool:
     """Whether these can only be the negatives of a loss, as scorers give them, or the reverse."""
     traits = metric.traits
-    return traits.is_loss and not _fits(traits, scores) and _fits(traits, -scores)
+    is_loss = traits.is_loss or traits.direction == "lower"
+    return is_loss and not _fits(traits, scores) and _fits(traits, -scores)
 
 
-def _named(metric: Metric, scores: Array) -> Scored:
+def _is_negated(metric: Metric, scores: Array, are_of_scorers: bool) -> bool:
+    """Whether scores that a metric could take with either sign have been negated by a scorer."""
     traits = metric.traits
-    scores = -scores if _is_turned(metric, scores) else scores
+    if traits.direction != "lower" or not (_fits(traits, scores) and _fits(traits, -scores)):
+        return False
+    has_negative, has_positive = (scores < 0).any(), (scores > 0).any()
+    if are_of_scorers and not has_positive:
+        return True
+    # A scorer of one of our metrics always negates it, so a positive score is in doubt too.
+    if has_negative or (are_of_scorers and not isinstance(metric, GivenMean)):
+        raise ValueError(
+            f"Lower is better for {metric.name!r}, but these scores, from "
+            f"{figure(np.nanmin(scores))} to {figure(np.nanmax(scores))}, may or may not have been "
+            "negated by a scorer. If they were, pass that scorer as scoring, such as "
+            "as_scorer(metric), or 'mean_score'. If not, negate them and do the same."
+        )
+    return False
+
+
+def _named(metric: Metric, scores: Array, are_of_scorers: bool) -> Scored:
+    traits = metric.traits
+    if _is_turned(metric, scores) or _is_negated(metric, scores, are_of_scorers):
+        scores = -scores
     if not _fits(traits, scores) and traits.direction != "target" and traits.needs != "any":
         low, high = map(figure, traits.bounds)
         raise ValueError(

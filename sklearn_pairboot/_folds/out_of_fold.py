@@ -51,6 +51,7 @@ class _Folds:
     models: Sequence[Model]
     predictions: list[list[Any]]
     position: Array
+    segments: list[Array]
 
     def of(self, test: Array) -> list[list[Any]]:
         return segment_predictions(self.predictions, self.position[test])
@@ -61,7 +62,8 @@ class _Folds:
         arrays = [own if isinstance(own[0], np.ndarray) else None for own in predictions]
         read = (model.readings.values for model in self.models)
         kept = Predicted(arrays, [None if each is None else each[at] for each in read])
-        return Refit(values, reasons, kept, has_failed=[False] * len(self.models))
+        alike = twins(self.models, values[0], self.segments, int(self.position[-1]) + 1)
+        return Refit(values, reasons, kept, twins=alike, has_failed=[False] * len(self.models))
 
 
 def run_out_of_fold(
@@ -73,27 +75,24 @@ def run_out_of_fold(
     workers: Workers,
 ) -> RefitStudy:
     """The study of ``refit="cv"``, had its fits made these predictions."""
-    cohort, sample, layout = problem.cohort, problem.cohort.sample, problem.layout
+    cohort, sample = problem.cohort, problem.cohort.sample
     cv, splits = _read_cv(cv, problem)
     scheme = finished_folds(cohort, splits, cv, problem.allows_for_time)
     rows = np.flatnonzero(scheme.tested)
     tested = sample.take(rows)
     models, predictions = _predict(problem, rows, tested.outcome)
     assessor = Assessor(problem.metrics, sample, [segment.rows for segment in cohort.segments])
-    folds = _Folds(assessor, models, predictions, np.cumsum(scheme.tested) - 1)
+    position = np.cumsum(scheme.tested) - 1
+    folds = _Folds(assessor, models, predictions, position, assessor.within_segments(rows))
     first, usage = splits[0][1], problem.usage(is_frozen=False)
     pairs = zip(problem.metrics, folds.of(first), strict=True)
     assessor.metrics = [metric.examined(sample.take(first), own, usage) for metric, own in pairs]
     digest = fingerprint(cohort, [part for model in models for part in model.contents()])
     run = FinishedRun(assessor, folds.outcome_of, seed, workers)
     study = run.study(problem, scheme, settings, "predictions", digest)
-    scores = layout.own(study.evidence.estimates)[:, : len(problem.metrics)]
-    study.unchanged &= layout.like_baseline(
-        twins(models, scores, assessor.within_segments(rows), rows.size)
-    )
     fold = np.empty(rows.size, dtype=np.intp)
     for number, (_, test) in enumerate(splits):
-        fold[folds.position[test]] = number
+        fold[position[test]] = number
     study.notices += _doubts(assessor.metrics, tested, list(dict.fromkeys(models)), fold)
     if n_resamples not in (None, scheme.size):
         message = (

@@ -12,7 +12,13 @@ from sklearn import model_selection as sk
 from .._cohort.cohort import Cohort
 from .._cohort.outcome import Unobserved
 from .._counts import Array
-from .._resampling.splits import is_stratified, is_unseeded, read_splits, takes_groups
+from .._resampling.splits import (
+    is_stratified,
+    is_unseeded,
+    read_splits,
+    require_groups,
+    takes_groups,
+)
 
 Splits = list[tuple[Array, Array]]
 
@@ -91,8 +97,7 @@ class _Twice:
 
 def split_again(cv: Any, X: Any, cohort: Cohort, groups: Any, remedy: str) -> Splits:
     """The checked splits of the cohort's rows."""
-    if takes_groups(cv) and groups is None:
-        raise ValueError(f"{type(cv).__name__} splits by groups: pass the groups that it had.")
+    require_groups(cv, groups)
     if is_stratified(cv) and isinstance(cohort.sample.outcome, Unobserved):
         raise ValueError(f"{type(cv).__name__} splits by y, but there is none here: {remedy}.")
     if hasattr(cv, "split") and not isinstance(cv, str):

@@ -1,10 +1,11 @@
 """One prediction for each row by fits that did not see it, and what the interval learns from those.
 
 The spread between fits cannot show what rows share through time, a large claim that the sample
-lacks, or the bias of a maximum. The parts of the frozen interval can.
+lacks, how few trials a share rests on, or the bias of a maximum. The parts of the frozen interval
+can.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from .._frozen.dependence import time_allowance
 from .._frozen.rare import may_be_rare
 from .._frozen.rescoring import Rescoring
 from .._inference.allowances import Allowance
-from .._inference.layout import by_pair
+from .._inference.layout import Layout, by_pair
 from .._inference.optimism import Optimism
 from .._metrics.base import Metric
 from .._predict.fitted import Fitted
@@ -25,6 +26,7 @@ from .._predict.precomputed import Precomputed
 from .._resampling.schemes import Bootstrap
 from .assessor import Assessor
 from .task import Refit, RefitJob
+from .trials import trial_limits
 
 _DRAWS = 256
 
@@ -72,7 +74,9 @@ class HeldOut:
         # The refit intervals are wide enough as they are where a class is rare.
         self.has_claims = not sample.outcome.is_binary and may_be_rare(sample, assessor.segments)
         self.has_maximum = any(metric.held_out() for metric in assessor.metrics)
-        self.is_needed = period is not None or self.has_claims or self.has_maximum
+        self.is_rescored = period is not None or self.has_claims or self.has_maximum
+        self.counted = [m for m, own in enumerate(assessor.metrics) if own.traits.counts_trials]
+        self.is_needed = self.is_rescored or bool(self.counted)
         self._is_seen = np.zeros(sample.n_rows, dtype=bool)
         self._fits: list[tuple[Array, Array, Predicted]] = []
 
@@ -91,6 +95,9 @@ class HeldOut:
         self._fits.append((test, ~self._is_seen[test], refit.kept))
         self._is_seen[test] = True
 
+    def _rows(self) -> Array:
+        return np.concatenate([test[is_new] for test, is_new, _ in self._fits])
+
     def _joined(self, m: int) -> list[Any]:
         metric, first = self.assessor.metrics[m], self._fits[0][2].by_metric[m]
         if len(self._fits) == 1:
@@ -108,16 +115,25 @@ class HeldOut:
         columns = np.hstack([np.array(kept.amounts)[:, is_new] for _, is_new, kept in self._fits])
         return [Precomputed(str(j), column) for j, column in enumerate(columns)]
 
+    def exact_limits(
+        self, layout: Layout, unchanged: Collection[tuple[int, int]]
+    ) -> Sequence[Allowance]:
+        if not self._fits:
+            return []
+        kept = self._fits[0][2].by_metric
+        predictions = {m: self._joined(m) for m in self.counted if kept[m] is not None}
+        return trial_limits(self.assessor, self._rows(), predictions, layout, unchanged)
+
     @np.errstate(all="ignore")
     def allowances(self, estimates: Array, n_jobs: int | None) -> list[Allowance]:
         """`estimates` are the scheme's, by segment, metric and model."""
-        if not self._fits:
+        if not self._fits or not self.is_rescored:
             return []
         assessor, kept = self.assessor, self._fits[0][2].by_metric
         chosen = [m for m, own in enumerate(kept) if own is not None]
         if not chosen:
             return []
-        rows = np.concatenate([test[is_new] for test, is_new, _ in self._fits])
+        rows = self._rows()
         predictions = {m: self._joined(m) for m in chosen}
         sample = assessor.sample.take(rows)
         units, unit = np.unique(sample.unit, return_inverse=True)

@@ -4,6 +4,7 @@ import re
 import time
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,7 +17,9 @@ from .._parallel import Progress, Workers, run_tasks
 from .._resampling.splits import Split
 from .details import FoldTables
 from .store import Store
+from .stored import StoredFit
 from .task import Keep, Order, Refit, RefitJob, run_resample
+from .witness import Witness
 
 _PATIENCE = 30  # failures without one success, after which the rest are not tried
 _MOST_WARNINGS = 10
@@ -74,9 +77,12 @@ class RefitRun:
 
     def check_memory(self, first: Split) -> None:
         """Find each model's stored fits by the first resample, whatever the scheme begins with."""
-        order = Order(1, first, None)
-        if self.store and not all(shelf.recognise(_key(order)) for shelf in self.store.shelves):
-            list(self._fitted(iter([order]), 1, self.workers.n_jobs))
+        if self.store and not all(shelf.edition for shelf in self.store.shelves):
+            list(self._fitted(iter([Order(1, first, None)]), 1, self.workers.n_jobs))
+
+    def close(self) -> None:
+        if self.store is not None:
+            self.store.close()
 
     def original(self, split: Split, keep: Keep | None) -> Refit:
         """The fit that is not resampled. Without it there is no estimate, so it must succeed."""
@@ -124,7 +130,7 @@ class RefitRun:
         def saved(order: Order, result: Refit) -> Refit:
             key = _key(order)
             for model, witness in result.witnesses.items():
-                shelves[model].open(key, witness)
+                shelves[model].open(key, witness, partial(self._observe, order, model))
             # A failed fit is not among these: its error may come of the machine.
             for model, fit in result.fits.items():
                 shelves[model].save(key, fit)
@@ -133,8 +139,7 @@ class RefitRun:
 
         # Where its sources cannot tell, a model's first fit decides what memory may supply.
         for order in orders:
-            key = _key(order)
-            unknown = [model for model in models(order) if not shelves[model].recognise(key)]
+            unknown = [model for model in models(order) if not shelves[model].edition]
             if not unknown:
                 waiting: deque[Order] = deque()
                 rest = map(stocked, _noted(chain([order], orders), waiting))
@@ -144,6 +149,11 @@ class RefitRun:
             [result] = _run(iter([stocked(order._replace(witnessed=unknown))]), 1, n_jobs)
             size -= 1
             yield saved(order, result)
+
+    def _observe(self, order: Order, model: int, fit: StoredFit) -> Witness:
+        """What a stored `fit` makes of all rows."""
+        alone = Order(order.number, order.split, None, [model], {model: fit}, [model])
+        return run_resample(self.job, alone).witnesses.get(model, {})
 
     def _count(self, order: Order, result: Refit) -> None:
         self.numbers.add(order.number)

@@ -6,7 +6,7 @@ import logging
 import os
 import pickle
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,13 +18,13 @@ from .._cohort.columns import listing
 from .._notice import Notice
 from .._version import __version__
 from .._warning_filters import gathered
-from .digests import digest_of_names, digest_of_sources
+from .digests import Sources, digest_of_names, read_sources
 from .fitting import Recipe
 from .stored import StoredFit
 from .task import RefitJob
 from .witness import Witness, agree
 
-_FORMAT = 2  # part of every key, so that an entry of another format is never found
+_FORMAT = 3  # part of every key, so that an entry of another format is never found
 _SEAL = hashlib.sha256().digest_size
 _UNSAVED = (
     "Finished resamples could not be saved in memory, so the next run will fit them again. Free "
@@ -77,15 +77,16 @@ class Store:
     def close(self) -> None:
         """A fit may write to a variable that it names, as to a log. That is no edit."""
         for shelf in self.shelves:
-            shelf.vouch(shelf.read_sources())
+            digest, _ = shelf.read_sources()
+            shelf.vouch(digest)
 
     def notices(self) -> Iterator[Notice]:
         if outdated := [shelf.recipe.name for shelf in self.shelves if shelf.is_outdated]:
             message = (
-                f"A resample in memory came out differently when {listing(outdated)} was fitted "
-                "again, so none of its fits was reused. That is as it should be after an edit to a "
-                "model or what it reads. If there was none, it draws at random: give it a "
-                "random_state parameter."
+                f"The fits of {listing(outdated)} in memory came of other code or variables, or "
+                "one came out differently when it was repeated, so none was reused. That is as it "
+                "should be after an edit to a model or what it reads. If there was none, it draws "
+                "at random: give it a random_state parameter."
             )
             yield Notice("outdated_memory", message)
         if self.folder.has_failed:
@@ -93,51 +94,55 @@ class Store:
 
 
 class Shelf:
-    """One model's fits. Each version of the user's code has an edition of its own.
+    """One model's fits. Each `version` of the user's code has an edition of its own.
 
-    Until `recognise` or `open` has found that, nothing is stored or believed.
+    Code that reads more than its digest holds may have several. Until `open` has found the right
+    one, nothing is stored or believed.
     """
 
     def __init__(self, folder: "_Folder", study: str, recipe: Recipe, X: Any) -> None:
         self.folder, self.study, self.recipe, self.X = folder, study, recipe, X
-        self.sources = self.read_sources()
-        self.edition: str | None = None
-        self.opened_on, self.is_outdated = "", False
+        digest, is_whole = self.read_sources()
+        known = folder.load(study, f"sources {digest}")
+        self.version: str = known or digest
+        self.edition = self.version if is_whole else None
+        self.is_outdated = known is None and bool(folder.load(study, "is used"))
+        if known is None:
+            folder.save(study, "is used", True)
+            self.vouch(digest)
 
-    def read_sources(self) -> str | None:
-        return digest_of_sources([self.recipe.estimator, self.recipe.params], self.X)
+    def read_sources(self) -> Sources:
+        return read_sources([self.recipe.estimator, self.recipe.params], self.X)
 
-    def recognise(self, split: str) -> bool:
-        """Find the edition without a fit, if these very sources have been witnessed on `split`."""
-        if self.edition is None and self.sources is not None:
-            self.edition = self.folder.load(self.study, f"sources {self.sources} of {split}")
-            self.opened_on = split
-        return self.edition is not None
+    def vouch(self, digest: str) -> None:
+        if self.folder.load(self.study, f"sources {digest}") is None:
+            self.folder.save(self.study, f"sources {digest}", self.version)
 
-    def open(self, split: str, witness: Witness) -> None:
+    def open(self, split: str, witness: Witness, observe: Callable[[StoredFit], Witness]) -> None:
         """Find the edition whose fit on `split` did as this one did, or start one."""
         for slot in itertools.count():
             # Kept twice, since a whole edition is lost with its witness.
-            keys = [f"witness {slot}{copy} of {split}" for copy in "ab"]
+            keys = [f"witness {slot}{copy} of {self.version} on {split}" for copy in "ab"]
             records = [self.folder.load(self.study, key) for key in keys]
             if not any(records):
                 # Named at random, since a run of other code may claim this slot at the same time.
-                edition, known, self.is_outdated = uuid.uuid4().hex, {}, slot > 0
+                edition, known = uuid.uuid4().hex, {}
+                self.is_outdated |= slot > 0
                 break
             edition, known = records[0] or records[1]
-            if agree(known, witness):
+            if not agree(known, witness):
+                continue
+            if witness.keys() <= known.keys():
                 break
-        self.edition, self.opened_on = edition, split
+            # A new metric reads more of the model than has been checked.
+            stored = self.folder.load(self.study, f"{edition} {split}")
+            shown = {} if stored is None else observe(stored)
+            if witness.keys() <= shown.keys() and agree(shown, witness):
+                break
+        self.edition = edition
         for key, found in zip(keys, records, strict=True):
             if found is None or witness.keys() - known.keys():
                 self.folder.save(self.study, key, (edition, witness | known))
-        self.vouch(self.sources)
-
-    def vouch(self, sources: str | None) -> None:
-        if self.edition is not None and sources is not None:
-            key = f"sources {sources} of {self.opened_on}"
-            if self.folder.load(self.study, key) is None:
-                self.folder.save(self.study, key, self.edition)
 
     def load(self, split: str) -> StoredFit | None:
         """The stored fit, or None if there is none or it is damaged."""

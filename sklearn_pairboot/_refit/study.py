@@ -1,6 +1,7 @@
 """The comparison of procedures that are trained again in every resample."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -34,7 +35,6 @@ from .fitting import Fitter, Recipe, find_shared_steps
 from .heats import Course, Heats
 from .held_out import HeldOut
 from .metadata import route
-from .payoffs import payoff_limits
 from .run import RefitRun
 from .schemes.base import RefitScheme
 from .task import RefitJob
@@ -50,6 +50,8 @@ class RefitStudy(Study):
     features: str
     """A digest of X."""
     fold_tables: FoldTables = field(default_factory=FoldTables)
+    is_sound: Array = field(default_factory=lambda: np.ones((1, 1), dtype=bool))
+    """By measure and model, False where given scores can carry no verdict."""
 
     def iter_resamples(self) -> Iterator[tuple[Array, Array]]:
         return ((train.copy(), test.copy()) for train, test in self.scheme.indices())
@@ -87,9 +89,13 @@ class RefitStudy(Study):
     def is_supported(self) -> Array:
         return super().is_supported & (self.scheme.tested_units >= FEWEST_UNITS)[:, None]
 
+    def can_judge(self, method: str) -> Array:
+        return super().can_judge(method) & self.is_sound
+
     def can_rank(self, method: str) -> Array:
         # A procedure that learns the reverse of y is not misread but bad, and must not be chosen.
-        return np.broadcast_to(self.has_enough(method)[:, :, None], self.is_trusted.shape)
+        has_enough = self.has_enough(method)[:, :, None]
+        return np.broadcast_to(has_enough & self.is_sound, self.is_trusted.shape)
 
 
 Referee = Callable[[RefitStudy, Course], Array]
@@ -117,22 +123,21 @@ def run_refit(
     check_validation_sets(job, scheme.tested)
     course = referee and scheme.course()
     run = (Heats if course else RefitRun)(job, memory, workers)
-    examine_scorers(run, scheme, problem.usage(is_frozen=False, shuffles=scheme.shuffles))
-    run.check_memory(next(iter(scheme)))
-    features = fingerprint(cohort, _columns(job.X))
-    if referee and course and isinstance(run, Heats):
-        run.n_fits = np.full(len(recipes), course.stops[0])
-        while True:
-            so_far = scheme.first(int(run.n_fits.max()))
-            study = collect_study(problem, so_far, run, settings, features)
-            study.evidence.n_fits = run.n_fits
-            if np.array_equal(more := referee(study, course), run.n_fits):
-                break
-            run.n_fits = more
-    else:
-        study = collect_study(problem, scheme, run, settings, features)
-    if run.store is not None:
-        run.store.close()
+    with closing(run):
+        examine_scorers(run, scheme, problem.usage(is_frozen=False, shuffles=scheme.shuffles))
+        run.check_memory(next(iter(scheme)))
+        features = fingerprint(cohort, _columns(job.X))
+        if referee and course and isinstance(run, Heats):
+            run.n_fits = np.full(len(recipes), course.stops[0])
+            while True:
+                so_far = scheme.first(int(run.n_fits.max()))
+                study = collect_study(problem, so_far, run, settings, features)
+                study.evidence.n_fits = run.n_fits
+                if np.array_equal(more := referee(study, course), run.n_fits):
+                    break
+                run.n_fits = more
+        else:
+            study = collect_study(problem, scheme, run, settings, features)
     study.notices[:0] = run.notices()
     return study
 
@@ -153,8 +158,7 @@ def collect_study(
     evidence.allowances = [*held_out.allowances(own, run.workers.n_jobs), *evidence.allowances]
     tested = np.flatnonzero(scheme.tested_units).tolist()
     unchanged = {(s, j) for s in tested for j in layout.challengers} - collector.changed
-    exact = payoff_limits(assessor, scheme.tested_rows(), layout, unchanged)
-    evidence.allowances = [*exact, *evidence.allowances]
+    evidence.allowances = [*held_out.exact_limits(layout, unchanged), *evidence.allowances]
     frozen = tuple(r.name for r in recipes if isinstance(r.estimator, FrozenEstimator))
     refitted = tuple(r.name for r in recipes if r.name not in frozen)
     notices = [*collector.notices, *collector.doubts.values()]

@@ -39,14 +39,23 @@ class Contest:
         """From (..., n_segments, n_metrics, n_models) to (..., n_models)."""
         return self.layout.own(values[..., :1, :, :])[..., 0, self.measure, :]
 
+    def _leads(self, values: Array) -> Array:
+        """(..., model, partner): each model's overall lead, on the resamples that the two share."""
+        scores = self.layout.with_aggregates(values[..., :1, :, :])[..., 0, self.measure, :]
+        model, partner = np.indices((len(self.layout.models),) * 2)
+        at = self.layout.position
+        return self.sign * (scores[..., at(model, partner)] - scores[..., at(partner, model)])
+
     @property
     def best(self) -> int:
         """The model that trails no other on the resamples that they share; the first, in a tie."""
-        scores = self.layout.with_aggregates(self.evidence.estimates)[0, self.measure]
-        model, partner = np.indices((len(self.layout.models),) * 2)
-        at = self.layout.position
-        lead = self.sign * (scores[at(model, partner)] - scores[at(partner, model)])
-        return int(np.argmax(np.nanmin(lead, axis=1)))
+        return int(np.argmax(np.nanmin(self._leads(self.evidence.estimates), axis=1)))
+
+    def standing(self, values: Array) -> Array:
+        """Like `overall`, but highest for the model that would be `best` by these scores."""
+        if not self.layout.by_pair:
+            return self.sign * self.overall(values)
+        return np.asarray(self._leads(values).min(axis=-1))
 
     def _columns(self, pairs: Any) -> tuple[Columns, Array]:
         """The overall differences of (model, reference) pairs, and the size of their scores."""
@@ -156,14 +165,12 @@ def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:
     )
 
 
-def cross_selected(choosing: Array, scoring: Array, sign: float) -> float:
-    """The mean score, in `scoring`, of the model that leads the same row of `choosing`.
+def cross_selected(standing: Array, scoring: Array) -> float:
+    """The mean score, in `scoring`, of the model that is highest in the same row of `standing`.
 
-    Tied leaders share the row. It is NaN if no row is defined.
+    Tied leaders share the row. It is NaN if no row has a leader with a score.
     """
-    is_defined = ~np.isnan(choosing + scoring).any(axis=1)
-    gains, scoring = sign * choosing[is_defined], scoring[is_defined]
-    leads = gains == gains.max(axis=1, keepdims=True)
-    return (
-        float(np.mean((scoring * leads).sum(axis=1) / leads.sum(axis=1))) if len(gains) else np.nan
-    )
+    leads = standing == standing.max(axis=1, keepdims=True)
+    totals, n_leaders = np.where(leads, scoring, 0).sum(axis=1), leads.sum(axis=1)
+    is_defined = (n_leaders > 0) & ~np.isnan(totals)
+    return float(np.mean(totals[is_defined] / n_leaders[is_defined])) if any(is_defined) else np.nan

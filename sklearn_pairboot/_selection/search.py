@@ -137,7 +137,7 @@ def search_options(search: Any, top: Any, refit: bool | str) -> dict[str, Any]:
     candidates.metric = expand_metrics(read_scoring(scoring, [search.estimator]), [])[0]
     candidates.score = np.nan
     if not rounds.any():
-        candidates.score = cross_selected(other_folds(folds[:, opening]), folds[:, opening], 1)
+        candidates.score = cross_selected(other_folds(folds[:, opening]), folds[:, opening])
     options = {"estimators": candidates, "scoring": scoring, "refit": True, "simultaneous": True}
     options["race"] = "auto"
     is_plain = isinstance(search.cv, Integral | None) or type(search.cv) in _PLAIN_SPLITTERS

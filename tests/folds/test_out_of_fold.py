@@ -276,3 +276,13 @@ def test_bad_input_names_its_cause(options, message):
     X, y = amounts()
     with pytest.raises(ValueError, match=message):
         compare(X[:, :2], **{"y": y, "cv": SHUFFLED, "scoring": MAE} | options)
+
+
+def test_what_takes_fixed_predictions_says_to_leave_cv_out():
+    X, y = classes()
+    given = out_of_fold(CLASSIFIERS, X, y, list(SHUFFLED.split(X)), risks)
+    found = compare(given, y, scoring="brier_score", cv=SHUFFLED, by={"side": X[:, 2] > 0})
+    for ask in (found.backtest, lambda: found.plot("lift"), lambda: found.contrast("side", False)):
+        with pytest.raises(ValueError, match="Leave cv out") as caught:
+            ask()
+        assert "refit" not in str(caught.value)

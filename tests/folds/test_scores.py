@@ -12,7 +12,14 @@ from sklearn import model_selection as sk
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import make_scorer, mean_absolute_error
 
-from sklearn_pairboot import ComparisonResult, PairbootWarning, compare_folds, read_json
+from sklearn_pairboot import (
+    ComparisonResult,
+    PairbootWarning,
+    as_scorer,
+    compare_folds,
+    make_metric,
+    read_json,
+)
 from tests.folds.checks import (
     CLASSIFIERS,
     REGRESSORS,
@@ -201,6 +208,37 @@ def test_which_way_is_better():
     assert caught[0].filename == __file__
 
 
+def test_a_loss_that_a_scorer_negated_is_turned_back():
+    X, y = amounts()
+    cost = make_metric(lambda y, p: abs(y - p), direction="lower", name="cost")
+    models = {"line": REGRESSORS["line"], "mean": DummyRegressor()}
+    scores = validated(models, X, y, SHUFFLED, as_scorer(cost))
+    refitted = compare(X, y, models, refit=True, cv=SHUFFLED, scoring=cost)
+    assert_same(of_scores(scores, cv=SHUFFLED, scoring=cost, y=y), refitted)
+    for scoring in ({"cost": cost}, "mean_loss", {"mae": "mean_loss"}):
+        found = of_scores(scores, cv=SHUFFLED, scoring=scoring)
+        np.testing.assert_allclose(interval(found), interval(refitted))
+    search = sk.GridSearchCV(models["line"], {"alpha": [1e4, 1]}, scoring=as_scorer(cost), cv=20)
+    assert of_scores(search.fit(X, y), scoring=cost).confidence_set() == ["alpha=1"]
+    bare = {name: each["test_score"] for name, each in scores.items()}
+    for unclear in (bare, {name: {"test_score": -each} for name, each in bare.items()}):
+        with pytest.raises(ValueError, match="may or may not have been negated"):
+            of_scores(unclear, cv=SHUFFLED, scoring=cost)
+
+
+@pytest.mark.parametrize("key", ["wer", "ece", "pinball", "crps"])
+def test_positive_scores_that_are_named_like_a_loss_are_refused(key):
+    with pytest.raises(ValueError, match="named like a loss"):
+        of_scores({name: {f"test_{key}": each} for name, each in made_up().items()}, cv=10)
+
+
+def test_scoring_may_name_a_searchs_own_keys():
+    scoring = {"a": "roc_auc", "l": "neg_log_loss"}
+    search = sk.GridSearchCV(CLASSIFIERS["bayes"], {"var_smoothing": [1e-9, 9]}, scoring=scoring)
+    search.set_params(refit="a").fit(*classes())
+    assert_same(of_scores(search, scoring="a"), of_scores(search, scoring={"a": "roc_auc"}))
+
+
 class FailsOnce(DummyRegressor):
     def fit(self, X, y):
         if not (X[:, 0] == amounts()[0][0, 0]).any():
@@ -218,6 +256,15 @@ def test_a_failed_fit_leaves_only_its_own_differences(n_folds):
     assert found.results_.n_undefined.tolist() == [0, 1]
     assert (found.results_.verdict[1] == "none") == (n_folds == 5)
     assert found.undefined_.reason.tolist() == ["the score is NaN"]
+
+
+def test_the_winners_score_is_its_own_where_a_loser_fails_on_the_hardest_fold():
+    X, y = amounts()
+    y[0], models = 100, {"line": REGRESSORS["line"], "frail": FailsOnce(strategy="constant")}
+    models["frail"].set_params(constant=3)
+    found = compare(X, y, models, refit=True, cv=sk.KFold(12), scoring="mean_squared_error")
+    winner = found.winner_score()
+    assert (winner.model, winner.score) == ("line", pytest.approx(found.scores_.score[0]))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -36,7 +36,7 @@ CONFIG = {}
 @pytest.fixture(autouse=True)
 def _unedited(monkeypatch):
     CONFIG.clear()
-    monkeypatch.setattr("sklearn_pairboot._refit.store.digest_of_sources", lambda *_: None)
+    monkeypatch.setattr("sklearn_pairboot._refit.store.read_sources", lambda *_: ("same", False))
 
 
 class Configured(Spy):

@@ -2,24 +2,26 @@
 
 import functools
 import os
+import threading
 from collections import Counter
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import ExtraTreeClassifier
 
-from sklearn_pairboot._refit.digests import digest_of_sources
+from sklearn_pairboot._refit.digests import read_sources
 from sklearn_pairboot._refit.fitting import Fitter
 from tests.helpers import codes, compare
 from tests.refit.spies import Spy, logged, with_ids
@@ -123,7 +125,7 @@ def test_the_warnings_of_stored_fits_are_reported_again(tmp_path):
 
 def test_a_folder_of_another_format_is_not_read(tmp_path, fits, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("sklearn_pairboot._refit.store._FORMAT", 1)
+        earlier.setattr("sklearn_pairboot._refit.store._FORMAT", 2)
         rerun(fits, tmp_path, {"a": GaussianNB()})
     assert rerun(fits, tmp_path, {"a": GaussianNB()}) == {"a": 4}
 
@@ -195,17 +197,70 @@ def test_an_edit_that_comes_with_a_new_metric_refits_that_model(tmp_path, fits, 
     assert rerun(fits, tmp_path, models, scoring="mean_squared_error") == {"edited": 4}
 
 
-def test_an_edit_without_effect_costs_one_fit_once(tmp_path, fits):
-    options = {"models": {"a": Shifted(from_settings)}, "scoring": "mean_squared_error"}
+@pytest.mark.parametrize("is_opaque", [False, True])
+def test_an_edit_that_spares_the_first_fold_refits_all(tmp_path, fits, is_opaque):
+    first, _ = next(
+        compare(X, y, Shifted(), **OPTIONS | {"scoring": "mean_squared_error"}).iter_resamples()
+    )
+
+    class Selecting(Shifted):
+        def fit(self, X, y):
+            self.extra = 0 if np.array_equal(X[:, 0], first) else from_settings()
+            return super().fit(X, y)
+
+    model = Selecting((lambda: 0 * len(os.sep)) if is_opaque else (lambda: 0))
+    options = {"models": {"a": model}, "scoring": "mean_squared_error"}
     rerun(fits, tmp_path, **options)
-    SETTINGS["unused"] = 1
-    assert [rerun(fits, tmp_path, **options) for _ in "ab"] == [{"a": 1}, {}]
+    SETTINGS["shift"] = 1
+    check = {"a": 1} if is_opaque else {}
+    assert [rerun(fits, tmp_path, **options) for _ in "ab"] == [{"a": 4}, check]
+    SETTINGS["shift"] = 2
+    edited = compare(X, y, {"a": model}, memory=tmp_path, **OPTIONS | {"scoring": "r2"})
+    assert "outdated_memory" in codes(edited)
+    SETTINGS.clear()
+    assert rerun(fits, tmp_path, **options) == check
+
+
+@pytest.mark.parametrize(("level", "n_fits"), [("1", 1), ("2", 4)])
+def test_a_new_scorer_never_reads_a_stale_model(tmp_path, fits, monkeypatch, level, n_fits):
+    class WithInterval(Shifted):
+        def fit(self, X, y):
+            self.width_ = y.std() * int(os.environ["LEVEL"])
+            return super().fit(X, y)
+
+    monkeypatch.setenv("LEVEL", "1")
+    models = {"a": WithInterval(), "b": Shifted()}
+    rerun(fits, tmp_path, models, scoring="mean_squared_error", cv=KFold(4))
+    monkeypatch.setenv("LEVEL", level)
+    made = rerun(
+        fits, tmp_path, models, scoring=lambda m, X, y: vars(m).get("width_", 0.0), cv=KFold(4)
+    )
+    assert made == {"a": n_fits}
+
+
+def test_a_file_behind_a_lazy_frame_is_checked(tmp_path, fits):
+    (path := tmp_path / "shift.csv").write_text("shift\n0\n")
+    table = pl.scan_csv(path)
+    options = {"models": {"a": Shifted(lambda: table.collect().item())}, "scoring": "r2"}
+    rerun(fits, tmp_path, **options)
+    path.write_text("shift\n1\n")
+    assert [rerun(fits, tmp_path, **options) for _ in "ab"] == [{"a": 4}, {"a": 1}]
+
+
+def test_what_cannot_be_pickled_hides_no_other_edit():
+    lock = threading.Lock()
+    model = Shifted(lambda: lock and from_settings())
+    SETTINGS["shift"] = 0
+    before, again = read_sources(model, X), read_sources(model, X)
+    SETTINGS["shift"] = 1
+    assert before == again != read_sources(model, X)
+    assert not before.is_whole
 
 
 @pytest.mark.parametrize("name", ["LGBMClassifier", "XGBClassifier", "CatBoostClassifier"])
 def test_boosters_need_no_check_by_a_fit(name):
     package = pytest.importorskip({"L": "lightgbm", "X": "xgboost", "C": "catboost"}[name[0]])
-    assert digest_of_sources(getattr(package, name)(), X) is not None
+    assert read_sources(getattr(package, name)(), X).is_whole
 
 
 class Jitter(TransformerMixin, BaseEstimator):

@@ -77,7 +77,7 @@ def choose_scheme(
 
 def finished_folds(
     cohort: Cohort, splits: list[tuple[Array, Array]], cv: Any, allows_for_time: bool
-) -> RefitScheme:
+) -> GivenFolds:
     """The scheme of a cross-validation that the user has run."""
     if len(splits) < 2:
         raise ValueError(

@@ -31,12 +31,12 @@ from ..._result.records import Design
 from ..collector import Collector
 from ..heats import Course
 from ..held_out import keep_arrays
+from .balance import MOST_BALANCED, are_balanced, outcome_classes
 from .base import QUESTION, RefitScheme
 from .pooling import FoldScores, FoldSummary
 
 _RARE = 5  # units of a class per fold, below which over 1% of random folds would lack it
 _FEWEST_FOLDS = 2.5  # that a segment lies in, by Kish's count
-_MOST_BALANCED = 63  # classes
 
 
 @dataclass
@@ -146,14 +146,13 @@ class Folds(RefitScheme):
             counts = counts + (self.balanced[units] == doubled)
         return Split(train, test, counts)
 
-    def _unit_classes(self) -> Array | None:
-        labels = self.cohort.sample.outcome.stratifying_labels()
+    def _unit_classes(self, labels: Array | None) -> Array | None:
         if labels is None:
             return None
         labels = labels[self.has_weight]
         of_units = labels[rarest_rows(labels, self.unit[self.has_weight])]
         classes = np.unique(of_units, return_inverse=True)[1]
-        return classes if 0 < classes.max() < _MOST_BALANCED else None
+        return classes if 0 < classes.max() < MOST_BALANCED else None
 
     def course(self) -> Course | None:
         stops = [repeat.stop for repeat in self.repeats if repeat.stop >= DEFAULT_FOLDS]
@@ -219,7 +218,8 @@ class RandomFolds(Folds):
 
     def __init__(self, cohort: Cohort, n_folds: int | None, size: int, seed: int) -> None:
         super().__init__(cohort)
-        classes, n_units = self._unit_classes(), self.units.size
+        classes = self._unit_classes(cohort.sample.outcome.stratifying_labels())
+        n_units = self.units.size
         rarest = n_units if classes is None else int(np.bincount(classes).min())
         if n_folds is None:
             n_folds = min(DEFAULT_FOLDS, n_units)
@@ -265,8 +265,11 @@ class GivenFolds(Folds):
         kind = type(cv).__name__ if hasattr(cv, "split") else "the given splits"
         self.description = f"cross-validation by {kind}"
         self.description += "" if self.time_order is None else " in time order"
-        if is_stratified(cv) and not strata_fix_outcome(cohort):
-            self.balanced = self._unit_classes()
+        classes, tests = outcome_classes(cohort.sample.outcome), [test for _, test in splits]
+        if classes is not None and not strata_fix_outcome(cohort):
+            can_be_dealt = self.time_order is None
+            if is_stratified(cv) or (can_be_dealt and are_balanced(tests, classes, self.unit)):
+                self.balanced = self._unit_classes(classes)
         self.tested = np.zeros(self.unit.size, dtype=bool)
         starts, in_repeat = [0], np.zeros(self.units.size, dtype=bool)
         for number, (_, test) in enumerate(splits):
