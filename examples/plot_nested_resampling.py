@@ -46,7 +46,7 @@ print(nested.summary())
 # ``keep`` has kept each fold's choice. The gap between the apparent and the test score shows how
 # much each procedure overfits.
 
-print(nested.fold_params_.value_counts(["parameter", "value"]).to_string())
+print(nested.fold_params_.value_counts(["parameter", "value"], dropna=False).to_string())
 print(nested.fold_scores_.groupby("model")[["apparent_score", "test_score"]].mean())
 
 # %%
