@@ -97,6 +97,10 @@ class Metric(ScoringEntry):
         """The metric for models of which the one at this position is the baseline."""
         return self
 
+    def among(self, metrics: Sequence["Metric"]) -> Self:
+        """The metric as one of `metrics`, which are to read the same predictions."""
+        return self
+
     @abstractmethod
     def predict(self, model: Model, outcome: Outcome) -> Any:
         """One model's checked predictions, which can be indexed by rows."""
@@ -161,6 +165,10 @@ class Metric(ScoringEntry):
     def details(self, sample: Sample) -> dict[str, Any]:
         """Facts about the sample that belong to this metric, for ``metric_support_``."""
         return {}
+
+    def mean_risk(self, sample: Sample, predicted: Any) -> float | None:
+        """At a horizon, what one model predicts for the ``event_rate`` of `details`."""
+        return None
 
     @final
     def updated(self, **attributes: Any) -> Self:

@@ -86,7 +86,7 @@ def expand_metrics(
         raise ValueError(
             f"scoring holds {listing(repeated)} twice. Pass a dict to give each its own name."
         )
-    return metrics
+    return [metric.among(metrics) for metric in metrics]
 
 
 def read_entry(entry: Any) -> ScoringEntry:
