@@ -111,11 +111,11 @@ def lone_scenario(rng, **options):
     return data | {"X": {"new": data["X"]["new"]}, "truth": data["truth"][1:]}
 
 
-def delayed_scenario(rng, inner, on_time):
-    """A share enters `on_time` and the rest evenly up to the horizon, if they last until then."""
+def delayed_scenario(rng, inner, on_time, window):
+    """A share enters `on_time` and the rest evenly over a `window`, if they last until then."""
     data = inner(rng)
     n = len(data["y"])
-    y = data["y"].assign(entry=rng.uniform(0, HORIZON, n) * (rng.random(n) >= on_time))
+    y = data["y"].assign(entry=rng.uniform(*window, n) * (rng.random(n) >= on_time))
     is_seen = (y.entry < y.time).to_numpy()
     return data | {"X": {name: risk[is_seen] for name, risk in data["X"].items()}, "y": y[is_seen]}
 
@@ -186,8 +186,8 @@ SCENARIOS = {
 }
 
 
-def delayed(inner, on_time=0.3):
-    return partial(delayed_scenario, inner=inner, on_time=on_time)
+def delayed(inner, on_time=0.3, window=(0, HORIZON)):
+    return partial(delayed_scenario, inner=inner, on_time=on_time, window=window)
 
 
 def lone(n, **options):
@@ -220,6 +220,16 @@ CLINICAL = {
     "Delayed entry, O/E, 500 subjects": delayed(lone(500)),
     "Nobody enters at 0, Brier, 1,000 subjects": delayed(event(Brier, 1000), 0),
     "Nobody enters at 0, O/E, 1,000 subjects": delayed(lone(1000), 0),
+    **{
+        f"{n} of 1,500 enter at 0 and the rest from 0.3 to 0.5, {name}": delayed(
+            inner, n / 1500, (0.3, 0.5)
+        )
+        for n in (3, 10, 30, 100)
+        for name, inner in {
+            "Brier": event(Brier, 1500, base=0.25),
+            "O/E": lone(1500, base=0.25),
+        }.items()
+    },
     "ROC, competing risks, 400 subjects": partial(band_scenario, curve="roc", n=400, **_COMPETING),
     "Calibration, competing risks, 600 subjects": partial(
         band_scenario, curve="calibration", n=600, **_COMPETING

@@ -44,6 +44,18 @@ def smooth_curve(sample: Sample, predicted: Array, observed: Array) -> ResultTab
     return ResultTable({"x": x, "y": np.clip(y, lowest, 1 if is_binary else np.inf)})
 
 
+def within_bins(curve: ResultTable, bins: ResultTable) -> ResultTable:
+    """`curve`, broken off at the neighbours of any bin that has no height.
+
+    Nobody in such a bin is followed to the horizon, so only its cases weigh on the curve.
+    """
+    x, y, places, heights = (
+        np.array(table.columns[name], dtype=float) for table in (curve, bins) for name in "xy"
+    )
+    is_blind = np.interp(x, places, np.isnan(heights)) > 0
+    return ResultTable({"x": x, "y": np.where(is_blind, np.nan, y)})
+
+
 def histograms(
     sample: Sample, predictions: Mapping[str, Array], curves: Mapping[str, ResultTable]
 ) -> dict[str, ResultTable]:

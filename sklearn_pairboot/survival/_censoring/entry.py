@@ -1,25 +1,17 @@
 """Delayed entry: weights from the product-limit curve of every resample in a block."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._counts import LANES, Array
 from ..._jit import kernel
 from ..._metrics.kernels.sums import CellSums, add_entries
-from .._outcomes.targets import time_text
 from .follow_up import FollowUp
 from .weighting import Fit
 
 _ROUNDING = 1e-11  # of the total weight: what is left of a risk set that all have left
-_FEWEST_AT_RISK = 5  # with fewer, over 1% of the resamples lose their whole risk set to one event
-_LARGE_WEIGHT = 10
-_MOST_UNWATCHED = 0.05  # of the time to the horizon
-_NEGLIGIBLE = 0.25  # standard errors
-_AMPLE = 20
 
 
 @kernel
@@ -80,53 +72,3 @@ class EntryWeights:
         lists = self.lists
         fit = Fit(*_weigh(counts, lists.starts, lists.unit, lists.weight))
         return repeat(fit, self.of_horizon.size)
-
-
-class Flaw(NamedTuple):
-    """Why the risk sets cannot carry a score: for any report, and with this sample's times."""
-
-    reason: str
-    detail: str
-
-
-def risk_set_flaw(followed: FollowUp, start: float, horizon: float) -> Flaw | None:
-    """What is wrong, if few or none are at risk at some time when others are yet to enter."""
-    if followed.entry is None:
-        return None
-    start, horizon = max(start, 0.0), min(horizon, followed.time.max())
-    entries, exits = np.sort(followed.entry), np.sort(followed.time)
-
-    def at_risk(times: Array) -> Array:
-        return np.searchsorted(entries, times) - np.searchsorted(exits, times)
-
-    is_event = ~followed.is_censored & (followed.time <= horizon)
-    times, n_events = np.unique(followed.time[is_event], return_counts=True)
-    n_at_risk = at_risk(times)
-    free = np.cumprod(np.append(1, 1 - n_events / n_at_risk))
-    is_thin = (n_at_risk < _FEWEST_AT_RISK) & (free[:-1] * exits.size > _LARGE_WEIGHT * n_at_risk)
-    is_thin = (is_thin | (n_at_risk == n_events)) & (times <= entries[-1])
-    edges = np.unique(np.clip(np.concatenate([[start, horizon], entries, exits]), start, horizon))
-    sizes = at_risk(edges[1:])
-    unwatched = np.diff(edges)[sizes == 0].sum() / (horizon - start or 1)
-    # At a steady hazard, that is also the share of the events that go unseen.
-    allowed = min(_MOST_UNWATCHED, _NEGLIGIBLE / math.sqrt(max(n_events.sum(), 1)))
-    is_cut_off = free[-1] > 0 and horizon <= entries[-1] and not followed.is_at_risk(horizon).any()
-    if unwatched > allowed or is_cut_off:
-        reason = "nobody is at risk for part of the time to the horizon, so its events go unseen"
-        empty = np.append(edges[1:][sizes == 0], [horizon] * bool(is_cut_off))
-        found = f"nobody is at risk for {unwatched:.1%} of the time, last at {time_text(empty[-1])}"
-        last = empty[-1]
-    elif is_thin.any():
-        reason = "an event occurs when so few have entered that it would stand for most of the rest"
-        last, size = times[is_thin][-1], n_at_risk[is_thin][-1]
-        found = f"only {size} subject(s) are at risk at the event at {time_text(last)}"
-    else:
-        return None
-    ample = edges[:-1][(sizes >= _AMPLE) & (edges[:-1] >= last)]
-    advice = "Choose other horizons, or count time from each subject's own entry."
-    if ample.size:
-        advice = (
-            f"Score risks that are conditional on being free of events at a later time s, with "
-            f"landmark=Landmark(s): {_AMPLE} subjects are at risk after {time_text(ample[0])}."
-        )
-    return Flaw(reason, f"{found}. {advice}")

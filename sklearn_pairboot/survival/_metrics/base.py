@@ -3,28 +3,29 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..._cohort.cohort import Sample
 from ..._cohort.outcome import Outcome
 from ..._counts import Array, Batch
-from ..._metrics.base import Evaluator
+from ..._metrics.base import Evaluator, Metric
 from ..._metrics.curves import CurveMetric, Illustrated
 from ..._metrics.traits import Traits
 from ..._notice import Notice
 from ..._predict.model import Model
 from ..._predict.precomputed import Precomputed
-from .._censoring.entry import Flaw, risk_set_flaw
 from .._censoring.follow_up import FollowUp, Status, follow_up, histories_of, status_at
 from .._censoring.models import Censoring, Cox, KaplanMeier
+from .._censoring.risk_sets import Flaw, RiskSets, risk_set_flaw
 from .._censoring.weighting import Weighting
 from .._outcomes.histories import Histories
 from .._outcomes.paths import read_histories
 from .._outcomes.targets import FirstExit, Question, time_text
 from .._outcomes.unread import refuse_unread_columns
 from .._risks.reading import read_risks, risk_notices
+from .._risks.tables import fills
 from .checks import check_censoring, check_horizons, check_target
 from .curves import CurveAt, RocAt, bins_at
 from .doubts import outcome_notices, reversal_notices, weight_notices
@@ -49,7 +50,7 @@ class CensoredMetric(Illustrated):
 
     def __init__(self, question: Question, censoring: Censoring, position: int) -> None:
         self.question, self.censoring, self.position = question, censoring, position
-        self.horizon = question.horizons[position]
+        self.horizon, self.widest = question.horizons[position], question
         self.curve = f"{self.kind}[{question}]"
         self.traits = self.traits._replace(
             name=self.curve + self.suffix(),
@@ -65,6 +66,18 @@ class CensoredMetric(Illustrated):
     def suffix(self) -> str:
         """What the name says of the horizon."""
         return f"@{time_text(self.horizon)}" if np.isfinite(self.horizon) else ""
+
+    def among(self, metrics: Sequence[Metric]) -> Self:
+        """Risks that have a column for each of another metric's horizons may hold its own."""
+        own = self.question
+        wider = [
+            other.question
+            for other in metrics
+            if isinstance(other, CensoredMetric)
+            and other.question._replace(horizons=own.horizons) == own
+            and set(own.horizons) < set(other.question.horizons)
+        ]
+        return self.updated(widest=max(wider, key=lambda each: len(each.horizons), default=own))
 
     def read_outcome(self, y: Any) -> Histories:
         return read_histories(y)
@@ -82,10 +95,12 @@ class CensoredMetric(Illustrated):
     def risks(self, model: Model, histories: Outcome) -> Array:
         """A column for each of the horizons."""
         assert isinstance(histories, Histories)
-        return model.shared(
-            (self.question, self.traits.is_ranked),
-            lambda: read_risks(model, histories, self.question, is_ranked=self.traits.is_ranked),
+        own, is_ranked = self.question, self.traits.is_ranked
+        asked = self.widest if self.widest != own and fills(model, self.widest) else own
+        risks: Array = model.shared(
+            (asked, is_ranked), lambda: read_risks(model, histories, asked, is_ranked=is_ranked)
         )
+        return risks if asked is own else risks[:, np.isin(asked.horizons, own.horizons)]
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
         return self.risks(model, outcome)[:, self.position]
@@ -155,8 +170,13 @@ class CensoredMetric(Illustrated):
 
     def entry_flaw(self, sample: Sample) -> Flaw | None:
         """What is wrong with the risk sets under delayed entry, if anything."""
-        question = (self.followed(sample), self.question.start, self.horizon)
-        return sample.shared(("flaw", *question), lambda: risk_set_flaw(*question))
+        followed, span = self.followed(sample), (self.question.start, self.horizon)
+        if followed.entry is None:
+            return None
+        return sample.shared(
+            ("flaw", followed, self.question.target, span),
+            lambda: risk_set_flaw(followed, self.status(sample).is_case, *span),
+        )
 
     def obstacle(self, sample: Sample) -> str | None:
         """Why a segment or a test fold has no score, if it has none.
@@ -198,6 +218,22 @@ class CensoredMetric(Illustrated):
         """
         followed, completed = self.followed(sample), self.completed(sample)
         return replace(completed, weight=followed.mass) if followed.entry is None else completed
+
+    def mean_risk(self, sample: Sample, predicted: Array) -> float | None:
+        if self.traits.is_ranked or not self.is_estimable(sample):
+            return None
+        followed = self.followed(sample)
+        mass = followed.mass if followed.entry is None else self.population(sample).mass
+        risk = predicted if predicted.ndim == 1 else predicted[:, self.position]
+        return float(np.average(risk[followed.rows], weights=mass))
+
+    def observed_risk(self, sample: Sample) -> float:
+        """The weighted share of cases, among whom no other cause counts as censoring."""
+        plain = _AtHorizon(self.question, self.censoring, self.position)
+        if self.horizon == np.inf or not plain.is_estimable(sample):
+            return np.nan
+        weights = plain.observed_weights(sample) * plain.status(sample).is_case
+        return float(np.average(weights, weights=plain.followed(sample).mass))
 
     def illustration(
         self,
@@ -260,7 +296,13 @@ class CensoredMetric(Illustrated):
         is_case, is_control = status_at(sample, self.question, followed, self.horizon)
         has_ended = followed.until <= self.horizon
         n_competing = int(np.count_nonzero(is_control & has_ended))
-        landmark = self.question.landmark
+        landmark, entry = self.question.landmark, dict[str, float]()
+        if histories_of(sample).entry is not None:
+            entry = {"entered_late": 0, "fewest_at_risk": np.nan}
+        if followed.entry is not None:
+            entry["entered_late"] = int(np.count_nonzero(followed.entry > -np.inf))
+            sets = RiskSets.of(followed, self.question.start, self.horizon)
+            entry["fewest_at_risk"] = sets.fewest_early
         return {
             "curve": self.curve,
             "target": str(self.question.target),
@@ -271,6 +313,8 @@ class CensoredMetric(Illustrated):
             "competing_share": n_competing / followed.rows.size if followed.rows.size else np.nan,
             "censored": int(np.count_nonzero(has_ended & followed.is_censored)),
             "at_risk": int(np.count_nonzero(followed.is_at_risk(self.horizon))),
+            **entry,
+            "event_rate": self.observed_risk(sample),
             "largest_weight": float(self.observed_weights(sample).max(initial=0.0)) or np.nan,
             "censoring": str(self.censoring) + _DELAYED * (followed.entry is not None),
             "note": self.note(sample),

@@ -21,6 +21,22 @@ from .base import CensoredMetric
 MOST_UNACCOUNTED = 10  # subjects
 
 
+def _outweighing(weight: Array, is_case: Array, time: Array) -> float:
+    """How many times the weights that move the risk exceed the rarer result's, and at least 1.
+
+    `binomial` goes by the rarer result. But survivors are light and alike even where their share
+    hangs on a few heavy events. As in Greenwood's formula, a subject moves the risk by how far its
+    result lies from that of all who lasted as long.
+    """
+    stage = np.unique(-time, return_inverse=True)[1]
+    cases, everyone = (np.cumsum(np.bincount(stage, w)) for w in (weight * is_case, weight))
+    moves = weight * np.square(is_case - cases[stage] / np.maximum(everyone[stage], 1e-300))
+    rarer = weight * (is_case == (2 * cases[-1] < everyone[-1]))
+    if not (rarer.any() and moves.any()):
+        return 1.0
+    return max(np.average(weight, weights=moves) / np.average(weight, weights=rarer), 1.0)
+
+
 class ObservedExpectedAt(CensoredMetric):
     kind = "observed_expected"
     traits = CensoredMetric.traits._replace(
@@ -59,11 +75,14 @@ class ObservedExpectedAt(CensoredMetric):
         return lambda batch: observed(batch) / expected(batch)
 
     def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
-        """Censoring leaves fewer subjects, who weigh more."""
+        """Censoring and late entry leave fewer subjects, who weigh more."""
         if not self.is_estimable(sample):
             return super().trials(sample, predictions)
-        known, rows = self.completed(sample), self.followed(sample).rows
-        found = binomial(known, np.ones(rows.size, bool), known.outcome.is_class(1))
+        known, followed = self.completed(sample), self.followed(sample)
+        rows, is_case = followed.rows, known.outcome.is_class(1)
+        found = binomial(known, np.ones(rows.size, bool), is_case)
+        stage = np.where(followed.is_at_risk(self.horizon), np.inf, followed.time)
+        found = found._replace(units=found.units / _outweighing(known.mass, is_case, stage))
         if 0 < min(self.count_cases(sample)) < FEWEST_CASES:  # however many events these few hold
             found = found._replace(rows=min(found.units, found.rows))
         mass = self.population(sample).mass
@@ -141,14 +160,8 @@ class NetBenefitAt(CensoredMetric):
         return [payoffs(self.completed(sample), 1, self.odds)] * len(predictions)
 
     def details(self, sample: Sample) -> dict[str, Any]:
-        def describe() -> dict[str, Any]:
-            rate = math.nan
-            if self.is_estimable(sample):
-                weights = self.observed_weights(sample) * self.status(sample).is_case
-                rate = float(np.average(weights, weights=self.followed(sample).mass))
-            return CensoredMetric.details(self, sample) | {"event_rate": rate}
-
-        return sample.shared(("details", self.kind, self.question, self.censoring), describe)
+        key = ("details", self.kind, self.question, self.censoring)
+        return sample.shared(key, lambda: CensoredMetric.details(self, sample))
 
     def note(self, sample: Sample) -> str:
         own = "The risk among those treated is their own product-limit estimate."

@@ -45,6 +45,13 @@ def table_for(model: Precomputed, question: Question) -> Precomputed:
     )
 
 
+def fills(model: Model, question: Question) -> bool:
+    """Whether the model is a table with as many columns as the question has horizons."""
+    if not isinstance(model, Precomputed):
+        return False
+    return table_for(model, question).array.shape[1:] == (len(question.horizons),)
+
+
 def claim(model: Model, question: Question, advice: str, state: str | None = None) -> None:
     """Raise if predictions, or those named after `state`, were read as another target's."""
 
