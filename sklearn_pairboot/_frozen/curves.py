@@ -46,7 +46,7 @@ from .allowances import dependence_allowances
 from .bands import band_scheme
 from .lift import binnings, lift_curves
 from .loop import FrozenRun
-from .profiles import histograms, smooth_curve
+from .profiles import histograms, smooth_curve, within_bins
 from .rare import expectations, large_events, may_be_rare, rare_allowance
 from .rescoring import Rescoring
 from .runs import mean_lines, read_runs, run_allowances
@@ -270,7 +270,10 @@ class _Bands:
         rows, known, sample = sketch.metric.as_observed(self.study.cohort.samples[sketch.segment])
         observed = ObservedExpected().observed(known.outcome)
         predictions = dict(zip(sketch.lines, (p[rows] for p in sketch.predictions), strict=True))
-        smooth = {name: smooth_curve(known, own, observed) for name, own in predictions.items()}
+        smooth = {
+            name: within_bins(smooth_curve(known, own, observed), curve.lines[name])
+            for name, own in predictions.items()
+        }
         return replace(curve, smooth=smooth, histograms=histograms(sample, predictions, smooth))
 
     def _level(self, line: Line) -> ResultTable:

@@ -21,6 +21,7 @@ _CROWDED = (
 )
 _DEPTH = 4  # how many times beyond the bins a log axis may reach
 _TICK_CHARACTERS = 60
+_LOST = "bin not followed to the horizon"
 
 
 @dataclass(eq=False, repr=False)
@@ -96,24 +97,27 @@ class CalibrationDisplay(Display):
             look = self._style(str(model))
             colour, marker = look["color"], look["marker"]
             x, y, low, high = (own[name].to_numpy() for name in ("x", "y", "ci_low", "ci_high"))
-            is_off = (x < left) | (y < floor)
-            x, y, is_blind = np.maximum(x, left), np.maximum(y, floor), np.isnan(low) & ~is_off
+            is_lost = np.isnan(y)
+            is_off = ((x < left) | (y < floor)) & ~is_lost
+            x, y, is_blind = np.maximum(x, left), np.fmax(y, floor), np.isnan(low) & ~is_off
             if is_few:
                 ax.vlines(x, np.maximum(low, floor), high, color=colour, alpha=0.5, lw=1)
                 self._bars(ax, str(model), colour, left)
             shapes = [
                 (~is_off & ~is_blind, marker, colour),
-                (is_blind, marker, "w"),
+                (is_blind & ~is_lost, marker, "w"),
+                (is_lost, "$?$", colour),
                 (is_off, "X", "w"),
             ]
             for at, shape, face in (each for each in shapes if each[0].any()):
                 ax.plot(
                     x[at],
                     y[at],
-                    shape,
+                    ls="",
+                    marker=shape,
                     color=colour,
                     mfc=face,
-                    ms=4.5 + 2 * (shape == "X"),
+                    ms=4.5 + 2 * (shape != marker),
                     clip_on=False,
                 )
             curve = self.smooth[self.smooth["model"] == model]
@@ -121,8 +125,11 @@ class CalibrationDisplay(Display):
             heights[curve["x"] < left] = np.nan
             [line] = ax.plot(curve["x"].to_numpy(), heights, **look, ms=4.5, markevery=[], lw=1.6)
             key.append((line, short(str(model))))
-        is_zero = (rows["x"] < left) | (rows["y"] < floor)
-        if (rows["ci_low"].isna() & ~is_zero).any():
+        has_point = rows["y"].notna()
+        is_zero = ((rows["x"] < left) | (rows["y"] < floor)) & has_point
+        if not has_point.all():
+            key.append((ax.plot([], [], ls="", marker="$?$", color=grey)[0], _LOST))
+        if (rows["ci_low"].isna() & has_point & ~is_zero).any():
             key.append((ax.plot([], [], "o", color=grey, mfc="w")[0], "no interval"))
         if is_zero.any():
             key.append((ax.plot([], [], "X", color=grey, mfc="w")[0], "zero, drawn at the edge"))
