@@ -51,6 +51,7 @@ class Conclusion:
                 "percentages": lambda: study.percentages(self.settings),
                 "support": lambda: ResultTable(study.support),
                 "metric_support": lambda: ResultTable.from_rows(study.metric_support()),
+                "mean_risks": study.mean_risks,
                 "undefined": lambda: study.undefined(with_detail=True),
                 "variance": study.variance,
                 "widenings": lambda: study.widenings(self.settings),

@@ -91,6 +91,9 @@ class Study(ABC):
             return Tables().variance
         return ResultTable(tables.variance_table(layout, columns, *parts))
 
+    def mean_risks(self) -> ResultTable:
+        return Tables().mean_risks
+
     def evidence_for(self, method: str) -> Evidence:
         """What `method` draws its intervals from."""
         return self.evidence

@@ -29,6 +29,7 @@ from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, block
 from .._resampling.jackknife import Jackknife
 from .._resampling.schemes import Bootstrap, Given, Scheme
 from .._result.records import Design
+from .._result.table import COLUMNS, ResultTable
 from .allowances import dependence_allowances, exact_allowance, optimism_allowance, rare_allowances
 from .loop import FrozenRun
 from .rescoring import Rescoring
@@ -73,6 +74,23 @@ class FrozenStudy(Study):
         batches = map(self.scheme.batch, range(self.scheme.n_batches))
         drawn = np.concatenate([grid.score(batch).values for batch in batches])
         return on_other_runs(runs, drawn[:, None], left_out[:, None], self.seed)
+
+    def mean_risks(self) -> ResultTable:
+        if self.metrics[0].traits.needs != "censored":
+            return super().mean_risks()
+        cohort, runs, rows = self.cohort, read_runs(self.models), []
+        members = [slice(None), *(segment.rows for segment in cohort.segments)]
+        for segment, sample, own in zip(self.layout.segments, cohort.samples, members, strict=True):
+            for metric, predictions in zip(self.metrics, self.predictions, strict=True):
+                means = [metric.mean_risk(sample, predicted[own]) for predicted in predictions]
+                if None not in means:
+                    rows += [
+                        {"segment": segment, "metric": metric.name, "model": name, "mean_risk": x}
+                        for name, x in zip(
+                            self.layout.models, runs.mean(np.array(means)), strict=True
+                        )
+                    ]
+        return ResultTable.from_rows(rows, COLUMNS["mean_risks"])
 
     def check_planning(self) -> None:
         refuse_runs(

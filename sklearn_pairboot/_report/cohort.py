@@ -22,6 +22,8 @@ _HORIZON_FIELDS: list[Field] = [
     ("Share", "competing_share", share),
     ("Censored", "censored", amount),
     ("At risk", "at_risk", amount),
+    ("Entered late", "entered_late", amount),
+    ("Fewest early", "fewest_at_risk", amount),
     ("Top weight", "largest_weight", amount),
 ]
 
@@ -58,6 +60,7 @@ def cohort_line(say: Voice) -> Iterator[str]:
         for key, what in counts.items():
             if whole[key] is not None:
                 yield f"{amount(whole[key])} {what} ({share(whole[key] / whole['rows'])})"
+        yield from _follow_up(say)
         if whole["case_units"]:
             what = "an outcome other than zero" if outcome.kind == "numbers" else "an event"
             yield f"{counted(whole['case_units'], say.unit)} with {what}"
@@ -71,13 +74,32 @@ def cohort_line(say: Voice) -> Iterator[str]:
             yield counted(len(say.result.segments), say.segment)
 
 
+def _follow_up(say: Voice) -> Iterator[str]:
+    """Of the first target and landmark, at their last horizon."""
+    rows = horizon_rows(say.result.tables.metric_support.overall)
+    rows = [r for r in rows if all(r[key] == rows[0][key] for key in ("target", "landmark"))]
+    if not rows:
+        return
+    row = max(rows, key=lambda r: (r.get("event_rate") is not None, r["horizon"]))
+    among = f" ({row['landmark']})" * bool(row["landmark"])
+    if row.get("entered_late"):
+        fewest = amount(row["fewest_at_risk"])
+        yield f"{amount(row['entered_late'])} entered late{among}, with as few as {fewest} at risk"
+    if row.get("event_rate") is not None:
+        of = f"cause {row['target']}" if row["target"].isdigit() else row["target"]
+        at = figure(row["horizon"])
+        yield f"observed risk of {of} at {at}{among}: {share(row['event_rate'])}"
+
+
 def _table(caption: str, rows: list[Row], fields: list[Field], notes: list[str]) -> Table:
     columns = [
         (header, [show(row.get(key)) for row in rows])
         for header, key, show in fields
         if any(row.get(key) is not None for row in rows)
     ]
-    n_labels = sum(header in ("Segment", "Target", "Landmark") for header, _ in columns)
+    n_labels = sum(
+        header in ("Segment", "Target", "Landmark", "Censoring") for header, _ in columns
+    )
     return table(caption, *columns, numbers=slice(n_labels, None), notes=notes)
 
 
@@ -115,7 +137,33 @@ def horizon_support(say: Voice, support: list[Row], limit: int | None) -> Iterat
         "Counts are by the horizon. Share: competing events among the subjects followed. Top "
         "weight: the largest censoring weight in any metric."
     )
+    if any(row.get("entered_late") is not None for row in rows):
+        notes.append("Fewest early: the smallest risk set while others are yet to enter.")
     notes += dict.fromkeys(
         f"{say.names[say.result.run_of(r['metric'])]}: {r['note']}" for r in support if r["note"]
     )
     yield _table("Subjects at each horizon", rows, fields, notes)
+    yield from _risks(say, support, limit)
+
+
+def _risks(say: Voice, support: list[Row], limit: int | None) -> Iterator[Table]:
+    """The observed risk beside each model's mean, once for the metrics that share them."""
+    fields: list[Field] = [("Segment", "segment", str)] * bool(say.result.segments)
+    fields += _HORIZON_FIELDS[:3]
+    support = [row for row in support if row.get("event_rate") is not None]
+    is_mixed = len({row["censoring"] for row in support} - {"none"}) > 1
+    fields += [("Censoring", "censoring", str)] * is_mixed
+    means: dict[tuple[str, str], dict[str, float]] = {}
+    for row in say.result.tables.mean_risks:
+        of_metric = means.setdefault((row["segment"], row["metric"]), {})
+        of_metric[f"of {row['model']}"] = row["mean_risk"]
+    distinct: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for row in support:
+        own = distinct.setdefault(tuple(row[name] for _, name, _ in fields), dict(row))
+        own |= means.get((row["segment"], row["metric"]), {})
+    fields += [("Observed", "event_rate", share)]
+    fields += [(f"Predicted: {name}", f"of {name}", share) for name in say.result.models]
+    if distinct:
+        rows, notes = shortened(list(distinct.values()), limit, source="metric_support_")
+        notes.append("The observed risk allows for censoring; a predicted risk is a model's mean.")
+        yield _table("Risk by each horizon", rows, fields, notes)

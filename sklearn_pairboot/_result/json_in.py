@@ -38,6 +38,7 @@ from .table import (
     MARGIN_COLUMNS,
     ON_REQUEST,
     POOLED_COLUMNS,
+    RISK_COLUMNS,
     Kind,
     ResultTable,
     Tables,
@@ -272,7 +273,7 @@ def _rows(rows: list[Fields], columns: Mapping[str, Kind]) -> list[dict[str, Any
 
 def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
     columns = COLUMNS | {"results": COLUMNS["results"] | (MARGIN_COLUMNS if has_margins else {})}
-    later = ("widenings", *ON_REQUEST)
+    later = ("widenings", "mean_risks", *ON_REQUEST)
     required = [name for name in Tables._fields if name not in ("variance", *later)]
     given = {name: report.objects(name) for name in required}
     given |= {name: report.objects(name, ()) for name in later}
@@ -281,6 +282,9 @@ def _tables(report: Fields, design: Fields, has_margins: bool) -> Tables:
     given["variance"] = design.objects("variance_parts", ())
     if any("curve" in row.left for row in given["metric_support"]):
         columns["metric_support"] = columns["metric_support"] | HORIZON_COLUMNS
+    held = {key for row in given["metric_support"] for key in row.left}
+    risk_columns = {key: kind for key, kind in RISK_COLUMNS.items() if key in held}
+    columns["metric_support"] = columns["metric_support"] | risk_columns
     if "n_studies" in design.left:
         pooled = ("results", "scores", "percentages", "calibration")
         columns |= {name: columns[name] | POOLED_COLUMNS for name in pooled if given[name]}

@@ -63,6 +63,7 @@ COLUMNS = {
         (_DATE, "first_date last_date"),
     ),
     "metric_support": _columns((_TEXT, "segment metric"), (_NUMBER, "case_units control_units")),
+    "mean_risks": _columns((_TEXT, "segment metric model"), (_NUMBER, "mean_risk")),
     "undefined": _columns((_TEXT, "segment metric reason"), (_COUNT, "count")),
     "variance": _columns(
         (_TEXT, "segment metric challenger"), (_NUMBER, "training_variance test_variance")
@@ -90,11 +91,12 @@ HORIZON_COLUMNS = _columns(
     (_REMARK, "curve target landmark censoring note"),
     (_NUMBER, "horizon cases competing_events competing_share censored at_risk largest_weight"),
 )
+RISK_COLUMNS = _columns((_NUMBER, "event_rate entered_late fewest_at_risk"))
 JEFFREYS_COLUMN = _columns((_NUMBER, "p_jeffreys"))
 ON_REQUEST = ("contrasts", "backtest")
 """The tables that take more than a fit does, and so are made for reports only."""
 _KINDS = HORIZON_COLUMNS | MARGIN_COLUMNS | {k: v for c in COLUMNS.values() for k, v in c.items()}
-_KINDS |= POOLED_COLUMNS | JEFFREYS_COLUMN
+_KINDS |= POOLED_COLUMNS | JEFFREYS_COLUMN | RISK_COLUMNS
 
 
 def _cells(column: Any) -> tuple[Any, ...]:
@@ -189,6 +191,8 @@ class Tables(NamedTuple):
     widenings: ResultTable = _empty("widenings")
     contrasts: ResultTable = _empty("contrasts")
     backtest: ResultTable = _empty("backtest")
+    mean_risks: ResultTable = _empty("mean_risks")
+    """For the report alone: of frozen models, for the metrics that score risks at a horizon."""
 
     @classmethod
     def of(cls, **columns: Mapping[str, Any]) -> "Tables":
