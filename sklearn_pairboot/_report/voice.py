@@ -28,6 +28,7 @@ _OWN = re.compile(
     r"|(posi|nega)tive_predictive_value|specificity|sensitivity|integrated_brier"
     r"|(harrell_)?concordance|net_benefit|accuracy_ratio|reciprocal_rank|tweedie_deviance|lift"
 )
+_CONCORDANCES = {"concordance": "Uno's concordance", "harrell_concordance": "Harrell's concordance"}
 _KEY = re.compile(r"(.+:)?(\w+)(?:\[(.*)\])?(?:@(.+))?", re.DOTALL)
 _PERIODS = {"h": "hour", "D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 _LEVEL = ("{} underpredicted", "{} overpredicted")
@@ -46,6 +47,8 @@ def _plain(key: str) -> str:
     if not (is_scorer or stem in _PHRASES or _OWN.fullmatch(bare)):
         return key
     words = _PHRASE.sub(lambda found: _PHRASES[found[0]], stem).replace("_", " ")
+    if target and stem in _CONCORDANCES:  # without a target, it is a column of the user's
+        words = _CONCORDANCES[stem]
     target = f"cause {target}" if target.isdigit() else target
     return f"{prefix} {words}".lstrip() + f" ({target})" * bool(target) + f" at {at}" * bool(at)
 
