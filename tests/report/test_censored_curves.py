@@ -152,6 +152,21 @@ def test_a_bin_that_is_not_followed_to_the_horizon_has_no_point():
         assert line[POINTS[1:]].isna().to_numpy().tolist() == [[False] * 3, [True] * 3]
 
 
+def test_the_smooth_curve_stops_short_of_such_a_bin_and_the_legend_says_why():
+    risk, rank = np.linspace(0.1, 0.9, 400), np.arange(400)
+    y = outcome(np.where(rank >= 300, 1 + rank % 2, 1 + rank % 8), rank % 3 == 0)
+    found = compare({"m": risk}, y, scoring=Brier(5), n_resamples=100)
+    for source in (found, read_json(found.to_json())):
+        display = source.plot("calibration")
+        last, smooth = display.table.dropna(subset="y").x.max(), display.smooth
+        assert smooth.x.max() > 0.85 > last
+        assert smooth.y.isna().equals(smooth.x > last)
+        [legend] = [*display.figure_.legends, *filter(None, [display.ax_.get_legend()])]
+        labels = [text.get_text() for text in legend.get_texts()]
+        assert "bin not followed to the horizon" in labels
+        assert "no interval" not in labels
+
+
 def test_what_is_no_risk_or_has_no_horizon_is_refused():
     X, y, *_ = simulated(200)
     fitted = {"m": Exponential(["a"]).fit(X, y)}

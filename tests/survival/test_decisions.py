@@ -158,6 +158,16 @@ def test_censoring_widens_the_limit_of_a_segment_without_events():
     assert list(high[["site=followed", "site=lost"]]) == approx(expected)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_array_for_several_horizons_serves_a_metric_at_one_of_them(order):
+    scoring = [Brier(HORIZONS), NetBenefit(8, 0.2), ObservedExpected([4, 12])][::order]
+    named = {model: pd.DataFrame(risks, columns=HORIZONS) for model, risks in RISKS.items()}
+    found, expected = (compare(r, Y, scoring=scoring, n_resamples=100) for r in (RISKS, named))
+    assert found.scores_.equals(expected.scores_)
+    with pytest.raises(ValueError, match="horizons"):
+        compare(RISKS, Y, scoring=[Brier(HORIZONS), NetBenefit(9, 0.2)][::order])
+
+
 def test_a_risk_at_the_threshold_is_treated_and_treating_nobody_is_not_certain():
     risk = np.where(AT_8["b"] > 0.2, 0.15, 0.01)
     reached, missed = compare(risk, Y, scoring=NetBenefit(8, [0.15, 0.2])).scores_.itertuples()

@@ -201,6 +201,84 @@ def test_a_resample_whose_curve_dies_before_others_enter_is_undefined():
     assert "extreme_weights" in codes(found)
 
 
+def after_a_gap(n_early, seed, rate=0.07):
+    """`n_early` of 1,500 enter at 0, and the others from 1.5 to 2.5, if they last until then."""
+    rng = np.random.default_rng(seed)
+    entry = rng.uniform(1.5, 2.5, 1500) * (np.arange(1500) >= n_early)
+    time, leaves = rng.exponential(1 / rate, 1500), entry + rng.exponential(15, 1500)
+    y = outcome(np.minimum(time, leaves), time <= leaves, entry=entry)
+    y = y[y.time > y.entry].reset_index(drop=True)
+    return np.full(len(y), 0.3), y
+
+
+@pytest.mark.parametrize("n_early", [1, 3, 10])
+def test_a_long_wait_with_few_at_risk_is_refused_whether_or_not_it_holds_an_event(n_early):
+    for seed in range(10):
+        risk, y = after_a_gap(n_early, seed)
+        with pytest.raises(ValueError, match=r"Landmark\(s\)") as refusal:
+            compare(risk, y, scoring=Brier(5))
+        advised = Landmark(float(str(refusal.value).rpartition("after ")[2].rstrip(".")))
+        assert advised.time < 2
+        compare(risk, y, scoring=Brier(5, landmark=advised), n_resamples=100)
+
+
+def test_early_entrants_must_be_enough_for_the_cause_that_is_scored():
+    risk, y = after_a_gap(100, 0)
+    y["event"] = y.event * np.where(np.arange(len(y)) % 10 == 0, 1, 2)
+    compare(risk, y, scoring=Brier(5, target=2), n_resamples=100)
+    with pytest.raises(ValueError, match="too few to show the risk there"):
+        compare(risk, y, scoring=Brier(5))
+
+
+def test_seeing_no_event_does_not_excuse_a_long_wait():
+    risk, y = after_a_gap(3, 0, rate=0.002)
+    with pytest.raises(ValueError, match="too few to show the risk there"):
+        compare(risk, y.assign(event=y.event * (y.time > 4)), scoring=ObservedExpected(4))
+
+
+def test_a_heavy_early_event_leaves_the_risk_as_uncertain_as_greenwood_says():
+    # Of 5 who start, one dies before 1,000 others enter. Most of these die too.
+    time = np.concatenate([[0.01], np.full(4, 9), np.linspace(1, 6.5, 1000)])
+    y = outcome(time, time < 7, entry=np.repeat([0, 0.02], [5, 1000]))
+    [row] = compare(np.ones(len(y)), y, scoring=ObservedExpected(5)).scores_.itertuples()
+    free = 4 / 5 * (time > 5).sum() / 1004
+    error = free * np.sqrt(1 / 20 + 1 / (time > 5).sum() - 1 / 1004)
+    assert_allclose(row.score, 1 - free)
+    assert 0.9 < (row.ci_high - row.ci_low) / (3.92 * error) < 1.2
+
+
+def test_the_report_says_how_many_entered_late_and_how_few_were_at_risk():
+    risk, y = with_pioneers(30)
+    found = compare(risk, y, scoring=Brier(5), n_resamples=100)
+    assert found.metric_support_[["entered_late", "fewest_at_risk"]].values.tolist() == [[200, 29]]
+    for source in (found, read_json(found.to_json())):
+        assert "200 entered late, with as few as 29 at risk" in " ".join(source.summary().split())
+        assert "| Entered late | Fewest early |" in source.to_markdown()
+
+
+@pytest.mark.parametrize("y", [Y, ON_TIME], ids=["late", "on time"])
+def test_the_report_sets_the_observed_risk_beside_each_mean_prediction(y):
+    by = {"old": Y.age > 60}
+    ratios = {"certain": np.ones(len(y)), **AT_8}
+    ratios = compare(ratios, y, scoring=ObservedExpected(8), by=by, n_resamples=100).scores_
+    found = compare(RISKS, y, scoring=[AUC(HORIZONS), Brier(HORIZONS)], by=by, n_resamples=100)
+    text = read_json(found.to_json()).to_markdown()
+    for segment, (observed, *own) in ratios.groupby("segment").score:
+        risks = " | ".join(f"{observed / ratio:.1%}" for ratio in [1, *own])
+        assert text.count(f"| {segment} | 1 | 8 | {risks} |") == 1
+
+
+def test_a_concordance_is_named_and_its_observed_risk_allows_for_competing_events():
+    scoring = [Concordance(8), Concordance(8, weighting="harrell")]
+    found = compare(AT_8, Y, scoring=scoring, n_resamples=100)
+    observed = CLINICAL["values"]["plain"][0]["1"]["delayed_risk"][1]
+    assert_allclose(found.metric_support_.event_rate, observed)
+    text = " ".join(found.summary().split())
+    assert f"observed risk of cause 1 at 8: {observed:.1%}" in text
+    assert "Uno's concordance at 8" in text
+    assert "Harrell's concordance at 8" in text
+
+
 def test_a_segment_that_enters_late_has_no_score_and_the_report_says_why():
     by = {"late": Y.entry >= 3}
     found = compare(AT_8, Y, scoring=[Brier(8), ObservedExpected(8)], by=by, n_resamples=100)
