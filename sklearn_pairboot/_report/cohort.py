@@ -1,6 +1,6 @@
 """The data behind the result."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 from typing import Any
 
@@ -91,7 +91,7 @@ def _follow_up(say: Voice) -> Iterator[str]:
         yield f"observed risk of {of} at {at}{among}: {share(row['event_rate'])}"
 
 
-def _table(caption: str, rows: list[Row], fields: list[Field], notes: list[str]) -> Table:
+def _table(caption: str, rows: Sequence[Row], fields: list[Field], notes: list[str]) -> Table:
     columns = [
         (header, [show(row.get(key)) for row in rows])
         for header, key, show in fields
