@@ -221,14 +221,10 @@ CLINICAL = {
     "Nobody enters at 0, Brier, 1,000 subjects": delayed(event(Brier, 1000), 0),
     "Nobody enters at 0, O/E, 1,000 subjects": delayed(lone(1000), 0),
     **{
-        f"{n} of 1,500 enter at 0 and the rest from 0.3 to 0.5, {name}": delayed(
-            inner, n / 1500, (0.3, 0.5)
+        f"{n} of 1,500 enter at 0 and the rest from 0.3 to 0.5, O/E": delayed(
+            lone(1500, base=0.25), n / 1500, (0.3, 0.5)
         )
-        for n in (3, 10, 30, 100)
-        for name, inner in {
-            "Brier": event(Brier, 1500, base=0.25),
-            "O/E": lone(1500, base=0.25),
-        }.items()
+        for n in (3, 30, 100)
     },
     "ROC, competing risks, 400 subjects": partial(band_scenario, curve="roc", n=400, **_COMPETING),
     "Calibration, competing risks, 600 subjects": partial(
