@@ -19,13 +19,14 @@ import real_data
 import scenarios
 from coverage_frozen import holds_any, needs_files, with_files
 from joblib import Parallel, delayed
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from sklearn_pairboot import Blocks, PairedBootstrapComparison, Windows
 
 ALPHA = 0.05
 CONTRASTS = ("Scenario", "No verdict", "Score missed", "Width", "Lead missed", "Width")
-CONTRASTS += ("Any `p_adjusted` < 0.05", "Said to be worse")
+CONTRASTS += ("Any `p_adjusted` < 0.05", "Any `is_worse`")
+DECLINES = ("Scenario", "Said to have got worse", "Worse, with the outcome", "Named as unresolved")
 BACKTESTS = ("Scenario", "No verdict", "Ratio missed", "Width", "`p_jeffreys` < 0.05")
 
 
@@ -81,15 +82,27 @@ def windows(rng, metric, design=dependent.days, every="M", resampling=None, **la
     return data | {"options": {"resampling": resampling}}
 
 
-def fall(rng, ginis, per_day, **shared_by_days):
+def fall(rng, ginis, per_day, first=None, **shared_by_days):
     """Both models' Gini falls from one to the other in the last three of twelve months."""
     effects, fit = dependent.days(rng, 365, per_day, **shared_by_days)
     y = effects[2] < ndtri(0.25)
     strength = np.sqrt(2) * ndtri((1 + np.array(ginis)) / 2)
     is_late = fit["dates"] >= np.datetime64("2021-10-01")
     noise = (rng.normal(size=y.size) + (2 * y - 1) * effects[:2]) / np.sqrt(2)
-    scores, truth = strength[is_late.astype(int)] * y + noise, np.diff(ginis).repeat(2)
+    strength = strength[is_late.astype(int)]
+    if first is not None:  # January's Gini
+        strength[: 31 * per_day] = np.sqrt(2) * ndtri((1 + first) / 2)
+    scores, truth = strength * y + noise, np.diff(ginis).repeat(2)
     return scenarios.data_set("gini", scores, y, truth, fit=fit | {"by": Windows("M")})
+
+
+def true_risks(rng, n, shift):
+    """A model that is right throughout, while the log-odds of an event move in the last quarter."""
+    dates = dependent.calendar(365).repeat(n // 365)
+    risks = expit(
+        rng.normal(size=dates.size) - 2.6 + shift * (dates >= np.datetime64("2021-10-01"))
+    )
+    return calibrated(risks, rng.random(risks.size) < risks, dates=dates, by=Windows("Q"))
 
 
 @cache
@@ -219,6 +232,20 @@ HELD_OUT = {
         real_days, metric="brier_score", per_day=15
     ),
 }
+OVER_TIME = {
+    name: FIRST[name]
+    for name in (
+        "12 months, loss, independent rows",
+        "12 months, loss, shocks that last (root 0.5)",
+    )
+} | {
+    "12 months, Gini of 0.33 falls to 0.18, as it was in January": partial(
+        fall, ginis=(0.33, 0.18), first=0.18, per_day=60, shock=0.01
+    ),
+    "4 quarters, Brier, true risks, twice the odds in the last": partial(
+        true_risks, n=7300, shift=np.log(2)
+    ),
+}
 RATIOS = {
     "A grade of 1,000 rows at 0.2%": partial(grade, n=1000, risk=0.002),
     "A grade of 1,000 rows at 5%": partial(grade, n=1000, risk=0.05),
@@ -240,6 +267,13 @@ def read_contrast(comparison, truth):
     rows = table[["difference", "ci_low", "ci_high", "p_value"]].to_numpy()[-2:]
     alarms = table.p_adjusted.min(), table.is_worse.any()
     return [*rows[0], truth[1], *rows[1], truth[1] - truth[0], *alarms]
+
+
+def read_declines(comparison, truth):
+    rows = comparison._reported(is_full=False).tables.declines
+    kinds = {(row["is_worse"], row["may_be_outcome"]) for row in rows}
+    is_firm = (True, False) in kinds
+    return [is_firm, (True, True) in kinds, (False, False) in kinds and not is_firm]
 
 
 def read_backtest(comparison, truth):
@@ -266,6 +300,8 @@ def cell(name, scenario, read, n_data_sets, n_resamples):
         found.append(read(comparison.fit(data["X"], data["y"], **data["fit"]), data["truth"]))
     print(f"{name}: {time.process_time() - start:.1f} s", file=sys.stderr)
     found = np.array(found, dtype=float).T
+    if read is read_declines:
+        return [name, *(f"{rate:.1%}" for rate in found.mean(axis=1))]
     row = [name, f"{np.isnan(found[3]).mean():.1%}", *missed_and_width(*found[:5])]
     if read is read_backtest:
         return [*row, "none" if np.isnan(found[5]).all() else f"{np.mean(found[5] < ALPHA):.1%}"]
@@ -276,6 +312,7 @@ def cell(name, scenario, read, n_data_sets, n_resamples):
 SECTIONS = [
     ("Contrasts, first set", FIRST, read_contrast, CONTRASTS),
     ("Contrasts, held out", HELD_OUT, read_contrast, CONTRASTS),
+    ("Declines", OVER_TIME, read_declines, DECLINES),
     ("Backtests", RATIOS, read_backtest, BACKTESTS),
 ]
 

@@ -185,6 +185,7 @@ def measures_of(
             t.is_loss,
             t.has_winner,
             without_skill=t.without_skill(n_classes),
+            base_name=t.base_name,
         )
         for m in metrics
         for t in [m.traits]

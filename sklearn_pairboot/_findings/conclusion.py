@@ -117,7 +117,10 @@ def _outcome(sample: Sample) -> OutcomeInfo:
     is_weighted = sample.weight is not None and (
         sample.exposure is None or bool((sample.weight != sample.exposure).any())
     )
-    return OutcomeInfo(kind, event, is_weighted)
+    total = None
+    if kind == "numbers" and sample.exposure is not None and outcome.values.ndim == 1:
+        total = float(f"{sample.weight @ outcome.numbers:.12g}")  # of rates, so with rounding error
+    return OutcomeInfo(kind, event, is_weighted, total)
 
 
 def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:

@@ -229,7 +229,8 @@ class Study(ABC):
             *diagnostics.outside_notices(layout, differences),
             *diagnostics.outside_notices(layout, levels),
             *diagnostics.verdict_notices(results, alpha),
-            *diagnostics.calibration_notices(results, calibration),
+            *diagnostics.calibration_notices(results, calibration, alpha),
+            *diagnostics.margin_notices(layout, results, self.margins),
         ]
         found = {
             "results": ResultTable(results),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median_high
 
 import numpy as np
 
@@ -23,21 +24,25 @@ from .study import FrozenStudy
 _MOST_UNASKED = 4  # levels: development, test and out-of-time, but not every state against one
 
 
-def unasked_references(study: Study, method: str, *, windows_only: bool) -> dict[str, str]:
-    """By column, the segment against which a report holds the others: the first with a verdict."""
+def unasked_references(study: Study, method: str) -> dict[str, str]:
+    """By column, the segment against which a report holds the others.
+
+    That is the first with the most verdicts, unless it is small beside the rest, as a window is
+    whose data start just before its end.
+    """
     if not isinstance(study, FrozenStudy):
         return {}
     members: dict[str, list[int]] = {}
     for s, segment in enumerate(study.cohort.segments, 1):
-        if segment.is_window or not windows_only:
-            members.setdefault(segment.column, []).append(s)
+        members.setdefault(segment.column, []).append(s)
     found = {}
     for column, own in members.items():
-        if len(own) > 1 and (
-            len(own) <= _MOST_UNASKED or study.cohort.segments[own[0] - 1].is_window
-        ):
-            n_judged = study.has_enough(method)[own].sum(axis=1)
-            found[column] = study.layout.segments[own[n_judged.argmax()]]
+        is_window = study.cohort.segments[own[0] - 1].is_window
+        if len(own) > 1 and (len(own) <= _MOST_UNASKED or is_window):
+            own = own[:-1] if is_window else own  # noqa: PLW2901 - nothing follows the last
+            n_judged, sizes = study.has_enough(method)[own].sum(axis=1), study.support["rows"][own]
+            is_ample = 2 * sizes >= median_high(sizes)
+            found[column] = study.layout.segments[own[(2 * n_judged + is_ample).argmax()]]
     return found
 
 
@@ -58,8 +63,9 @@ def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | Non
     for place in study.unchanged:
         is_unchanged[place] = True
     evidence, can_judge = with_parts(study.evidence, parts), study.can_judge(method)
+    alone = study.evidence.widened(method, contrasts.sides[0])
     return ResultTable(
-        contrasts_table(contrasts, evidence, can_judge, is_unchanged, method, *settings[1:])
+        contrasts_table(contrasts, evidence, alone, can_judge, is_unchanged, method, *settings[1:])
     )
 
 

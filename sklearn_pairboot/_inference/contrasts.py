@@ -200,6 +200,7 @@ def _base_rule(contrasts: Contrasts, evidence: Resampled, method: str) -> Rule:
 def contrasts_table(
     contrasts: Contrasts,
     evidence: Resampled,
+    alone: Rule,
     can_judge: Array,
     is_unchanged: Array,
     method: str,
@@ -208,7 +209,8 @@ def contrasts_table(
 ) -> TableColumns:
     """`evidence` has allowances that hold across segments, or for one side.
 
-    `can_judge` is by segment, measure and model, and `is_unchanged` by segment and model.
+    `alone` gives the scores' own intervals. `can_judge` is by segment, measure and model, and
+    `is_unchanged` by segment and model.
     """
     layout, columns, first = contrasts.layout, contrasts.columns, contrasts.segments[0]
     assert columns.reference is not None
@@ -224,6 +226,7 @@ def contrasts_table(
     is_sound = standard_deviation(drawn) > ROUNDING * sizes
     is_sound |= of_sides.has_limits if method == "auto" else False
     is_sound |= contrasts.by_segment(levels.model < 0, is_unchanged[leads.segment, leads.model])
+    is_sound |= contrasts.by_segment(_lacks_skill(layout, levels, evidence), leads.model < 0)
     is_defined = np.isnan(np.subtract(*contrasts.pair(drawn))).mean(axis=0) <= MOST_UNDEFINED
     rule.is_judged = np.logical_and(*contrasts.pair(is_sound)) & is_defined
     for segment in (columns.segment, first):
@@ -231,9 +234,13 @@ def contrasts_table(
             rule.is_judged &= can_judge[segment, columns.measure, model]
 
     one, scale = _OneRule(evidence.estimates, evidence.replicates, rule), contrasts.pair(sizes)
+    if method == "auto":
+        level = alpha / max(int(rule.is_judged.sum()), 1) if simultaneous else alpha
+        columns = _within_reach(contrasts, *alone.interval(level))
     found = estimate(
         one, columns, np.fmax(*scale), method, alpha, tested=True, simultaneous=simultaneous
     )
+    assert columns.reference is not None
     is_tested = rule.is_judged & ~found.is_flat & ~found.is_outside & ~np.isnan(found.p_value)
     is_lead, models = columns.model != columns.reference, np.array(layout.models, dtype=object)
     is_clear = is_tested & ~is_lead & (found.p_adjusted < alpha)
@@ -257,6 +264,34 @@ def contrasts_table(
         "is_worse": is_clear & (gain < 0),
         "is_better": is_clear & (gain > 0),
     }
+
+
+def _lacks_skill(layout: Layout, levels: Columns, evidence: Resampled) -> Array:
+    """Scores at chance, or at their worst. A constant model's never vary, and need no interval."""
+    chance = np.array([measure.without_skill for measure in layout.measures])[levels.measure]
+    is_higher = np.array([m.direction == "higher" for m in layout.measures])[levels.measure]
+    floor = np.where(np.isnan(chance) & is_higher, levels.low, chance)
+    return np.abs(levels.of(evidence.estimates) - floor) <= ROUNDING
+
+
+def _within_reach(contrasts: Contrasts, low: Array, high: Array) -> Columns:
+    """The columns, kept to what leaves one score possible while the other is in its interval."""
+    levels, leads = contrasts.sides
+    free = np.full(leads.model.size, np.nan)
+    (floor, _), (top, _), lows, highs = (
+        contrasts.pair(contrasts.by_segment(each, free))
+        for each in (levels.low, levels.high, low, high)
+    )
+    # Never as far as zero, where the interval would contradict the p-value.
+    least, most = (
+        np.maximum(floor - highs[1], lows[0] - top),
+        np.minimum(highs[0] - floor, top - lows[1]),
+    )
+    columns = contrasts.columns
+    return columns._replace(
+        low=np.where(least < 0, np.fmax(columns.low, least), columns.low),
+        high=np.where(most > 0, np.fmin(columns.high, most), columns.high),
+    )
 
 
 def _gain(

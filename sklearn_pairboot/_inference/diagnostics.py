@@ -1,6 +1,8 @@
 """Reasons to doubt a result, each with what to do."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from itertools import compress
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from .._counts import Array
 from .._notice import FEWEST_CASES, Notice, Reason, figure
 from .estimates import Estimates
 from .layout import Layout
+from .options import Margins
 from .tables import MOST_UNDEFINED, TableColumns
 
 FEWEST_UNITS = 5
@@ -18,6 +21,7 @@ _DOMINANT_SHARE = 0.2
 _MANY_UNDEFINED = 0.01
 _MUCH_WIDER = 1.5
 _NOISY_END = 0.05  # of the interval's width
+_MUCH_OF_A_RUN = 0.2  # of its thresholds or horizons
 
 
 def support_notices(
@@ -149,7 +153,18 @@ def spread_notices(
         yield _at(layout, found, j, "zero_spread", message)
     is_noisy = found.mc_error > _NOISY_END * (found.high - found.low)
     is_close = is_difference & (np.minimum(abs(found.low), abs(found.high)) < found.mc_error)
-    for j in np.flatnonzero(is_reliable & (is_noisy | is_close) & (found.columns.segment == 0)):
+    measures, is_whole = (
+        [layout.measures[m] for m in found.columns.measure],
+        found.columns.segment == 0,
+    )
+    is_close &= np.array([m.has_winner and m.direction != "target" for m in measures], dtype=bool)
+    is_unsteady = is_reliable & (is_noisy | is_close) & is_whole
+    # Along a curve, some end is bound to pass near zero.
+    runs = [(m.base_name or m.name, model) for m, model in zip(measures, models, strict=True)]
+    n_all, n_unsteady = (Counter(compress(runs, kept)) for kept in (is_whole, is_unsteady))
+    for j in np.flatnonzero(is_unsteady):
+        if n_unsteady[runs[j]] < _MUCH_OF_A_RUN * n_all[runs[j]]:
+            continue
         message = (
             f"With another seed, the ends of the interval for {models[j]!r} would move by about "
             f"{figure(found.mc_error[j], 2)}{', enough to change the verdict' * int(is_close[j])}. "
@@ -194,23 +209,46 @@ def verdict_notices(results: TableColumns, alpha: float) -> Iterator[Notice]:
             yield Notice("worse_in_segment", message, segment[j], metric[j])
 
 
-def calibration_notices(results: TableColumns, calibration: TableColumns) -> Iterator[Notice]:
-    """A challenger that wins overall, yet is off target and clearly more so than the baseline."""
+def margin_notices(
+    layout: Layout, results: TableColumns, margins: Margins | None
+) -> Iterator[Notice]:
+    """Percentages of a baseline's score of 0."""
+    if margins is None:
+        return
+    shares = compress(layout.measures, margins.is_relative)
+    names = {measure.name for measure in shares if measure.direction != "target"}
+    cells = zip(results["segment"], results["metric"], strict=True)
+    for segment, name in dict.fromkeys(compress(cells, results["baseline_score"] == 0)):
+        if name in names:
+            message = (
+                "The margin is a percentage of the baseline's score, which is 0, so any loss "
+                "exceeds it and any gain beats it. Pass a number on the metric's scale."
+            )
+            yield Notice("zero_margin", message, segment, name)
+
+
+def calibration_notices(
+    results: TableColumns, calibration: TableColumns, alpha: float
+) -> Iterator[Notice]:
+    """A challenger that wins overall, yet is off target and clearly more so than the baseline.
+
+    Two similar models differ clearly by next to nothing, so the gap must also exceed the level's
+    own standard error.
+    """
     is_whole = results["segment"] == results["segment"][:1]
-    winners = set(results["challenger"][is_whole & (results["verdict"] == "better")])
+    is_win = is_whole & (results["verdict"] == "better") & ~(results["p_adjusted"] >= alpha)
+    winners = set(results["challenger"][is_win])
     keys = zip(calibration["segment"], calibration["metric"], calibration["model"], strict=True)
     off_target = {
-        key: target
-        for key, target, status in zip(
-            keys, calibration["target"], calibration["status"], strict=True
-        )
-        if status in ("above target", "below target")
+        key: (calibration["target"][j], calibration["std_error"][j])
+        for j, key in enumerate(keys)
+        if calibration["status"][j] in ("above target", "below target")
     }
     for j in np.flatnonzero((results["ci_low"] > 0) | (results["ci_high"] < 0)):
         segment, metric, name = (results[key][j] for key in ("segment", "metric", "challenger"))
-        target = off_target.get((segment, metric, name))
+        target, error = off_target.get((segment, metric, name), (np.nan, np.nan))
         old, new = results["baseline_score"][j], results["challenger_score"][j]
-        if target is not None and name in winners and abs(new - target) > abs(old - target):
+        if name in winners and abs(new - target) - abs(old - target) > error:
             message = (
                 f"{name!r} wins overall but is worse calibrated here than the baseline. "
                 "Recalibrate it before using its values as levels."

@@ -30,6 +30,8 @@ class Measure:
     """For an aggregate, the weight of the metric at each position."""
     without_skill: float = np.nan
     """The score of a model that has learnt nothing, where the rows do not decide it."""
+    base_name: str | None = None
+    """What it shares with the same metric at other horizons or thresholds."""
 
     @property
     def has_status(self) -> bool:

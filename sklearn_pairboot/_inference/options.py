@@ -82,11 +82,11 @@ def _aggregate(name: str, weights: Mapping[str, Any], measures: list[Measure]) -
 
 
 def read_margins(margin: Any, measures: list[Measure]) -> Margins | None:
-    """The margins that `margin` asks for."""
+    """The margins that `margin` asks for. A run's name stands for its horizons or thresholds."""
     if margin is None:
         return None
     if not isinstance(margin, Mapping):
-        if len(measures) > 1 and not isinstance(margin, str):
+        if len({m.base_name or m.name for m in measures}) > 1 and not isinstance(margin, str):
             raise ValueError(
                 f"margin is one number, but there are {len(measures)} metrics, each on its own "
                 f"scale. Pass a dict, such as {{{measures[0].name!r}: {margin!r}}}, or a "
@@ -95,7 +95,11 @@ def read_margins(margin: Any, measures: list[Measure]) -> Margins | None:
         ranked = [m for m in measures if m.direction != "target" and m.has_winner]
         margin = {measure.name: margin for measure in ranked or measures}
     margins = Margins(np.full(len(measures), np.nan), np.zeros(len(measures), dtype=bool))
-    for name, value in margin.items():
+    of_runs = {
+        m.name: margin[m.base_name] for m in measures if m.base_name and m.base_name in margin
+    }
+    runs = {m.base_name for m in measures} - {None, *(m.name for m in measures)}
+    for name, value in (of_runs | {k: v for k, v in margin.items() if k not in runs}).items():
         position = _position(name, measures, "margin")
         measure = measures[position]
         percentage = _PERCENTAGE.fullmatch(value) if isinstance(value, str) else None

@@ -61,6 +61,8 @@ def cohort_line(say: Voice) -> Iterator[str]:
         if whole["case_units"]:
             what = "an outcome other than zero" if outcome.kind == "numbers" else "an event"
             yield f"{counted(whole['case_units'], say.unit)} with {what}"
+        if outcome.total is not None:
+            yield f"total outcome {amount(outcome.total)}"
         if whole["exposure"] is not None:
             yield f"exposure {amount(whole['exposure'])}"
         if outcome.is_weighted:

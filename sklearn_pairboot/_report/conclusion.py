@@ -4,17 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
+from scipy.special import bdtrc
+
 from .._notice import WHOLE_COHORT
+from .._result.backtest import is_in_conclusion
 from .._result.gate import unmet_margins
 from .._result.reasons import in_words
 from .._result.table import Row, grouped, has_no_spread
-from . import runs, studies
+from . import declines, runs, studies
 from .blocks import printable
 from .thresholds import spans
-from .voice import OFF_TARGET, Voice, brief
-from .wording import capitalised, counted, listing, quoted, share
+from .voice import LEVEL_PLACES, OFF_TARGET, Voice, brief
+from .wording import capitalised, counted, listing, number, quoted, share
 
 _MOST_WORDS = 120
+_ROUNDING = 1e-9
 _WORD_LENGTH = 7  # so that a long name without spaces takes its share too
 # Whether it is a tally, and its room for metrics and for models. Metrics give way first.
 _DRAFTS = [(False, *rooms) for rooms in [(40, 40), (14, 40), (7, 14), (3, 14), (3, 7), (3, 3)]]
@@ -54,7 +58,7 @@ def conclusion(say: Voice) -> tuple[list[str], list[str]]:
     """The findings and the worries, in the fullest draft that fits. The last always does."""
     unmet = unmet_margins(say.result)
     for is_tally, metric_room, room in _DRAFTS:
-        draft = _Draft(say, unmet, metric_room, room)
+        draft = Draft(say, unmet, metric_room, room)
         findings, worries = list(map(capitalised, draft.findings(is_tally))), draft.worries()
         if (spare := _MOST_WORDS - 1 - _length(" ".join(findings + worries))) >= 0:
             break
@@ -62,20 +66,12 @@ def conclusion(say: Voice) -> tuple[list[str], list[str]]:
     return findings + [asides] * (0 < _length(asides) < spare - 1), worries
 
 
-def _alike(rows: list[Row], key: str, other: str) -> list[list[Row]]:
-    """Groups of rows, in each of which every `key` occurs with every `other`."""
-    groups: dict[frozenset[str], list[Row]] = defaultdict(list)
-    for own in grouped(rows, key).values():
-        groups[frozenset(row[other] for row in own)] += own
-    return list(groups.values())
-
-
 def _with_rest(say: Voice, parts: list[str], n: int, one: str, many: str) -> str:
     rest = f"{say.segments} show {n:,}{' more' * bool(parts)} {many if n > 1 else one}"
     return "; ".join(parts + [rest] * bool(n)) + "."
 
 
-class _Draft:
+class Draft:
     """Sentences in which a list of names takes at most its room in words, and the rest are counted.
 
     Two lists share a clause only if it holds for every pair of their members.
@@ -88,6 +84,14 @@ class _Draft:
         self.metric_room, self.room = metric_room, room
         rows = [r for r in say.result.tables.results.overall if say.metric(r).can_be_won]
         self.rows = [row for row in rows if row["challenger"] not in say.result.unchanged]
+
+    @staticmethod
+    def alike(rows: list[Row], key: str, other: str) -> list[list[Row]]:
+        """Groups of rows, in each of which every `key` occurs with every `other`."""
+        groups: dict[frozenset[str], list[Row]] = defaultdict(list)
+        for own in grouped(rows, key).values():
+            groups[frozenset(row[other] for row in own)] += own
+        return list(groups.values())
 
     def named(self, names: list[str], noun: str = "", room: int | None = None) -> str:
         room = self.room if room is None else room
@@ -117,7 +121,7 @@ class _Draft:
 
     def on_and_for(self, said: str, levels: list[Row]) -> list[str]:
         """A clause for each set of models that share their metrics among these rows."""
-        alike = _alike(levels, "model", "metric")
+        alike = self.alike(levels, "model", "metric")
         if alike[1:] and self.metric_room <= 3:
             return [f"{said} on some metric for {self.models(*grouped(levels, 'model'))}"]
         return [
@@ -224,12 +228,17 @@ class _Draft:
             return "calibration is off"
         return self.say.miscalibration(level) or f"the level of {self.metrics([level])} is off"
 
+    def is_ratio(self, level: Row) -> bool:
+        metric = self.say.metric(level)
+        return metric.calibration_measure == "observed_expected" and metric.target == 1
+
     def calibration(self, *, with_margins: bool) -> Iterator[str]:
         result, say = self.result, self.say
         levels = [row for row in result.tables.calibration.overall if say.metric(row).has_status]
         off = [{**row, "said": self.meaning(row)} for row in levels if row["status"] in OFF_TARGET]
         parts = [
             f"{said} for {self.models(*grouped(own, 'model'))}"
+            + self.ratios([row["score"] for row in own if self.is_ratio(row)])
             for said, own in grouped(off, "said").items()
         ]
         parts += self.on_and_for("there is no verdict", grouped(levels, "status").get("none", []))
@@ -270,24 +279,33 @@ class _Draft:
         marked: list[Row] = [{**row, "kind": (row["challenger"], say.starred(row))} for row in kept]
         parts = []
         for (name, verdict), alike in grouped(marked, "kind").items():
-            groups = _alike(alike, "metric", "segment")
+            groups = self.alike(alike, "metric", "segment")
             where = ", and ".join(f"in {self.segments(g)} on {self.metrics(g)}" for g in groups)
             only = "only before adjustment, " * (verdict != "worse")
-            parts.append(f"{only}{self.models(name)} is worse {where}")
+            # Of a window, "worse" alone would read as worse than before.
+            is_dated = any(self.result.segments[row["segment"]].is_window for row in alike)
+            than = f" than {self.models(self.result.baseline)}" * is_dated
+            parts.append(f"{only}{self.models(name)} is worse{than} {where}")
         return _with_rest(say, parts, len(rows) - len(kept), "loss", "losses")
 
     def drifts(self) -> str:
         """The levels furthest from their target in a segment; the baseline's if no other's is."""
         table, old = self.result.tables.calibration, self.result.baseline
-        known = {(row["model"], row["metric"], row["status"]) for row in table.overall}
+        whole = {(row["model"], row["metric"], row["status"]): row for row in table.overall}
+
+        def is_known(row: Row) -> bool:
+            same = whole.get((row["model"], row["metric"], row["status"]))
+            return same is not None and same["ci_low"] <= row["score"] <= same["ci_high"]
+
         rows = [row for row in table.in_segments if self.say.starred(row) in OFF_TARGET]
-        if all((row["model"], row["metric"], row["status"]) in known for row in rows):
+        if all(map(is_known, rows)):
             return ""
         ranked = self.worst_first([row for row in rows if row["model"] != old] or rows)
         kept = ranked[: _MOST_WATCHED[self.metric_room]]
         marked: list[Row] = [{**row, "kind": (self.meaning(row), row["model"])} for row in kept]
         parts = [
             f"{said} for {self.models(name)} in {self.segments(own)}"
+            + self.ratios([row["score"] for row in own if self.is_ratio(row)])
             for (said, name), own in grouped(marked, "kind").items()
         ]
         rest = _with_rest(
@@ -295,39 +313,52 @@ class _Draft:
         )
         return f"before adjustment, {rest}"
 
-    def declines(self) -> str:
-        """The models that have got worse since the first window, and where most."""
-        result, say = self.result, self.say
-        if not (rows := self.worst_first(say.declines)):
+    def backtest(self) -> str:
+        """Its misses: of the whole cohort, or else of more segments than chance would give."""
+        result, table = self.result, self.result.tables.backtest
+        if not is_in_conclusion(result):
             return ""
-        worst, firsts = rows[0], list(grouped(rows, "reference"))
-        since = self.named(firsts[:1] * (not firsts[1:])) or "an earlier window"
-        alike = _alike(
-            sorted(rows, key=lambda r: result.models.index(r["model"])), "model", "metric"
-        )
-        is_brief = not self.metric_room or (len(alike) > 1 and self.metric_room <= 7)
         parts = [
-            f"{self.models(*names)} {'have' if names[1:] else 'has'} clearly got worse"
-            + ("" if is_brief else f" on {self.metrics(own)}")
-            for own in ([rows] if is_brief else alike)
-            for names in [list(grouped(own, "model"))]
+            f"{self.say.meaning('observed_expected', status)} for "
+            + self.models(*grouped(own, "model"))
+            + self.ratios([row["ratio"] for row in own])
+            for status, own in grouped(table.overall, "status").items()
+            if status in OFF_TARGET
         ]
-        said = f"since {since}, {', and '.join(parts)}"
-        if self.metric_room <= 7:
-            return f"{said}."
-        scores = {(r["segment"], r["metric"], r["model"]): r for r in result.tables.scores}
-        before, after = (
-            say.score(scores[worst[side], worst["metric"], worst["model"]])
-            for side in ("reference", "segment")
+        if parts:
+            return f"In the backtest, {'; '.join(parts) if self.room > 3 else 'the level is off'}."
+        judged = grouped([row for row in table.in_segments if row["status"] != "none"], "model")
+        off = {k: [r for r in own if r["status"] in OFF_TARGET] for k, own in judged.items()}
+        alpha = result.settings.alpha
+        names = [k for k in off if bdtrc(len(off[k]) - 1, len(judged[k]), alpha) < alpha / len(off)]
+        where = self.segments(off[names[0]]) if len(names) == 1 else f"several {self.say.segments}"
+        return f"The backtest is off for {self.models(*names)} in {where}." if names else ""
+
+    def ratios(self, values: list[float]) -> str:
+        """The range of some values of observed/expected, where there is room."""
+        ends = dict.fromkeys(
+            number(end(values), LEVEL_PLACES, "", [1]) for end in (min, max) if values
         )
-        n_windows, is_one = len(grouped(rows, "segment")), len(grouped(rows, "metric")) == 1
-        what = f" on {self.metrics([worst])}" * (not is_one)
-        what += f" for {self.models(worst['model'])}" * (len(grouped(rows, "model")) > 1)
-        where = f"in {n_windows} windows, most " * (n_windows > 1) + f"in {self.segments([worst])}"
-        return f"{said}, {where} ({before} to {after}{what})."
+        return f" (observed/expected {' to '.join(ends)})" * (bool(ends) and self.metric_room > 7)
+
+    def useless(self) -> str:
+        """Challengers, or a lone model, whose net benefit is no more than without any model."""
+        result, everyone = self.result, self.say.treat_all
+        rows = [
+            row
+            for row in result.tables.scores.overall
+            if row["model"] in (result.challengers or result.models)
+            and (simple := everyone.get((WHOLE_COHORT, row["metric"]))) is not None
+            and row["score"] is not None
+            and row["score"] <= max(simple, 0) + _ROUNDING
+        ]
+        if not rows or self.metric_room <= 3:
+            return "Treating all or none does as well at some threshold." * bool(rows)
+        parts = self.on_and_for("treating all or none does at least as well", rows)
+        return "; ".join(parts) + "."
 
     def worries(self) -> list[str]:
-        """A decline; then at most two: what the segments show, and what the diagnostics doubt."""
+        """Declines and misses of level; then at most two, of the segments and the diagnostics."""
         result, found = self.result, list(filter(None, [self.losses(), self.drifts()]))
         flat = [row for row in result.tables.results if has_no_spread(row)]
         changed = [r for r in flat if not result.is_unchanged(r["challenger"], r["segment"])]
@@ -339,11 +370,20 @@ class _Draft:
             found[1:] = [
                 f"The diagnostics warn of {what}{f' in {self.say.segments}' * (not overall)}."
             ]
-        if decline := self.declines():  # in the last drafts it takes the segments' place
-            found = [decline, *(found if self.metric_room else found[-1:] * bool(kinds))]
+        grave = [*declines.sentences(self), *filter(None, [self.useless(), self.backtest()])]
+        if grave and not self.metric_room:  # in the last drafts it takes the segments' place
+            grave, found = grave[:1], found[-1:] * bool(kinds)
+        found = grave + found
         return list(map(capitalised, found))
 
     def asides(self) -> Iterator[str]:
+        tables, segments = self.result.tables, self.result.segments
+        tested = {row["reference"] for row in tables.contrasts if row["p_adjusted"] is not None}
+        fallen = {row["reference"] for row in tables.declines}
+        if any(segments[k].is_window for k in tested) and not any(
+            segments[k].is_window for k in fallen
+        ):
+            yield "No decline over the windows is shown."
         if any(r["verdict"] == "unresolved" and not r.get("equivalent") for r in self.rows):
             yield "Unresolved does not mean equal."
         if len({row["challenger"] for row in self.rows if row["verdict"] == "better"}) > 1:

@@ -1,7 +1,8 @@
 """The one report that the text, Markdown and HTML forms all show."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 from typing import Any
 
 from .._notice import WHOLE_COHORT, figure
@@ -14,6 +15,7 @@ from .._result.values import jsonable
 from . import cohort, method, results, samples, studies
 from .blocks import Block, Bullets, Document, Facts, Picture, Prose, Section, table
 from .conclusion import TOLD_ELSEWHERE, conclusion
+from .declines import decline_table
 from .text import to_text
 from .thresholds import thinned
 from .voice import Voice, brief
@@ -55,7 +57,9 @@ def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -
 def screen(result: ComparisonResult, limit: int | None) -> str:
     """The first page as text, with as many diagnostics as a screen has room for."""
     say = Voice(result)
-    page, diagnostics = _first_page(say, limit), _diagnostics(say)
+    # One of each code comes first, so that the list explains what the conclusion names.
+    page, in_turn = _first_page(say, limit), zip_longest(*_diagnostics(say))
+    diagnostics = list(filter(None, chain(*in_turn)))
     lacks_segments = bool(result.segments)
     for section in studies.sections(say, limit):
         fuller = page._replace(sections=[*page.sections, section])
@@ -80,16 +84,17 @@ def compose(
 ) -> Document:
     """The whole report, with at most `limit` rows in a table."""
     say = Voice(result)
-    page, diagnostics = _first_page(say, limit, forest), _diagnostics(say, not limit)
+    page, diagnostics = _first_page(say, limit, forest), [*chain(*_diagnostics(say, not limit))]
     horizons = cohort.horizon_support(say, result.tables.metric_support.overall, limit)
     few = _for_tables(say, limit)
     scores = results.own_scores(few, "", few.result.tables.scores.overall, "metric", limit)
     is_of_one = not result.design.n_studies
+    tallies = [*results.segment_tally(few, limit), *results.level_tally(few, limit)]
     detail = [
         *studies.sections(say, limit),
         Section("Notes", _notes(jsonable(result.notes))),
         Section("Scores and tests", [scores] * bool(result.challengers)),
-        Section("Segments", list(results.segment_tally(few, limit)) * is_of_one),
+        Section("Segments", [*tallies, *decline_table(few, limit)] * is_of_one),
         Section("Follow-up", list(horizons)),
         Section("Diagnostics", [Bullets(diagnostics or ["No check raised a doubt."])]),
         Section("Method", [Facts(list(method.method(say))), *method.variance_parts(few, limit)]),
@@ -124,7 +129,7 @@ def _sign_off(result: ComparisonResult) -> list[Block]:
     return [Prose(decision), table("", roles, *blanks, numbers=slice(0))]
 
 
-def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
+def _diagnostics(say: Voice, is_complete: bool = False) -> Iterator[list[str]]:
     """A few messages of each code, so that one that recurs cannot bury the others."""
     # Release 0.1.0 wrote exponents. One in a model's name has to stay.
     names = "|".join(re.escape(repr(name)) for name in say.result.models)
@@ -138,7 +143,7 @@ def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
         places = filter(None, [listing(segments) * bool(say.result.segments), listing(metrics)])
         return f"{capitalised(in_words(rows[0]['code']))} ({'; '.join(places)})".removesuffix(" ()")
 
-    found, lines = list(diagnostics_table(say.result.notices)), []
+    found = list(diagnostics_table(say.result.notices))
     found.sort(key=lambda row: (row["code"] in TOLD_ELSEWHERE, row["segment"] != WHOLE_COHORT))
     for rows in grouped(found, "code").values():
         # A message is merged across metrics, or across segments, but not both.
@@ -149,12 +154,13 @@ def _diagnostics(say: Voice, is_complete: bool = False) -> list[str]:
         ]
         most = 1 if rows[0]["code"] in TOLD_ELSEWHERE else _MESSAGES_PER_CODE
         shown = len(entries) if is_complete or len(entries) == most + 1 else most
+        lines = []
         for alike in entries[:shown]:
             text = exponents.sub(lambda m: m[1] or figure(float(m[0])), alike[0]["message"])
             lines.append(f"{heading(alike)}: {text}")
         if rest := [row for alike in entries[shown:] for row in alike]:
             lines.append(f"{heading(rest)}: {len(rest):,} more, in diagnostics_ and the JSON.")
-    return lines
+        yield lines
 
 
 def _notes(notes: Any) -> list[Bullets | Facts]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .blocks import Block, Bullets, Document, Facts, Prose, Table, printable
+from .blocks import Block, Bullets, Document, Facts, Prose, Table, TableCell, printable
 
 # Only what could act as markup is escaped, so that roc_auc and brier[1]@12 stay readable.
 _MARKUP = re.compile(
@@ -46,6 +46,11 @@ def to_markdown(document: Document) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _joined(cell: TableCell) -> str:
+    between = " " if cell.detail.startswith("(") else ": "
+    return cell.text + (between + cell.detail) * bool(cell.detail)
+
+
 def _lines(block: Block) -> Iterator[str]:
     if isinstance(block, Prose):
         yield "**Watch:** " * block.is_warning + _escaped(" ".join(block.sentences))
@@ -56,10 +61,7 @@ def _lines(block: Block) -> Iterator[str]:
             yield (f"- **{_escaped(label)}:** " if label else "  ") + _escaped(value)
     elif isinstance(block, Table):
         yield from [f"### {_escaped(block.caption)}\n"] * bool(block.caption)
-        header, *rows = (
-            [_escaped(cell.text + f": {cell.detail}" * bool(cell.detail)) for cell in row]
-            for row in block.rows
-        )
+        header, *rows = ([_escaped(_joined(cell)) for cell in row] for row in block.rows)
         rule = ["---:" if is_number else ":---" for is_number in block.is_number]
         yield from (f"| {' | '.join(row)} |" for row in [header, rule, *rows])
         yield from (f"\n{_escaped(note)}" for note in block.notes)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from .._notice import WHOLE_COHORT
 from .._result.table import Row, grouped, has_no_spread
 from .blocks import Column, Table, TableCell, shortened, table
 from .voice import OFF_TARGET, Voice, brief, places_of
@@ -42,6 +43,11 @@ def _key(say: Voice, rows: list[Row]) -> list[str]:
     return [" ".join(notes)] * bool(notes)
 
 
+def _treat_all(say: Voice, row: Row) -> str:
+    benefit = say.treat_all.get((row["segment"], row["metric"]))
+    return "" if benefit is None else say.score({**row, "score": benefit})
+
+
 def grid(say: Voice, limit: int | None) -> Iterator[Table]:
     """Challengers by metrics. Those of which there are few make the columns."""
     result, tables, old = say.result, say.result.tables, say.result.baseline
@@ -51,6 +57,10 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
     names = brief(list(result.models), 32)
     titles = brief([say.names[name] for name in result.metrics], 44)
     heads = {name: TableCell(titles[say.names[name]], say.reading(name)) for name in result.metrics}
+    for name, head in heads.items():
+        if (WHOLE_COHORT, name) in say.treat_all:
+            everyone = _treat_all(say, {"segment": WHOLE_COHORT, "metric": name})
+            heads[name] = head._replace(detail=f"{head.detail}; treat all {everyone}")
     notes = _key(say, [*rows.values(), *levels.values()])
 
     def cell(metric: str, model: str) -> TableCell:
@@ -114,6 +124,8 @@ def own_scores(say: Voice, caption: str, rows: list[Row], first: str, limit: int
     rows, notes = shortened(rows, limit, urgency, "any off target", "scores_")
     columns = [*_labels(say, rows, [first, "model"]), ("Score", list(map(say.score, rows)))]
     columns.append((say.result.settings.interval_name(), list(map(say.interval, rows))))
+    everyone = [_treat_all(say, row) for row in rows]
+    columns += [("Treat all", everyone)] * any(everyone)
     if any("status" in row for row in rows):
         columns.append(("Verdict", [_judged(say, r) if "status" in r else "" for r in rows]))
         return table(caption, *columns, numbers=slice(2, 4), notes=notes + _key(say, rows))
@@ -175,4 +187,22 @@ def segment_tally(say: Voice, limit: int | None) -> Iterator[Table]:
         columns.append((head, [str(row["n"][verdict]) for row in rows]))
     notes.append(f"{_STAR} The appendix has the figures.")
     caption = "Number of segments with each verdict"
+    yield from [table(caption, *columns, numbers=slice(2, None), notes=notes)] * bool(rows)
+
+
+def level_tally(say: Voice, limit: int | None) -> Iterator[Table]:
+    """The same for each model's calibration."""
+    counts = dict[tuple[str, str], Counter[str]]()
+    for row in say.result.tables.calibration.in_segments:
+        if say.metric(row).has_status:
+            counts.setdefault((row["metric"], row["model"]), Counter())[row["status"]] += 1
+    rows: list[Row] = [{"metric": m, "model": name, "n": n} for (m, name), n in counts.items()]
+    rows, notes = shortened(
+        rows, limit, lambda row: -sum(row["n"][k] for k in OFF_TARGET), "the most off target"
+    )
+    columns = _labels(say, rows, ["metric", "model"])
+    for status in (OFF_TARGET[0], "consistent with target", OFF_TARGET[1], "none"):
+        head = "No verdict" if status == "none" else status.capitalize()
+        columns.append((head, [str(row["n"][status]) for row in rows]))
+    caption = "Number of segments with each level of calibration, before adjustment"
     yield from [table(caption, *columns, numbers=slice(2, None), notes=notes)] * bool(rows)

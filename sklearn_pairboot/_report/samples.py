@@ -3,18 +3,29 @@
 from collections.abc import Iterator
 
 from .._notice import WHOLE_COHORT
-from .._result.backtest import EXACT, UNREAD, tolerance
+from .._result.backtest import EXACT, UNREAD, is_shown, tolerance
 from .._result.contrasts import subject
 from .._result.table import Row, grouped, has_no_spread
 from .blocks import Column, Table, TableCell, shortened, table
-from .voice import OFF_TARGET, Voice, places_of
+from .voice import LEVEL_PLACES, OFF_TARGET, Voice, places_of
 from .wording import MISSING, amount, number, p_value
 
 _STATUS = dict(zip(OFF_TARGET, ["underpredicted", "overpredicted"], strict=True))
 _STATUS |= {"consistent with target": "consistent", "none": "no verdict"}
-_ADJUSTED = "Findings and p-values allow for all rows against this reference, on every metric."
+_ADJUSTED = "* Only before adjustment for all rows against this reference, on every metric."
+_CHANGE = (
+    "Slow change is what a difference between periods measures, but noise to a segment's own "
+    "interval, which can thus be the wider."
+)
+_TIMES = (
+    "With dates, an interval is for other times like these, so a large miss that passing shocks "
+    "explain is consistent; resampling='units' asks about these very dates."
+)
+_TWO = "Exact limits can differ a little from the resampled ones of observed/expected above."
 _LEADS = "A row of two models is the change in the challenger's difference from the baseline."
-_JEFFREYS = "Jeffreys' p is one-sided, and small where risk is underpredicted."
+_JEFFREYS = (
+    "Jeffreys' p is one-sided, and small where risk is underpredicted; the finding is two-sided."
+)
 
 
 def _ends(row: Row, places: int | None, sign: str, marks: list[float]) -> str:
@@ -28,12 +39,20 @@ def _finding(row: Row, alpha: float) -> TableCell:
         return TableCell("no verdict")
     if row["is_worse"] or row["is_better"]:
         return TableCell("worse", "", "bad") if row["is_worse"] else TableCell("better", "", "good")
-    return TableCell("differs" if row["p_adjusted"] < alpha else "unresolved")
+    if row["p_adjusted"] < alpha:
+        return TableCell("differs")
+    is_apart = None not in (row["ci_low"], row["ci_high"]) and row["ci_low"] * row["ci_high"] > 0
+    return TableCell("differs*" if is_apart else "unresolved")
+
+
+def _allows_for_time(say: Voice) -> bool:
+    return (say.result.design.n_periods or 0) > 1
 
 
 def contrast_tables(say: Voice, limit: int | None) -> Iterator[Table]:
     """A table per reference and metric."""
-    settings = say.result.settings
+    settings, notes_of_all = say.result.settings, [_ADJUSTED]
+    notes_of_all += [_LEADS] * bool(say.result.challengers) + [_CHANGE] * _allows_for_time(say)
     for reference, family in grouped(say.result.tables.contrasts, "reference").items():
         for name, every in grouped(family, "metric").items():
             places = {k: places_of(own) for k, own in grouped(every, "baseline").items()}
@@ -58,16 +77,13 @@ def contrast_tables(say: Voice, limit: int | None) -> Iterator[Table]:
                 ("Adj. p", [p_value(row["p_adjusted"], settings.alpha) for row in rows]),
                 ("Finding", [_finding(row, settings.alpha) for row in rows]),
                 numbers=slice(2, -1),
-                notes=[*notes, _ADJUSTED + f" {_LEADS}" * bool(say.result.challengers)],
+                notes=[*notes, " ".join(notes_of_all)],
             )
 
 
 def backtest_tables(say: Voice, limit: int | None) -> Iterator[Table]:
-    """A table per model. Metrics of order alone leave open whether a column holds risks."""
-    result = say.result
-    if result.outcome.kind == "binary" and not any(
-        "calibration" in metric.curve_kinds for metric in result.metrics.values()
-    ):
+    """A table per model."""
+    if not is_shown(result := say.result):
         return
     ratio, alpha = tolerance(result), result.settings.alpha
     marks = [1 + side * (ratio.margin or 0) for side in (-1, 0, 1)]
@@ -76,7 +92,10 @@ def backtest_tables(say: Voice, limit: int | None) -> Iterator[Table]:
         within = ratio.tolerates({**row, "target": 1.0})
         detail = "within margin" if within else "not shown within margin"
         tone = "bad" * (row["status"] in OFF_TARGET)
-        return TableCell(_STATUS[row["status"]], detail * (ratio.margin is not None), tone)
+        details = [detail] * (ratio.margin is not None)
+        is_small = (p := row.get("p_jeffreys")) is not None and p < alpha
+        details += ["but fails Jeffreys' test"] * (is_small and not tone)
+        return TableCell(_STATUS[row["status"]], "; ".join(details), tone)
 
     def rank(row: Row) -> float:
         return -2 * (row["segment"] == WHOLE_COHORT) - (row["status"] in OFF_TARGET)
@@ -84,7 +103,7 @@ def backtest_tables(say: Voice, limit: int | None) -> Iterator[Table]:
     read = [row for row in result.tables.backtest if row["interval"] != UNREAD]
     for model, every in grouped(read, "model").items():
         rows, notes = shortened(every, limit, rank, "any off target", "backtest()")
-        places = places_of([{**row, "std_error": None} for row in every])
+        places = max(places_of([{**row, "std_error": None} for row in every]) or 0, LEVEL_PLACES)
         ratios = [
             TableCell(number(row["ratio"], places), f"({_ends(row, places, '', marks)})")
             for row in rows
@@ -102,6 +121,9 @@ def backtest_tables(say: Voice, limit: int | None) -> Iterator[Table]:
         if EXACT in kinds:
             columns.append(("Jeffreys p", [p_value(row["p_jeffreys"], alpha) for row in rows]))
             remarks.append(_JEFFREYS)
+            measures = (metric.calibration_measure for metric in result.metrics.values())
+            remarks += [_TWO] * ("observed_expected" in measures)
+        remarks += [_TIMES] * _allows_for_time(say)
         if kinds != [EXACT] and "p_jeffreys" in rows[0]:
             remarks.append("Jeffreys' test needs independent, unweighted rows.")
         yield table(

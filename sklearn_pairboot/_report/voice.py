@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from copy import copy
+from functools import cached_property
 from statistics import median_high
 
 from sklearn import metrics
 
 from .._notice import figure
-from .._result.contrasts import declines
 from .._result.reasons import Reasons
 from .._result.records import MetricInfo
 from .._result.result import ComparisonResult
@@ -16,12 +16,14 @@ from .._result.table import Row, has_no_spread
 from .wording import MISSING, magnitude, number, short
 
 OFF_TARGET = ("above target", "below target")
+LEVEL_PLACES = 2  # a ratio is read to the percent, however wide its interval
 _PHRASES = dict.fromkeys(["roc_auc_score", "roc_auc"], "AUC")
+_PHRASES |= {"harrell_concordance": "Harrell concordance", "concordance": "Uno concordance"}
 _PHRASES |= dict.fromkeys(["brier_score_loss", "brier_score", "brier"], "Brier score")
 _PHRASES |= {"observed_expected": "observed/expected", "matthews_corrcoef": "Matthews correlation"}
 _PHRASES |= {"neg": "negated", "ovr": "one-vs-rest", "ovo": "one-vs-one", "ndcg": "nDCG"}
 _PHRASES |= {word: word.upper() for word in ["auc", "ks", "ipa", "ici", "ppv", "npv", "f1", "r2"]}
-_PHRASES |= {w: w.title() for w in ["d2", "gini", "lorenz", "poisson", "tweedie", "harrell"]}
+_PHRASES |= {w: w.title() for w in ["d2", "gini", "lorenz", "poisson", "tweedie"]}
 _PHRASE = re.compile(rf"(?<![^_])({'|'.join(_PHRASES)})(?![^_])")
 _OWN = re.compile(
     r"(lorenz_|normalized_)?gini|calibration_(slope|intercept)|mean_(loss|score)|(raw_)?partial_auc"
@@ -68,7 +70,6 @@ class Voice:
 
     def __init__(self, result: ComparisonResult) -> None:
         self.result, self.why = result, Reasons(result)
-        self.declines = declines(result)
         period, nouns = result.design.period, ("segment", "segments")
         self.segment, self.segments = ("study", "studies") if result.design.n_studies else nouns
         self.unit = _PERIODS.get(period, f"{period!r} period") if period else result.design.unit
@@ -84,11 +85,27 @@ class Voice:
         self._overall = result.tables.scores.overall, result.tables.results.overall
         self._places = {name: self._places_of(name) for name in result.metrics}
 
+    @cached_property
+    def levels(self) -> dict[tuple[str, str, str], Row]:
+        """The scores, by segment, metric and model."""
+        return {(r["segment"], r["metric"], r["model"]): r for r in self.result.tables.scores}
+
+    @cached_property
+    def treat_all(self) -> dict[tuple[str, str], float]:
+        """By segment and net benefit, that of acting on everyone."""
+        return {
+            (row["segment"], row["metric"]): rate - (1 - rate) * at / (1 - at)
+            for row in self.result.tables.metric_support
+            if (rate := row.get("event_rate")) is not None
+            and (at := self.metric(row).threshold) is not None
+            and self.metric(row).direction == "higher"
+        }
+
     def _places_of(self, name: str) -> int | None:
         run = self.result.runs.get(self.result.run_of(name), [name])
         own, paired = (places_of([row for row in t if row["metric"] in run]) for t in self._overall)
         if self.result.metrics[name].target is not None:  # it is judged by its level
-            return own
+            return own if own is None else max(own, LEVEL_PLACES)
         # Models that are all but equal would else stretch their scores to many digits.
         return own if own is None or paired is None else min(paired, own + 2)
 
@@ -154,10 +171,12 @@ class Voice:
 
     def miscalibration(self, level: Row) -> str | None:
         """What it means that a level is off its target, for the measures that we know."""
+        name = self.metric(level).calibration_measure
+        return self.meaning(name, level["status"]) if name in _MISCALIBRATIONS else None
+
+    def meaning(self, measure: str | None, status: str) -> str:
         is_risk = self.result.outcome.kind in ("binary", "censored")
-        if (name := self.metric(level).calibration_measure) not in _MISCALIBRATIONS:
-            return None
-        meaning = _MISCALIBRATIONS[name][OFF_TARGET.index(level["status"])]
+        meaning = _MISCALIBRATIONS[measure][OFF_TARGET.index(status)]
         return meaning.format("risk is" if is_risk else "the outcome is")
 
     def verdict(self, row: Row) -> str:

@@ -47,7 +47,7 @@ def p_value(p: float | None, alpha: float) -> str:
         return MISSING
     if p < (floor := min(_SMALLEST_P, 10.0 ** magnitude(alpha * (1 + 1e-9)))):
         return f"< {number(floor, -magnitude(floor * 2))}"
-    return number(p, max(1 - magnitude(p), 2), apart_from=[round(alpha, 12)])
+    return number(p, max(1 - magnitude(float(f"{p:.2g}")), 2), apart_from=[round(alpha, 12)])
 
 
 def amount(value: float | None) -> str:

@@ -22,7 +22,24 @@ def tolerance(result: "ComparisonResult", margin: Any = None) -> MetricInfo:
     size = next((metric.margin for metric in ratios if metric.target == 1), None)
     if margins := read_margins(margin, [Measure(_RATIO, "target", target=1.0)]):
         size = float(margins.size[0])
+        if size > 1:
+            raise ValueError(
+                f"margin={margin!r} would tolerate any ratio from 0 to {1 + size:g}. For 0.75 to "
+                "1.25, pass 0.25 or '25%'."
+            )
     return MetricInfo(direction="target", target=1.0, margin=size, calibration_measure=_RATIO)
+
+
+def is_shown(result: "ComparisonResult") -> bool:
+    """Whether a report shows it. Metrics of order alone leave open whether a column holds risks."""
+    kinds = (metric.curve_kinds for metric in result.metrics.values())
+    return result.outcome.kind != "binary" or any("calibration" in own for own in kinds)
+
+
+def is_in_conclusion(result: "ComparisonResult") -> bool:
+    """Whether the conclusion draws on it, for want of a metric that checks the level."""
+    measures = {metric.calibration_measure for metric in result.metrics.values()}
+    return is_shown(result) and not measures & {_RATIO, "calibration_intercept"}
 
 
 def backtest_frame(table: ResultTable, ratio: MetricInfo) -> pd.DataFrame:

@@ -72,13 +72,17 @@ def _check_samples(result: ComparisonResult) -> None:
         is_blank = row["status"] != "none" and None in (row["ci_low"], row["ci_high"])
         if is_blank or row["status"] not in STATUSES:
             raise damaged(f"backtest[{i}] lacks its interval or a known status")
-    for i, row in enumerate(tables.contrasts):
-        is_named = {row["segment"], row["reference"]} <= result.segments.keys()
-        if not is_named or row["model"] not in models or row["is_worse"] is None:
-            raise damaged(f"contrasts[{i}] lacks a known segment, reference, model or finding")
-        is_clear = (row["p_adjusted"] or 1) < result.settings.alpha and row["difference"]
-        if (row["is_worse"] or row["is_better"]) and not is_clear:
-            raise damaged(f"the finding of contrasts[{i}] does not follow from its p-value")
+    for name, table in (("contrasts", tables.contrasts), ("declines", tables.declines)):
+        for i, row in enumerate(table):
+            is_named = {row["segment"], row["reference"]} <= result.segments.keys()
+            if not is_named or row["model"] not in models or row["is_worse"] is None:
+                raise damaged(f"{name}[{i}] lacks a known segment, reference, model or finding")
+            is_clear = (row["p_adjusted"] or 1) < result.settings.alpha and row["difference"]
+            if (row["is_worse"] or row.get("is_better")) and not is_clear:
+                raise damaged(f"the finding of {name}[{i}] does not follow from its p-value")
+    for i, row in enumerate(tables.declines):
+        if None in (row["difference"], row["p_adjusted"], row["may_be_outcome"]):
+            raise damaged(f"declines[{i}] lacks its difference, its p-value or may_be_outcome")
 
 
 def _agree(first: float | None, second: float | None) -> bool:

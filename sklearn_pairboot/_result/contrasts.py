@@ -91,7 +91,7 @@ def stored_contrast(result: "ComparisonResult", reference: str) -> ResultTable:
         return ResultTable.from_rows(by_reference[reference])
     for rows in by_reference.values():
         if all(row["segment"] == reference for row in rows):
-            return ResultTable.from_rows(list(map(_reversed, rows)))
+            return ResultTable.from_rows(list(map(reversed_row, rows)))
     raise NotStoredError(
         "contrast needs the rows, which a result does not hold, and this one was not stored. Ask "
         "the fitted comparison, or write it with "
@@ -99,20 +99,8 @@ def stored_contrast(result: "ComparisonResult", reference: str) -> ResultTable:
     )
 
 
-def declines(result: "ComparisonResult") -> list[Row]:
-    """Where a model is clearly worse than in the first window that serves as a reference."""
-    place = {label: s for s, label in enumerate(result.segments)}
-    first: dict[str, str] = {}
-    for label in sorted(set(result.tables.contrasts.columns["reference"]), key=place.__getitem__):
-        if result.segments[label].is_window:
-            first.setdefault(result.segments[label].column, label)
-    rows = (
-        r for r in result.tables.contrasts if r["is_worse"] and r["reference"] in first.values()
-    )
-    return [row for row in rows if place[row["segment"]] > place[row["reference"]]]
-
-
-def _reversed(row: Row) -> Row:
+def reversed_row(row: Row) -> Row:
+    """The reference less the segment."""
     opposite = {"difference": "difference", "ci_low": "ci_high", "ci_high": "ci_low"}
     swapped = {"segment": "reference", "is_worse": "is_better"}
     swapped |= {value: key for key, value in swapped.items()}

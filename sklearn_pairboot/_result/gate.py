@@ -142,6 +142,8 @@ def _of_difference(row: Row, metric: MetricInfo, claim: str) -> _Finding:
     sign = -1 if metric.direction == "lower" else 1
     least, most = sorted(sign * row[end] for end in ("ci_low", "ci_high"))
     demand = _DEMANDS[claim].format(margin=figure(metric.margin_in(row) or 0))
+    if claim != "better" and metric.margin_in(row) == 0:
+        demand = demand.replace("-0", "0") + ": the margin is a percentage of a score of 0"
     ends = " to ".join("+" * (end >= 0) + figure(end, 4) for end in (least, most))
     return _Finding(
         row["verdict"] == "better" if claim == "better" else bool(row.get(claim)),

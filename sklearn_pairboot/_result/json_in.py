@@ -163,6 +163,7 @@ def _result(report: Fields) -> ComparisonResult:
             outcome.take("kind", str),
             outcome.take("event", str, float, bool, None),
             outcome.take("is_weighted", bool),
+            outcome.take("total", float, None, default=None),
         ),
         "notices": [
             Notice(

@@ -26,6 +26,7 @@ _WORDS = {
     "totals_for_rates": "totals given for rates",
     "trains_on_future": "training on the future",
     "worse_calibrated": "a winner that is worse calibrated",
+    "zero_margin": "a margin of zero",
     "zero_spread": "no spread over resamples",
 }
 _SIDES = ("baseline", "challenger", "model")

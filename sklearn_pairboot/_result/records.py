@@ -172,11 +172,15 @@ class SegmentInfo(NamedTuple):
 
 
 class OutcomeInfo(NamedTuple):
-    """`kind` is "binary", "classes", "numbers", "censored" or "none"."""
+    """`kind` is "binary", "classes", "numbers", "censored" or "none".
+
+    `total` is that of counts or amounts with an exposure, weighted if there are weights.
+    """
 
     kind: str = "none"
     event: Any = None
     is_weighted: bool = False
+    total: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

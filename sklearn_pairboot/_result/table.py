@@ -74,6 +74,12 @@ COLUMNS = {
         (_NUMBER, "difference std_error ci_low ci_high p_value p_adjusted"),
         (_FLAG, "is_worse is_better"),
     ),
+    "declines": _columns(
+        (_TEXT, "segment reference metric model"),
+        (_NUMBER, "difference p_value p_adjusted"),
+        (_FLAG, "is_worse may_be_outcome"),
+        (_NUMBER, "outcome_before outcome_after"),
+    ),
     "backtest": _columns(
         (_TEXT, "segment model"),
         (_COUNT, "rows"),
@@ -91,7 +97,7 @@ HORIZON_COLUMNS = _columns(
     (_NUMBER, "horizon cases competing_events competing_share censored at_risk largest_weight"),
 )
 JEFFREYS_COLUMN = _columns((_NUMBER, "p_jeffreys"))
-ON_REQUEST = ("contrasts", "backtest")
+ON_REQUEST = ("contrasts", "declines", "backtest")
 """The tables that take more than a fit does, and so are made for reports only."""
 _KINDS = HORIZON_COLUMNS | MARGIN_COLUMNS | {k: v for c in COLUMNS.values() for k, v in c.items()}
 _KINDS |= POOLED_COLUMNS | JEFFREYS_COLUMN
@@ -188,6 +194,7 @@ class Tables(NamedTuple):
     variance: ResultTable = _empty("variance")
     widenings: ResultTable = _empty("widenings")
     contrasts: ResultTable = _empty("contrasts")
+    declines: ResultTable = _empty("declines")
     backtest: ResultTable = _empty("backtest")
 
     @classmethod
