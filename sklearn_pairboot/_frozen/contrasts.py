@@ -63,7 +63,8 @@ def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | Non
     for place in study.unchanged:
         is_unchanged[place] = True
     evidence, can_judge = with_parts(study.evidence, parts), study.can_judge(method)
-    alone = study.evidence.widened(method, contrasts.sides[0])
+    with np.errstate(all="ignore"):
+        alone = study.evidence.widened(method, contrasts.sides[0])
     return ResultTable(
         contrasts_table(contrasts, evidence, alone, can_judge, is_unchanged, method, *settings[1:])
     )

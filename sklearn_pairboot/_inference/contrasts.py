@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from .._counts import Array
 from .allowances import Allowance, Lengthened, Part, Widened
+from .diagnostics import FEW_UNITS
 from .estimates import Estimates, estimate, score_scale
 from .evidence import Evidence, Resampled
 from .jackknife import jackknife_shape
@@ -226,7 +227,7 @@ def contrasts_table(
     is_sound = standard_deviation(drawn) > ROUNDING * sizes
     is_sound |= of_sides.has_limits if method == "auto" else False
     is_sound |= contrasts.by_segment(levels.model < 0, is_unchanged[leads.segment, leads.model])
-    is_sound |= contrasts.by_segment(_lacks_skill(layout, levels, evidence), leads.model < 0)
+    is_sound |= contrasts.by_segment(_is_steady(layout, levels, evidence), leads.model < 0)
     is_defined = np.isnan(np.subtract(*contrasts.pair(drawn))).mean(axis=0) <= MOST_UNDEFINED
     rule.is_judged = np.logical_and(*contrasts.pair(is_sound)) & is_defined
     for segment in (columns.segment, first):
@@ -266,12 +267,14 @@ def contrasts_table(
     }
 
 
-def _lacks_skill(layout: Layout, levels: Columns, evidence: Resampled) -> Array:
-    """Scores at chance, or at their worst. A constant model's never vary, and need no interval."""
-    chance = np.array([measure.without_skill for measure in layout.measures])[levels.measure]
-    is_higher = np.array([m.direction == "higher" for m in layout.measures])[levels.measure]
-    floor = np.where(np.isnan(chance) & is_higher, levels.low, chance)
-    return np.abs(levels.of(evidence.estimates) - floor) <= ROUNDING
+def _is_steady(layout: Layout, levels: Columns, evidence: Resampled) -> Array:
+    """Scores that can be taken at their word even without spread, as a constant model's can.
+
+    A perfect score may be luck, and so may any on a few units.
+    """
+    is_lower = np.array([m.direction == "lower" for m in layout.measures])[levels.measure]
+    gap = levels.of(evidence.estimates) - np.where(is_lower, levels.low, levels.high)
+    return (np.abs(gap) > ROUNDING) & (evidence.segment_units[levels.segment] >= FEW_UNITS)
 
 
 def _within_reach(contrasts: Contrasts, low: Array, high: Array) -> Columns:

@@ -16,7 +16,7 @@ from .tables import MOST_UNDEFINED, TableColumns
 FEWEST_UNITS = 5
 FEWEST_BLOCKS = 3
 _FEW_CASES = 20
-_FEW_UNITS = 20
+FEW_UNITS = 20
 _DOMINANT_SHARE = 0.2
 _MANY_UNDEFINED = 0.01
 _MUCH_WIDER = 1.5
@@ -31,14 +31,14 @@ def support_notices(
     for s, segment in enumerate(layout.segments):
         units, effective = support["units"][s], support["effective_units"][s]
         share = support["largest_unit_share"][s]
-        if units < _FEW_UNITS:
+        if units < FEW_UNITS:
             effect = "there is no verdict" if units < FEWEST_UNITS else "the interval is rough"
             message = (
                 f"Only {units} {unit}(s) to resample, so {effect}. Add data, or pool segments."
             )
             yield Notice("few_units", message, segment)
         if units and (
-            share > max(_DOMINANT_SHARE, 2 / units) or effective < min(_FEW_UNITS, units / 2)
+            share > max(_DOMINANT_SHARE, 2 / units) or effective < min(FEW_UNITS, units / 2)
         ):
             message = (
                 f"One {unit} holds {share:.0%} of the weight, and the {units} {unit}s count as "

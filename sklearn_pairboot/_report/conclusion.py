@@ -358,7 +358,7 @@ class Draft:
         return "; ".join(parts) + "."
 
     def worries(self) -> list[str]:
-        """Declines and misses of level; then at most two, of the segments and the diagnostics."""
+        """Declines and misses of level; what the segments show; what the diagnostics doubt."""
         result, found = self.result, list(filter(None, [self.losses(), self.drifts()]))
         flat = [row for row in result.tables.results if has_no_spread(row)]
         changed = [r for r in flat if not result.is_unchanged(r["challenger"], r["segment"])]
@@ -370,11 +370,13 @@ class Draft:
             found[1:] = [
                 f"The diagnostics warn of {what}{f' in {self.say.segments}' * (not overall)}."
             ]
-        grave = [*declines.sentences(self), *filter(None, [self.useless(), self.backtest()])]
+        grave = [*declines.over_time(self), *filter(None, [self.useless(), self.backtest()])]
         if grave and not self.metric_room:  # in the last drafts it takes the segments' place
             grave, found = grave[:1], found[-1:] * bool(kinds)
-        found = grave + found
-        return list(map(capitalised, found))
+        apart = declines.between_samples(self)
+        n_of_segments = len(found) - bool(kinds)
+        found[n_of_segments:n_of_segments] = [apart] * bool(apart)
+        return list(map(capitalised, grave + found))
 
     def asides(self) -> Iterator[str]:
         tables, segments = self.result.tables, self.result.segments

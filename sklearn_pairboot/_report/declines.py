@@ -31,19 +31,21 @@ def _outcome(say: Voice, row: Row) -> str:
     return " to ".join(number(mean, places) for mean in means)
 
 
-def sentences(draft: "Draft") -> list[str]:
+def _rows(draft: "Draft", *, in_time: bool) -> list[Row]:
+    rows, segments = draft.result.tables.declines, draft.result.segments
+    return draft.worst_first([row for row in rows if segments[row["segment"]].is_window == in_time])
+
+
+def over_time(draft: "Draft") -> list[str]:
     """The gravest first. A draft with little room has only that."""
-    say = draft.say
-    rows = draft.worst_first(list(say.result.tables.declines))
-    in_time = [row for row in rows if say.result.segments[row["segment"]].is_window]
-    firm = [row for row in in_time if row["is_worse"] and not row["may_be_outcome"]]
-    moved = [row for row in in_time if row["is_worse"] and row["may_be_outcome"]]
-    apart = [row for row in rows if row not in in_time and not row["may_be_outcome"]]
-    unsure = [row for row in in_time if not row["is_worse"] and not row["may_be_outcome"]]
-    if any(say.metric(row).can_be_won for row in firm):
+    rows = _rows(draft, in_time=True)
+    firm = [row for row in rows if row["is_worse"] and not row["may_be_outcome"]]
+    moved = [row for row in rows if row["is_worse"] and row["may_be_outcome"]]
+    unsure = [row for row in rows if not row["is_worse"] and not row["may_be_outcome"]]
+    if any(draft.say.metric(row).can_be_won for row in firm):
         unsure = []
-    kinds = [(firm, _got_worse), (apart, _between), (unsure, _unresolved), (moved, _with_outcome)]
-    return [tell(draft, own) for own, tell in kinds if own][: 4 if draft.metric_room > 3 else 1]
+    kinds = [(firm, _got_worse), (unsure, _unresolved), (moved, _with_outcome)]
+    return [tell(draft, own) for own, tell in kinds if own][: 3 if draft.metric_room > 3 else 1]
 
 
 def _who(draft: "Draft", rows: list[Row], one: str, many: str) -> str:
@@ -93,9 +95,14 @@ def _with_outcome(draft: "Draft", rows: list[Row]) -> str:
     return f"{_since(draft, rows)}, {who}{_where(draft, rows)}, but the {what} moved too{rest}."
 
 
-def _between(draft: "Draft", rows: list[Row]) -> str:
+def between_samples(draft: "Draft") -> str:
+    """The widest gap that the outcome cannot explain. Levels off target are told elsewhere."""
+    rows = _rows(draft, in_time=False)
+    rows = [row for row in rows if draft.say.metric(row).can_be_won and not row["may_be_outcome"]]
+    if not rows or not draft.metric_room:
+        return ""
     pair = [r for r in rows if all(r[k] == rows[0][k] for k in ("segment", "reference"))]
-    who = _who(draft, pair, "is clearly worse", "are clearly worse")
+    who = _who(draft, pair, "does clearly worse", "do clearly worse")
     here, there = (draft.named([rows[0][k]]) for k in ("segment", "reference"))
     where = f"in {here} than in {there}" if here and there else "in one segment than in another"
     figures = f" {_figures(draft, pair)}" * (draft.metric_room > 3)

@@ -22,7 +22,7 @@ def tolerance(result: "ComparisonResult", margin: Any = None) -> MetricInfo:
     size = next((metric.margin for metric in ratios if metric.target == 1), None)
     if margins := read_margins(margin, [Measure(_RATIO, "target", target=1.0)]):
         size = float(margins.size[0])
-        if size > 1:
+        if size > 1 and not margins.is_relative[0]:
             raise ValueError(
                 f"margin={margin!r} would tolerate any ratio from 0 to {1 + size:g}. For 0.75 to "
                 "1.25, pass 0.25 or '25%'."

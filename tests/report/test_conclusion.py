@@ -32,6 +32,10 @@ OF_A_ROW = {
     r"equivalence": lambda r: r.equivalent,
     r"non-inferiority": lambda r: r.non_inferior,
 }
+BETWEEN = (
+    r"(?<=\. )(?P<who>[^.]* clearly worse[^.]*) in (?P<here>by=\d) than in (?P<there>by=\d)"
+    r".*?\.( |$)"
+)
 UNMET = "not ruled out|worse[^;.]*by more than|within the margin is not shown|no verdict"
 
 
@@ -69,6 +73,17 @@ def test_every_claim_is_borne_out_by_the_tables(seed):
     levels = {(r.segment, r.metric, r.model): r for r in comparison.calibration_.itertuples()}
     text = answer(comparison)
     assert len(text.split()) <= 120
+    if found := re.search(BETWEEN, text):
+        table = comparison.contrast("by", found["there"]).set_index(["segment", "metric", "model"])
+        names = (re.findall(each, found["who"]) for each in (r"k\d", r"m\d+"))
+        for cell in product([found["here"]], *names):
+            assert table.p_adjusted[cell] < 0.05
+            sign = {"higher": -1, "lower": 1}.get(
+                comparison._as_result().metrics[cell[1]].direction
+            )
+            assert sign is None or sign * table.difference[cell] > 0
+        text = text.replace(found[0], "")
+    text = re.sub(r"(In the backtest|The backtest).*?\.( |$)", "", text)
     for clause, cells in claims(re.sub(r"Of \d+ challengers.*?\.( |$)", "", text)):
         for cell in cells:
             if level := levels.get(cell):

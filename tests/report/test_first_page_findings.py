@@ -93,7 +93,7 @@ def test_nor_is_inflation_but_a_broken_model_is():
 @pytest.mark.parametrize("late", ["oot", "validation"])
 def test_a_fall_between_samples_is_told_whatever_their_names(late):
     found = fit(RISK, FADED, "gini", by={"s": np.where(IS_LATE, late, "train")})
-    assert f"'a' is clearly worse on Gini in s={late} than in s=train" in answer(found)
+    assert f"'a' does clearly worse on Gini in s={late} than in s=train" in answer(found)
     assert "each segment less s=train" in found.to_markdown()
 
 
@@ -102,7 +102,7 @@ def test_the_backtest_reaches_the_conclusion():
     ratio = Y.sum() / (0.6 * RISK).sum()
     assert f"risk is underpredicted for 'new' (observed/expected {ratio:.2f})" in said
     assert "backtest" not in answer(fit(0.6 * RISK, Y, "gini"))
-    twisted = RISK * np.array([0.7, 1.3, 0.7, 1.3])[QUARTER]
+    twisted = expit(SIGNAL - 2 + np.array([-0.4, 0.3, -0.4, 0.3])[QUARTER])
     assert "The backtest is off for 'a' in" in answer(fit(twisted, Y, "log_loss", by=QUARTER))
 
 
@@ -136,7 +136,7 @@ def test_a_percentage_of_zero_is_flagged():
 
 
 def test_a_slight_gap_in_calibration_is_no_warning():
-    better = expit(SIGNAL - 2.3)
+    better = 0.75 * RISK
     worse = np.random.default_rng(2).permutation(better)
     for scale, is_warned in [(1.005, False), (1.2, True)]:
         found = fit({"a": scale * worse, "b": better}, Y, ["gini", "observed_expected"])
@@ -164,7 +164,7 @@ def test_the_backtest_refuses_a_slip_and_does_not_test_a_risk_of_zero():
     risk = np.where(DAY < 20, 0, RISK)
     found = fit(risk, Y & (risk > 0), "brier_score", by={"safe": risk == 0})
     assert list(found.backtest().p_jeffreys.isna()) == [False, False, True]
-    with pytest.raises(ValueError, match="pass 0.25 or '25%'"):
+    with pytest.raises(ValueError, match=r"pass 0\.25 or '25%'"):
         found.backtest(margin=25)
 
 
