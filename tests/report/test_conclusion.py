@@ -126,7 +126,9 @@ def test_the_largest_miscalibration_comes_first_and_neither_side_is_left_out(shi
     by = np.arange(9000) % 3
     risks["new"] = expit(logit(risks["new"]) + np.array([0.55, 0.55, shift])[by])
     text = answer(compare(risks, y, scoring={"o/e": "observed_expected"}, by=by, n_resamples=200))
-    assert "risk is underpredicted for 'new' in by=2; risk is overpredicted for 'new' in" in text
+    ratio = y[by == 2].sum() / risks["new"][by == 2].sum()
+    first = f"risk is underpredicted for 'new' in by=2 (observed/expected {ratio:.2f})"
+    assert f"{first}; risk is overpredicted for 'new' in" in text
 
 
 @pytest.mark.parametrize("n_models", [3, 9])

@@ -147,7 +147,9 @@ def test_miscalibration_is_said_in_plain_words(metric, shift, said):
     predictions, y = binary_cohort(2000)
     predictions["new"] = expit(logit(predictions["new"]) + shift)
     comparison = compare(predictions, y, scoring=metric, n_resamples=100)
-    assert answer(comparison).startswith(f"Risk is {said} for 'new'.")
+    size = f" (observed/expected {y.sum() / predictions['new'].sum():.2f})"
+    size *= metric == "observed_expected"
+    assert answer(comparison).startswith(f"Risk is {said} for 'new'{size}.")
 
 
 def test_a_slope_below_one_means_predictions_that_vary_too_much():
@@ -163,7 +165,7 @@ def test_a_winner_that_is_worse_calibrated_is_called_out():
     scoring = ["roc_auc", "observed_expected", "log_loss"]
     predictions["old"] = expit(logit(0.3) + 0.01 * np.sin(np.arange(3000)))
     text = answer(compare(predictions, y, scoring=scoring, by=np.arange(3000) % 2, n_resamples=200))
-    assert "Risk is overpredicted for 'new'." in text
+    assert "Risk is overpredicted for 'new' (observed/expected 0.67)." in text
     assert "a winner that is worse calibrated" in text
 
 
