@@ -352,10 +352,12 @@ class Draft:
             and row["score"] is not None
             and row["score"] <= max(simple, 0) + _ROUNDING
         ]
-        if not rows or self.metric_room <= 3:
-            return "Treating all or none does as well at some threshold." * bool(rows)
-        parts = self.on_and_for("treating all or none does at least as well", rows)
-        return "; ".join(parts) + "."
+        if not rows:
+            return ""
+        is_simple = self.metric_room > 3 and len(self.alike(rows, "model", "metric")) == 1
+        where = f"on {self.metrics(rows)}" if is_simple else "at some thresholds"
+        who = self.models(*grouped(rows, "model"))
+        return f"Treating all or none does at least as well as {who} {where}."
 
     def worries(self) -> list[str]:
         """Declines and misses of level; what the segments show; what the diagnostics doubt."""

@@ -60,7 +60,7 @@ def grid(say: Voice, limit: int | None) -> Iterator[Table]:
     for name, head in heads.items():
         if (WHOLE_COHORT, name) in say.treat_all:
             everyone = _treat_all(say, {"segment": WHOLE_COHORT, "metric": name})
-            heads[name] = head._replace(detail=f"{head.detail}; treat all {everyone}")
+            heads[name] = head._replace(detail=say.reading(name, f"treat all {everyone}"))
     notes = _key(say, [*rows.values(), *levels.values()])
 
     def cell(metric: str, model: str) -> TableCell:

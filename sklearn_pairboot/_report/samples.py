@@ -55,6 +55,7 @@ def contrast_tables(say: Voice, limit: int | None) -> Iterator[Table]:
     notes_of_all += [_LEADS] * bool(say.result.challengers) + [_CHANGE] * _allows_for_time(say)
     for reference, family in grouped(say.result.tables.contrasts, "reference").items():
         for name, every in grouped(family, "metric").items():
+            is_last = name == family[-1]["metric"]
             places = {k: places_of(own) for k, own in grouped(every, "baseline").items()}
             rows, notes = shortened(
                 every,
@@ -77,7 +78,7 @@ def contrast_tables(say: Voice, limit: int | None) -> Iterator[Table]:
                 ("Adj. p", [p_value(row["p_adjusted"], settings.alpha) for row in rows]),
                 ("Finding", [_finding(row, settings.alpha) for row in rows]),
                 numbers=slice(2, -1),
-                notes=[*notes, " ".join(notes_of_all)],
+                notes=notes + [" ".join(notes_of_all)] * is_last,
             )
 
 

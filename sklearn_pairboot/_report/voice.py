@@ -150,12 +150,12 @@ class Voice:
             return f"{metric.direction} is better" if metric.has_winner else "no winner"
         return f"{figure(metric.target or 0)} is ideal" if metric.has_status else "no winner"
 
-    def reading(self, name: str) -> str:
-        """`ideal`, and the margin as it was given."""
+    def reading(self, name: str, yardstick: str = "") -> str:
+        """`ideal` or else a `yardstick`, and the margin as it was given."""
         metric = self.result.metrics[name]
         share, margin = metric.relative_margin, metric.margin
         size = f"{figure(100 * share)}%" if share else margin and figure(margin)
-        return self.ideal(name) + f"; margin {size}" * bool(size)
+        return (yardstick or self.ideal(name)) + f"; margin {size}" * bool(size)
 
     def margin_claim(self, row: Row) -> str | None:
         """The strongest statement about the margin that a row of the results supports."""
