@@ -21,6 +21,7 @@ _TIMES = (
     "With dates, an interval is for other times like these, so a large miss that passing shocks "
     "explain is consistent; resampling='units' asks about these very dates."
 )
+_QUIET = "Thresholds without a clear change are left out; max_rows=None shows them."
 _TWO = "Exact limits can differ a little from the resampled ones of observed/expected above."
 _LEADS = "A row of two models is the change in the challenger's difference from the baseline."
 _JEFFREYS = (
@@ -54,8 +55,18 @@ def contrast_tables(say: Voice, limit: int | None) -> Iterator[Table]:
     settings, notes_of_all = say.result.settings, [_ADJUSTED]
     notes_of_all += [_LEADS] * bool(say.result.challengers) + [_CHANGE] * _allows_for_time(say)
     for reference, family in grouped(say.result.tables.contrasts, "reference").items():
-        for name, every in grouped(family, "metric").items():
-            is_last = name == family[-1]["metric"]
+        by_metric = grouped(family, "metric")
+        quiet = [
+            name
+            for name, every in list(by_metric.items())[1:]
+            if limit is not None
+            and say.result.metrics[name].threshold is not None
+            and not any((row["p_adjusted"] or 1) < settings.alpha for row in every)
+        ]
+        shown = [name for name in by_metric if name not in quiet]
+        last_note = " ".join(notes_of_all + [_QUIET] * bool(quiet))
+        for name in shown:
+            every = by_metric[name]
             places = {k: places_of(own) for k, own in grouped(every, "baseline").items()}
             rows, notes = shortened(
                 every,
@@ -78,7 +89,7 @@ def contrast_tables(say: Voice, limit: int | None) -> Iterator[Table]:
                 ("Adj. p", [p_value(row["p_adjusted"], settings.alpha) for row in rows]),
                 ("Finding", [_finding(row, settings.alpha) for row in rows]),
                 numbers=slice(2, -1),
-                notes=notes + [" ".join(notes_of_all)] * is_last,
+                notes=notes + [last_note] * (name == shown[-1]),
             )
 
 
