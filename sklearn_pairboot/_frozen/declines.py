@@ -113,7 +113,7 @@ def _shift(study: Study, row: Row) -> dict[str, Any]:
     if not _follows_outcome(study, [m.name for m in layout.measures].index(row["metric"])):
         return {"may_be_outcome": False}
     sides = [study.cohort.samples[layout.segments.index(row[k])] for k in ("reference", "segment")]
-    if (values := [_amounts(side.outcome) for side in sides])[0] is None or values[1] is None:
+    if not (values := [own for side in sides if (own := _amounts(side.outcome)) is not None]):
         return {"may_be_outcome": True}
     means, errors = [], []
     for side, own in zip(sides, values, strict=True):
