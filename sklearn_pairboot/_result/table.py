@@ -75,6 +75,12 @@ COLUMNS = {
         (_NUMBER, "difference std_error ci_low ci_high p_value p_adjusted"),
         (_FLAG, "is_worse is_better"),
     ),
+    "declines": _columns(
+        (_TEXT, "segment reference metric model"),
+        (_NUMBER, "difference p_value p_adjusted"),
+        (_FLAG, "is_worse may_be_outcome"),
+        (_NUMBER, "outcome_before outcome_after"),
+    ),
     "backtest": _columns(
         (_TEXT, "segment model"),
         (_COUNT, "rows"),
@@ -93,7 +99,7 @@ HORIZON_COLUMNS = _columns(
 )
 RISK_COLUMNS = _columns((_NUMBER, "event_rate entered_late fewest_at_risk"))
 JEFFREYS_COLUMN = _columns((_NUMBER, "p_jeffreys"))
-ON_REQUEST = ("contrasts", "backtest")
+ON_REQUEST = ("contrasts", "declines", "backtest")
 """The tables that take more than a fit does, and so are made for reports only."""
 _KINDS = HORIZON_COLUMNS | MARGIN_COLUMNS | {k: v for c in COLUMNS.values() for k, v in c.items()}
 _KINDS |= POOLED_COLUMNS | JEFFREYS_COLUMN | RISK_COLUMNS
@@ -190,6 +196,7 @@ class Tables(NamedTuple):
     variance: ResultTable = _empty("variance")
     widenings: ResultTable = _empty("widenings")
     contrasts: ResultTable = _empty("contrasts")
+    declines: ResultTable = _empty("declines")
     backtest: ResultTable = _empty("backtest")
     mean_risks: ResultTable = _empty("mean_risks")
     """For the report alone: of frozen models, for the metrics that score risks at a horizon."""

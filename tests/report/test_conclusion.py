@@ -32,6 +32,10 @@ OF_A_ROW = {
     r"equivalence": lambda r: r.equivalent,
     r"non-inferiority": lambda r: r.non_inferior,
 }
+BETWEEN = (
+    r"(?<=\. )(?P<who>[^.]* clearly worse[^.]*) in (?P<here>by=\d) than in (?P<there>by=\d)"
+    r".*?\.( |$)"
+)
 UNMET = "not ruled out|worse[^;.]*by more than|within the margin is not shown|no verdict"
 
 
@@ -69,6 +73,17 @@ def test_every_claim_is_borne_out_by_the_tables(seed):
     levels = {(r.segment, r.metric, r.model): r for r in comparison.calibration_.itertuples()}
     text = answer(comparison)
     assert len(text.split()) <= 120
+    if found := re.search(BETWEEN, text):
+        table = comparison.contrast("by", found["there"]).set_index(["segment", "metric", "model"])
+        names = (re.findall(each, found["who"]) for each in (r"k\d", r"m\d+"))
+        for cell in product([found["here"]], *names):
+            assert table.p_adjusted[cell] < 0.05
+            sign = {"higher": -1, "lower": 1}.get(
+                comparison._as_result().metrics[cell[1]].direction
+            )
+            assert sign is None or sign * table.difference[cell] > 0
+        text = text.replace(found[0], "")
+    text = re.sub(r"(In the backtest|The backtest).*?\.( |$)", "", text)
     for clause, cells in claims(re.sub(r"Of \d+ challengers.*?\.( |$)", "", text)):
         for cell in cells:
             if level := levels.get(cell):
@@ -111,7 +126,9 @@ def test_the_largest_miscalibration_comes_first_and_neither_side_is_left_out(shi
     by = np.arange(9000) % 3
     risks["new"] = expit(logit(risks["new"]) + np.array([0.55, 0.55, shift])[by])
     text = answer(compare(risks, y, scoring={"o/e": "observed_expected"}, by=by, n_resamples=200))
-    assert "risk is underpredicted for 'new' in by=2; risk is overpredicted for 'new' in" in text
+    ratio = y[by == 2].sum() / risks["new"][by == 2].sum()
+    first = f"risk is underpredicted for 'new' in by=2 (observed/expected {ratio:.2f})"
+    assert f"{first}; risk is overpredicted for 'new' in" in text
 
 
 @pytest.mark.parametrize("n_models", [3, 9])
