@@ -43,7 +43,7 @@ def exact_allowance(
         for m, predictions in zip(chosen, given, strict=True):
             with np.errstate(all="ignore"):
                 found[s, m] = rescoring.metrics[m].signed_trials(sample, predictions)
-    units, rows, extent, is_proportion, clustering, odds = np.moveaxis(found, -1, 0)
+    units, rows, extent, is_proportion, clustering, odds, is_even = np.moveaxis(found, -1, 0)
     # A segment of amounts or losses that all happen to be 0 counts no trials.
     units[:, np.isnan(units[0])] = np.nan
     # Where a segment lacks its rarer result, the whole cohort shows how that clusters.
@@ -54,8 +54,9 @@ def exact_allowance(
     units = np.where(borrowed > units, borrowed, units)
     is_proportion[np.isnan(units)] = np.nan
     # A mean over runs varies no more than the run with the fewest trials.
-    units, rows, is_proportion = map(runs.least, (units, rows, is_proportion))
-    limits = ExactLimits(units, rows, runs.mean(extent), is_proportion, runs.mean(odds), twin)
+    units, rows, is_proportion, is_even = map(runs.least, (units, rows, is_proportion, is_even))
+    extent, odds = runs.mean(extent), runs.mean(odds)
+    limits = ExactLimits(units, rows, extent, is_proportion, odds, is_even, twin)
     return [] if np.isnan(units).all() else [limits]
 
 
@@ -64,10 +65,13 @@ def rare_allowances(
 ) -> list[RareOutcomes]:
     """For the metrics that one more event may move far, if events are rare or large."""
     sample = rescoring.sample
+    traits = [metric.traits for metric in rescoring.metrics]
+    # No other part allows for an event on one of the heaviest rows.
+    is_weighted = sample.weight is not None and sample.outcome.is_binary
     chosen = [
         m
-        for m, metric in enumerate(rescoring.metrics)
-        if metric.traits.needs_events(sample.outcome)
+        for m, own in enumerate(traits)
+        if own.needs_events(sample.outcome) or (is_weighted and own.feels_events(sample.outcome))
     ]
     if not chosen or not may_be_rare(sample, rescoring.segments):
         return []

@@ -10,6 +10,7 @@ import numpy as np
 from .._counts import Array
 from .._findings.study import Study
 from .._inference.allowances import Allowance
+from .._inference.diagnostics import FEWEST_UNITS
 from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import ANALYTIC_METHODS, Resampled
 from .._inference.layout import Layout, Measure
@@ -209,8 +210,10 @@ def _evidence(
         )
         whole = cohort.sample
         allowances += _exact_limits(study, sketch)
-        # Shares of a class have exact limits instead.
-        if not whole.outcome.is_binary and may_be_rare(whole, []):
+        # Shares of a class have exact limits instead, which know little of weights.
+        is_weighted = whole.weight is not None and sketch.metric.traits.counts_trials
+        is_weighted &= sketch.metric.traits.feels_events(whole.outcome)
+        if (is_weighted or not whole.outcome.is_binary) and may_be_rare(whole, [rows]):
             events = large_events(whole, expectations(every_run(sketch.models), whole.outcome))
             allowances += rare_allowance(rescoring, centre, events and events.take(rows), {0: None})
         in_blocks = study.design.resampling == "blocks"
@@ -282,6 +285,8 @@ class _Bands:
         if line.rows is not None:
             # An amount has no exact limit to fall back on, so a bin without spread has no band.
             found.low[found.is_flat & np.isnan(units)] = np.nan
+        if line.bin_sizes is not None:
+            found.low[line.bin_sizes < FEWEST_UNITS] = np.nan
         is_blind = is_sparse(found.value, units) | found.is_flat | (self.method == "auto")
         table = {"x": line.x, "y": found.value}
         table |= _band(line, found, limits, is_blind & ~np.isnan(units))

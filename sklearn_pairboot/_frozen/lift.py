@@ -135,9 +135,11 @@ def _rates(study: FrozenStudy, places: list[Array], settings: Settings, workers:
         rescoring = Rescoring([_RATE], nothing, sample, bins, 1, study.seed, workers.n_jobs)
         first = np.zeros((units.size, 1), np.intp)
         allowances += exact_allowance(rescoring, binned, 1, first, Runs(first[0], [], []))
-        if not sample.outcome.is_binary and may_be_rare(sample, []):
+        if (sample.weight is not None or not sample.outcome.is_binary) and may_be_rare(
+            sample, bins
+        ):
             events = large_events(sample, _expected(study))
-            if events and (events.are_amounts or not allowances):
+            if events and (events.are_amounts or events.weight is not None or not allowances):
                 allowances += rare_rates(rescoring, centre, events)
         in_blocks = study.design.resampling == "blocks"
         allowances += dependence_allowances(

@@ -12,7 +12,8 @@ from .._cohort.outcome import Outcome
 from .._counts import Array
 from .._inference.rare import RareOutcomes
 from .._metrics.base import Metric
-from .._metrics.trials import are_counts
+from .._metrics.bins import ObservedRate
+from .._metrics.trials import are_counts, are_equal, relative_weight
 from .._predict.model import Model
 from .._resampling.schemes import Given
 from .rescoring import Rescoring
@@ -22,6 +23,7 @@ _RARE_CLASS = 0.25
 # A sample that lacks its large events also understates them. Chosen on the tuning scenarios of
 # benchmarks/coverage_frozen.py.
 _UNDERSTATED = 0.75
+_UNSEEN, _Z = 3.7, 1.96  # events and standard errors, at 95%
 _HEAVY_KURTOSIS, _HEAVY_SPREAD = 10, 1.1  # an exponential distribution has 9 and 1
 _POISSON_LIKE = 1.3  # variance over mean, below which counts come one event at a time
 _NEGLIGIBLE = 0.01  # of the outcome's variation, for one event
@@ -39,20 +41,43 @@ class LargeEvents:
         How much each model expects of each row.
     variation : ndarray of shape (n_rows,)
         What each row adds to the outcome's, as a share of the most that one does.
+    weight : ndarray of shape (n_rows,), or None
+        What one event weighs in each row, if that differs among the rows without one.
     """
 
     outcome: Outcome
     expected: Array
     variation: Array
+    weight: Array | None
     are_amounts: ClassVar[bool] = False
 
     def take(self, rows: Array) -> Self:
         """Those of some of the rows, as large as the whole sample allows."""
         outcome, expected = self.outcome.take(rows), self.expected[:, rows]
-        return replace(self, outcome=outcome, expected=expected, variation=self.variation[rows])
+        weight = None if self.weight is None else self.weight[rows]
+        return replace(
+            self, outcome=outcome, expected=expected, variation=self.variation[rows], weight=weight
+        )
 
-    def scale(self, n_rows: int) -> float:
-        """By what to multiply the effects in a segment of so many rows."""
+    def unseen(self, rows: Array) -> float:
+        """How much of the effects own scores need, whose scale allows for few events of one size.
+
+        That is what restores the variance that is lost where the events among `rows` happen to be
+        lighter than the other rows.
+        """
+        if self.weight is None:
+            return 0.0
+        weight, is_event = self.weight[rows], self.variation[rows] > 0
+        own, others = (weight[each & (weight > 0)] for each in (is_event, ~is_event))
+        if are_equal(others):
+            return 0.0
+        ratio = relative_weight(own, others) if own.size else 1.0
+        seen = np.mean(own**2) if own.size else others.mean() ** 2
+        lost = max(ratio**2 - seen / np.mean(others**2), 0) * (own.size + _UNSEEN)
+        return float(np.sqrt(lost) * _Z / (_UNSEEN * (1 + _UNDERSTATED)))
+
+    def scale(self, sample: Sample, rows: Array) -> float:
+        """By what to multiply the effects in the segment of `sample` that has these rows."""
         return 1 + _UNDERSTATED
 
     def matters(self, rows: Array) -> bool:
@@ -80,17 +105,30 @@ class LargeAmounts(LargeEvents):
     ----------
     sizes : ndarray
         In ascending order, the amounts of all rows above what was expected, or 0.
+    mean_claim : float
+        Where most rows have no amount, the mean of the others, times their weight; else 0.
     """
 
     sizes: Array
+    mean_claim: float
     are_amounts = True
 
-    def scale(self, n_rows: int) -> float:
-        """A segment tends to hold smaller amounts than all rows, but learns their size there."""
-        n_all, n_zeros = self.sizes.size, np.searchsorted(self.sizes, 0, "right")
+    def unseen(self, rows: Array) -> float:
+        return 1.0
+
+    def scale(self, sample: Sample, rows: Array) -> float:
+        """A segment tends to hold smaller amounts than all rows, but learns their size there.
+
+        However few or cheap its rows, a claim on one of them is no smaller than the mean claim.
+        """
+        n_rows, n_all, n_zeros = rows.size, self.sizes.size, np.searchsorted(self.sizes, 0, "right")
         shares = np.arange(n_zeros, n_all + 1) / n_all
         own, whole = (np.diff(shares**n) @ self.sizes[n_zeros:] for n in (n_rows, n_all))
-        return float(own / whole) * (1 + _UNDERSTATED * min(n_rows / n_all, 1))
+        mass, chance = sample.mass[rows], self.expected[:, rows].mean(axis=0)
+        # An event comes with a copy of its row, which dilutes it.
+        added = self.outcome.values[rows] * mass / (1 + mass / mass.sum())
+        least = self.mean_claim / np.sqrt(np.average(added**2, weights=chance))
+        return float(max(own / whole * (1 + _UNDERSTATED * min(n_rows / n_all, 1)), least))
 
 
 def may_be_rare(sample: Sample, segments: Sequence[Array]) -> bool:
@@ -101,7 +139,10 @@ def may_be_rare(sample: Sample, segments: Sequence[Array]) -> bool:
     if outcome.is_binary:
         is_event = _is_rarer(outcome)
         counts = [np.count_nonzero(own) for own in [is_event, *(is_event[s] for s in segments)]]
-        return bool(counts[0] < _RARE_CLASS * sample.n_rows and _NEGLIGIBLE * min(counts) <= 1)
+        if counts[0] >= _RARE_CLASS * sample.n_rows:
+            return False
+        evenness = 1 if sample.weight is None else _evenness(sample.weight, is_event)
+        return bool(_NEGLIGIBLE * min(counts) * evenness <= 1)
     is_amount = outcome.values.dtype.kind in "iuf" and outcome.classes is None
     return is_amount and outcome.values.min() >= 0 and _is_heavy(outcome.numbers * sample.mass)
 
@@ -137,7 +178,8 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
             return None
         event = outcome.take(np.full(sample.n_rows, is_event.argmax()))
         event = replace(event, is_weightless=outcome.is_weightless, columns=outcome.columns)
-        return LargeEvents(event, expected * (mass > 0), is_event.astype(np.float64))
+        variation = is_event * _evenness(mass, is_event)
+        return LargeEvents(event, expected * (mass > 0), variation, _if_uneven(mass, is_event))
     largest = (outcome.numbers * mass).max()
     totals, expected = outcome.numbers * mass / largest, expected * mass
     expected *= totals.sum() / expected.sum(axis=1, keepdims=True)
@@ -150,12 +192,29 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
             one = per_rate * largest / mass  # what a total of 1 is in events
             if np.square((excess * one)[mass > 0]).sum() < _POISSON_LIKE * counts.sum():
                 event = replace(outcome, values=np.where(mass > 0, 1 / per_rate, 1.0))
-                return LargeEvents(event, expected, counts)
+                weight = np.where(mass > 0, mass / per_rate, 0)
+                variation = counts * _evenness(weight, counts > 0)
+                return LargeEvents(event, expected, variation, _if_uneven(weight, counts > 0))
     # No larger than the largest seen: in all, above what was expected, or as a multiple of that.
     amount = np.minimum(np.minimum(best + excess.max(), best * ratio.max()), 1)
     event = replace(outcome, values=np.where(mass > 0, amount * largest / mass, 1.0))
     excess /= excess.max()
-    return LargeAmounts(event, expected, np.square(excess), np.sort(np.maximum(excess, 0)))
+    claims, sizes = totals[totals > 0], np.sort(np.maximum(excess, 0))
+    mean_claim = largest * claims.mean() * (2 * claims.size < np.count_nonzero(mass))
+    return LargeAmounts(event, expected, np.square(excess), None, sizes, mean_claim)
+
+
+def _if_uneven(weight: Array, is_event: Array) -> Array | None:
+    return None if are_equal(weight[~is_event & (weight > 0)]) else weight
+
+
+def _evenness(weight: Array, is_event: Array) -> float:
+    """How many events of equal weight have a total as skewed as one with these weights has."""
+    if _if_uneven(weight, is_event) is None:
+        return 1.0
+    others = weight[~is_event & (weight > 0)]
+    others = others / others.max()
+    return float(np.mean(others**2) ** 3 / np.mean(others**3) ** 2)
 
 
 def with_events(metric: Metric, models: Sequence[Model], events: LargeEvents) -> list[Any] | None:
@@ -178,7 +237,11 @@ def rare_allowance(
     """`chosen` has the position of each metric that needs it, and its `with_events`."""
     if events is None:
         return []
-    sample, every = rescoring.sample, np.arange(rescoring.sample.n_rows)
+    sample = rescoring.sample
+    is_covered = [not metric.traits.needs_events(sample.outcome) for metric in rescoring.metrics]
+    if events.weight is None and all(is_covered[m] for m in chosen):
+        return []
+    every = np.arange(sample.n_rows)
     # Each row, and then each row again with an event.
     twice = sample.take(np.tile(every, 2))
     outcome = replace(
@@ -189,7 +252,7 @@ def rare_allowance(
     twice = replace(twice, outcome=outcome)
     metrics = [rescoring.metrics[m] for m in chosen]
     additions = Given([[0], *([0, j] for j in range(1, _ROWS + 1))], _ROWS + 1, "row")
-    effects = np.zeros((_ROWS, *centre.shape))
+    effects, unseen = np.zeros((_ROWS, *centre.shape)), np.zeros((len(centre), 1, 1))
     for s, rows in enumerate(rescoring.rows):
         if (donors := events.donors(rows)) is None:
             continue
@@ -205,12 +268,14 @@ def rare_allowance(
             for m, changed in chosen.items()
         ]
         (scores,) = replace(rescoring, metrics=metrics).scores(added, predictions, [additions])
-        effects[:, s, list(chosen)] = (scores[1:] - scores[0]) * events.scale(rows.size)
+        effects[:, s, list(chosen)] = (scores[1:] - scores[0]) * events.scale(sample, rows)
+        unseen[s] = events.unseen(rows)
     if not effects.any():
         return []
+    own = rescoring.arrange(effects * unseen) if unseen.any() else None
+    effects[:, :, is_covered] = 0
     centre, effects = rescoring.arrange(centre), rescoring.arrange(effects)
-    # On the scale that own scores take near a bound, few events are allowed for already.
-    return [RareOutcomes(centre, effects, of_own_scores=events.are_amounts)]
+    return [RareOutcomes(centre, effects, own, are_weighted=events.weight is not None)]
 
 
 def rare_rates(
@@ -218,19 +283,22 @@ def rare_rates(
 ) -> list[RareOutcomes]:
     """`rare_allowance` where the one score is the mean outcome, which needs no rescoring.
 
-    It holds for own scores, so leave it out where events have exact limits.
+    It holds for own scores, so leave it out where events of one weight have exact limits.
     """
     if events is None:
         return []
     mass, effects = rescoring.sample.mass, np.zeros((1, *centre.shape))
-    chance = events.expected.mean(axis=0)
+    chance, added = events.expected.mean(axis=0), ObservedRate().observed(events.outcome)
     for s, rows in enumerate(rescoring.rows):
         if events.matters(rows):
             share = mass[rows] / (mass[rows].sum() + mass[rows])
-            effect = np.maximum(share * (events.outcome.values[rows] - centre[s].item()), 0)
+            effect = share * (added[rows] - centre[s].item())
+            side = 1 if added.any() else -1  # the rarer class may be the one that is not counted
+            effect = np.maximum(side * effect, 0)
             typical = np.sqrt(np.average(effect**2, weights=chance[rows]))
-            effects[0, s] = typical * events.scale(rows.size)
-    return [RareOutcomes(centre, effects, of_own_scores=True)]
+            effects[0, s] = side * typical * events.scale(rescoring.sample, rows)
+            effects[0, s] *= 1 if events.weight is None else events.unseen(rows)
+    return [RareOutcomes(centre, effects, effects, are_weighted=events.weight is not None)]
 
 
 def _joined(first: Array | None, second: Array | None) -> Array | None:

@@ -48,8 +48,9 @@ class ExactLimits(Allowance):
 
     Attributes
     ----------
-    units, rows, extent, is_proportion, odds : ndarray of shape (n_segments, n_measures, n_models)
-        The fields of each score's `Trials`, as floats; NaN where it counts none.
+    units, rows, extent, is_proportion, odds, is_even : ndarray
+        Of shape (n_segments, n_measures, n_models): the fields of each score's `Trials`, as
+        floats; NaN where it counts none.
     twin : ndarray of shape (n_segments, n_models)
         Equal for models with the same predictions, which cannot come to differ.
     """
@@ -59,14 +60,15 @@ class ExactLimits(Allowance):
     extent: Array
     is_proportion: Array
     odds: Array
+    is_even: Array
     twin: Array
     part = Part.EXACT
 
     @classmethod
     def of(cls, trials: Array, twin: Array) -> Self:
         """From the fields of `Trials` along a last axis."""
-        units, rows, extent, is_proportion, _, odds = np.moveaxis(trials, -1, 0)
-        return cls(units, rows, extent, is_proportion, odds, twin)
+        units, rows, extent, is_proportion, _, odds, is_even = np.moveaxis(trials, -1, 0)
+        return cls(units, rows, extent, is_proportion, odds, is_even, twin)
 
     @np.errstate(all="ignore")
     def summed(self, measures: Sequence[Measure]) -> Self:
@@ -126,17 +128,19 @@ class ExactLimits(Allowance):
             Lengthened(base, applies & (trials * units > 0), reach),
             np.where(is_proportion, units, np.nan),
             extent[0],
+            self.is_even[at][0] == 1,
         )
 
 
 class _Exact(Lengthened):
-    """Clopper and Pearson's limits, on the scale of `extent`, wherever `units` are given."""
+    """Clopper and Pearson's limits, on the scale of `extent`, wherever `units` are given.
 
-    replaces = True
+    They are exact only for even trials. Elsewhere they may widen the interval, but not narrow it.
+    """
 
-    def __init__(self, other: Lengthened, units: Array, extent: Array) -> None:
+    def __init__(self, other: Lengthened, units: Array, extent: Array, is_even: Array) -> None:
         super().__init__(other.base, ~np.isnan(other.estimate), other.reach)
-        self.units, self.extent = units, extent
+        self.units, self.extent, self.replaces = units, extent, is_even | np.isnan(units)
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
         if np.isnan(self.units).all():

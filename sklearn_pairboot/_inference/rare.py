@@ -19,19 +19,22 @@ class RareOutcomes(Allowance):
     centre : ndarray of shape (n_segments, n_metrics, n_models)
     effects : ndarray of shape (n_rows, n_segments, n_metrics, n_models)
         What one more would add to `centre`, at each of some equally likely rows.
-    of_own_scores : bool
-        Whether own scores need it, as well as differences.
+    own_effects : ndarray or None
+        As much of those as own scores need, if any.
+    are_weighted : bool
+        Whether the events are of one size but unequal weight, which exact limits may miss.
     """
 
     centre: Array
     effects: Array
-    of_own_scores: bool
+    own_effects: Array | None
+    are_weighted: bool
     part = Part.RARE
 
     def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
-        if columns.reference is None and not self.of_own_scores:
+        if (effects := self.own_effects if columns.reference is None else self.effects) is None:
             return None
-        effects = np.nan_to_num(changes(columns, self.centre, self.effects))
+        effects = np.nan_to_num(changes(columns, self.centre, effects))
         down, up = (
             np.hypot.reduce(np.maximum(side * effects, 0), axis=0) / np.sqrt(len(effects))
             for side in (-1, 1)
@@ -41,5 +44,7 @@ class RareOutcomes(Allowance):
             n_events = -np.log(alpha / 2)
             return n_events * down, n_events * up
 
-        applies = (down + up > 1e-9 * np.abs(so_far.estimate)) & ~so_far.applies(Part.EXACT)
+        applies = down + up > 1e-9 * np.abs(so_far.estimate)
+        if not (self.are_weighted and columns.reference is None):
+            applies &= ~so_far.applies(Part.EXACT)
         return Lengthened(so_far.base, applies, reach) if applies.any() else None

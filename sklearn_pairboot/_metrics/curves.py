@@ -48,6 +48,8 @@ class Line(ABC):
     x: Array
     rows: Array | None = None
     """Where the points are bins of the model's own, how many rows each holds."""
+    bin_sizes: Array | None = None
+    """Where they are bins without exact limits, how many units with weight each holds."""
     floors: Array | None = None
     """Each point's lower bound, where they differ."""
     trials: Sequence[Trials] = ()
@@ -179,6 +181,9 @@ class _Binned(Line):
         self.rows = np.bincount(cell, minlength=n_cells)[self.is_filled]
         units = effective_units(sample, cell, mass, n_cells)[self.is_filled]
         self.bin_units = units if is_binary else np.full(units.size, np.nan)
+        if not is_binary:
+            pairs = np.unique((sample.unit * np.int64(n_cells) + cell)[mass > 0])
+            self.bin_sizes = np.bincount(pairs % n_cells, minlength=n_cells)[self.is_filled]
 
     def __call__(self, batch: Batch) -> Array:
         return (self.outcomes(batch) / self.totals(batch))[self.is_filled]

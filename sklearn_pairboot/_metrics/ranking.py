@@ -23,10 +23,15 @@ from .traits import PRICING_CURVES, Traits
 from .trials import Trials, are_counts, binomial
 
 _CUTS = 128
-_NO_GINI = 1e-10  # what rounding may leave of a constant y's
+_NO_GINI = 1e-10  # what rounding may leave of a constant's
 
 Ranked = tuple[Array, Array, Array, Array]
 """Score, whether it is a case, unit and weight, row by row."""
+
+
+def _gini(area: Array) -> Array:
+    gini = 2 * area - 1
+    return np.where(np.abs(gini) <= _NO_GINI, 0.0, gini)
 
 
 def _of_perfect_order(metric: Metric, sample: Sample) -> Trials:
@@ -155,7 +160,7 @@ class Gini(RocAuc):
         super().__init__(average=None)
 
     def averaged(self, values: Array, cases: Array) -> Array:
-        return 2 * values[0] - 1
+        return _gini(values[0])
 
     def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
         return 2 * super().influence(sample, predictions)
@@ -186,7 +191,7 @@ class LorenzGini(AlongLorenz):
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         amount = sample.mass * self.observed(sample.outcome)
         shares = PairShares(pair_entries(p, sample.unit, amount, sample.mass) for p in predictions)
-        return lambda batch: 2 * shares(batch)[0] - 1
+        return lambda batch: _gini(shares(batch)[0])
 
 
 class NormalizedGini(LorenzGini):
@@ -205,7 +210,7 @@ class NormalizedGini(LorenzGini):
         def evaluate(batch: Batch) -> Array:
             found = ginis(batch)
             # Rounding must not carry a perfect order past the bound.
-            return np.clip(found[1:] / np.where(found[0] > _NO_GINI, found[0], np.nan), -1, 1)
+            return np.clip(found[1:] / np.where(found[0] > 0, found[0], np.nan), -1, 1)
 
         return evaluate
 

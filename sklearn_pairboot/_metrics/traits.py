@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, Literal, NamedTuple
 
 from .._cohort.outcome import Outcome
+from .._counts import Array
 from .._predict.model import PREDICT, PROBABILITY
 
 Direction = Literal["higher", "lower", "target"]
@@ -109,11 +110,23 @@ class Traits(NamedTuple):
             return self.guess[0] + self.guess[1] / n_classes
         return math.nan if self.chance is None else self.chance
 
+    def lacking(self, is_undefined: Array) -> list[int]:
+        """Of the models without an overall score, those that leave nothing to report.
+
+        Each model meets a target on its own, so one slope stands beside a constant's lack of one.
+        """
+        is_spared = self.direction == "target" and not is_undefined.all()
+        return [] if is_spared else is_undefined.nonzero()[0].tolist()
+
+    def feels_events(self, outcome: Outcome) -> bool:
+        """Whether it depends on how many events there are."""
+        feels_one = self.depends_on_prevalence or (self.scores_counts and not outcome.is_binary)
+        return feels_one and self.needs != "nothing"
+
     def needs_events(self, outcome: Outcome) -> bool:
         """Whether events that the sample lacks could move it by more than exact limits allow."""
         is_covered = outcome.is_binary and (self.counts_trials or self.direction == "target")
-        feels_one = self.depends_on_prevalence or (self.scores_counts and not outcome.is_binary)
-        return feels_one and self.needs != "nothing" and not is_covered
+        return self.feels_events(outcome) and not is_covered
 
     def negated(self) -> "Traits":
         return self._replace(

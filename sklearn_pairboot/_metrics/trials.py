@@ -4,12 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from .._cohort.cohort import Sample
 from .._counts import Array
 
 _MOST_EVENTS = 20  # in one row; larger whole numbers may as well be amounts
 _UNLIMITED = 1e7  # a binomial count of so many trials is a Poisson count
+_SAME_WEIGHTS = 0.99  # the level at which two kinds of row are taken to weigh differently
 
 
 class Trials(NamedTuple):
@@ -30,6 +32,8 @@ class Trials(NamedTuple):
     odds : float
         Where a trial gains, loses or does neither: its loss over its gain. `extent` is then the
         larger of the two.
+    is_even : bool
+        Whether they are single rows of one weight. Otherwise `units` is only an estimate.
     """
 
     units: float = math.nan
@@ -38,6 +42,7 @@ class Trials(NamedTuple):
     is_proportion: bool = False
     clustering: float = math.nan
     odds: float = math.nan
+    is_even: bool = False
 
 
 def are_counts(totals: Array) -> bool:
@@ -49,6 +54,38 @@ def are_counts(totals: Array) -> bool:
 def _typical(weights: Array) -> float:
     """The weight that a random piece of the total belongs to."""
     return weights @ weights / weights.sum()
+
+
+def are_equal(weights: Array) -> bool:
+    return not weights.size or bool(np.ptp(weights) <= 1e-9 * weights.max())
+
+
+def relative_weight(own: Array, others: Array) -> float:
+    """How much heavier rows of one kind are than the others, beyond what chance explains."""
+    logs, freedom = (np.log(own), np.log(others)), own.size + others.size - 2
+    if not freedom:
+        return 1.0
+    variance = sum(each.size * each.var() for each in logs) / freedom
+    error = np.sqrt(variance * (1 / own.size + 1 / others.size))
+    gap, chance = logs[0].mean() - logs[1].mean(), stdtrit(freedom, (1 + _SAME_WEIGHTS) / 2) * error
+    return float(np.exp(gap - np.clip(gap, -chance, chance)))
+
+
+def _lightness(weight: Array, is_rare: Array) -> float:
+    """By what factor, of 1 or more, a rare result typically weighs more than where it was seen.
+
+    A few rows seldom include the heaviest, so the others show what it could weigh. They are scaled
+    if the result decides the weight, as in a case-control sample.
+    """
+    own, others = (weight[rows & (weight > 0)] for rows in (is_rare, ~is_rare))
+    if not own.size or are_equal(others):
+        return 1.0
+    return max(relative_weight(own, others) * _typical(others) / _typical(own), 1.0)
+
+
+def _is_even(sample: Sample, weight: Array) -> bool:
+    is_single = sample.count_units(weight > 0) == np.count_nonzero(weight)
+    return is_single and are_equal(weight[weight > 0])
 
 
 def _clustering(sample: Sample, seen: Array, weight: Array) -> float:
@@ -69,13 +106,14 @@ def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -
     """
     if sample.weight is None and sample.distinct_units[1] is None and tried.dtype == bool:
         n_trials = int(np.count_nonzero(tried))
-        return Trials(n_trials, n_trials, extent, True)
+        return Trials(n_trials, n_trials, extent, True, is_even=True)
     weight = sample.mass * tried
     total = weight.sum()
     rarer = weight * (is_hit == (2 * (weight @ is_hit) < total))
     clustering = _clustering(sample, rarer, weight)
     jump = _typical(sample.sum_by_unit(rarer if rarer.any() else weight))
-    return Trials(total / jump, total / _typical(weight), extent, True, clustering)
+    units, rows = total / jump / _lightness(weight, rarer > 0), total / _typical(weight)
+    return Trials(units, rows, extent, True, clustering, is_even=_is_even(sample, weight))
 
 
 def payoffs(sample: Sample, event: int, odds: float) -> Trials:
@@ -102,4 +140,8 @@ def poisson(sample: Sample, counts: Array, per_event: Array) -> Trials:
     # With none seen, a unit may hold as many events as it has rows.
     jump = _typical(sample.sum_by_unit(totals if totals.any() else per_event))
     clustering = _clustering(sample, totals, sample.mass)
-    return Trials(_UNLIMITED * single / jump, _UNLIMITED, _UNLIMITED * single, True, clustering)
+    units, extent = (
+        _UNLIMITED * single / jump,
+        _UNLIMITED * single * _lightness(per_event, totals > 0),
+    )
+    return Trials(units, _UNLIMITED, extent, True, clustering, is_even=_is_even(sample, per_event))

@@ -23,7 +23,8 @@ class LiftDisplay(Display):
 
     The table has a row for each bin: its number x, the observed rate y with ci_low and ci_high,
     the model's mean prediction, in a double lift the baseline's too, and the bin's share of the
-    exposure and its rows.
+    exposure and its rows. A double lift draws rebased and baseline_rebased, which are those
+    predictions scaled to the observed total, at the ratio of the two.
     """
 
     base: str
@@ -42,16 +43,21 @@ class LiftDisplay(Display):
         if (blind := np.isnan(low)).any():
             [rings] = ax.plot(x[blind], y[blind], "o", color=_OBSERVED, mfc="w", ms=5, zorder=3)
             key.append((rings, "no interval"))
-        lines = {} if self.baseline is None else {self.baseline: "baseline_predicted"}
-        for model, column in (lines | {panel.name: "predicted"}).items():
+        lines = {panel.name: "predicted"}
+        if self.baseline is not None:
+            lines = {self.baseline: "baseline_rebased", panel.name: "rebased"}
+        for model, column in lines.items():
             [line] = ax.plot(x, rows[column].to_numpy(), **self._style(model), ms=4, lw=1.5)
             key.append((line, short(model)))
         # One scale for all panels, from zero.
-        heights = self.table[["y", "ci_low", "ci_high", "predicted", *lines.values()]]
+        heights = self.table[["y", "ci_low", "ci_high", *lines.values()]]
         ax.update_datalim([(x[0], min(heights.min().min(), 0)), (x[0], heights.max().max())])
         ax.autoscale_view()
         self._label_bins(ax, panel, rows.iloc[:: -(-len(rows) // _MOST_TICKS)])
-        ax.set_title(f"{literal(panel.title, 62)}\n(pointwise {self.interval}s)", fontsize="medium")
+        note = f"pointwise {self.interval}s"
+        if self.baseline is not None:
+            note = f"predictions rebased to the observed total;\n{note}"
+        ax.set_title(f"{literal(panel.title, 62)}\n({note})", fontsize="medium")
         ax.set_ylabel(literal(panel.quantity))
         return [*key, (bars, self.base)]
 
@@ -71,11 +77,25 @@ class LiftDisplay(Display):
             ax.set_xticks(rows["x"])
             ax.set_xlabel(f"Bin of {self.base}, lowest prediction first")
             return
-        pairs = zip(rows["predicted"], rows["baseline_predicted"], strict=True)
-        ratios = [figure(new / old, 3) if old else "∞" if new else "1" for new, old in pairs]
+        ratios = [figure(ratio, 3) if ratio < np.inf else "∞" for ratio in rows["ratio"]]
         ax.set_xticks(rows["x"], ratios, fontsize="small")
         ratio = f"{short(panel.name)} / {short(self.baseline)}"
         ax.set_xlabel(literal(f"Bin of {self.base}, by the ratio {ratio}", 70))
+
+
+def _rebased(table: pd.DataFrame) -> pd.DataFrame:
+    """At one level, the models differ only in their relativities."""
+
+    def scaled(column: str) -> pd.Series:
+        totals = table[["y", column]].mul(table["share"], axis=0).groupby(table["panel"])
+        observed, predicted = totals.transform("sum").to_numpy().T
+        is_scalable = (observed > 0) & (predicted > 0)
+        return table[column] * np.divide(
+            observed, predicted, out=np.ones(len(table)), where=is_scalable
+        )
+
+    new, old = scaled("predicted"), scaled("baseline_predicted")
+    return table.assign(rebased=new, baseline_rebased=old, ratio=(new / old).fillna(1.0))
 
 
 def lifts(result: ComparisonResult, options: PlotOptions) -> LiftDisplay:
@@ -94,6 +114,7 @@ def lifts(result: ComparisonResult, options: PlotOptions) -> LiftDisplay:
     if not rows:
         raise key.refusal("has only bins of a single row, which reports withhold.")
     table = pd.DataFrame(rows).astype(dict.fromkeys(["y", "ci_low", "ci_high"], float))
+    table = table if baseline is None else _rebased(table)
     base = "weight" if result.outcome.is_weighted else "rows"
     quantity = "Mean outcome" if result.outcome.event is None else "Share of events"
     if any(row["exposure"] is not None for row in result.tables.support.overall):

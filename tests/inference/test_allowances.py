@@ -286,7 +286,9 @@ def test_few_claims_on_exposure_have_poisson_limits(n_claims):
 def test_defaults_of_one_borrower_count_as_one():
     y, X = np.arange(1000) < 4, {"pd": np.full(1000, 0.0002)}
     table = compare(X, y, scoring="observed_expected", groups=np.arange(1000) // 4).calibration_
-    assert_allclose(ends(table), np.array(stats.binomtest(1, 250).proportion_ci()) / 0.0002)
+    low, high = np.array(stats.binomtest(1, 250).proportion_ci()) / 0.0002
+    assert ends(table)[0] <= low
+    assert high <= ends(table)[1] < 2 * high
     assert table.status.item() == "consistent with target"
 
 

@@ -100,10 +100,43 @@ def test_ties_stay_whole_and_zeros_have_their_place():
     new = np.repeat([0.0, 0, 1, 1, 2], [100, 100, 100, 900, 300])
     display = priced({"old": old, "new": new}).plot("double_lift")
     assert display.table.rows.tolist() == [100, 1000, 300, 100]
-    assert [label.get_text() for label in display.ax_.get_xticklabels()] == ["0", "1", "2", "∞"]
+    level = (EXPOSURE @ old) / (EXPOSURE @ new)
+    labels = [label.get_text() for label in display.ax_.get_xticklabels()]
+    assert labels == ["0", f"{level:.3g}", f"{2 * level:.3g}", "∞"]
     floored = np.clip(RATES["new"], *np.quantile(RATES["new"], [0.0, 0.45]))
     rows = priced({"capped": floored}).plot("lift").table.rows
     assert rows.iloc[-1] == np.count_nonzero(floored == floored.max())
+
+
+def test_a_double_lift_draws_relativities_whatever_the_levels():
+    displays = [
+        priced({"old": a * RATES["old"], "new": b * RATES["new"]}).plot("double_lift")
+        for a, b in [(1, 1), (0.5, 3)]
+    ]
+    table, columns = displays[1].table, ["rebased", "baseline_rebased", "ratio"]
+    pd.testing.assert_frame_equal(displays[0].table[columns], table[columns])
+    drawn = [line.get_ydata().tolist() for line in displays[1].ax_.lines]
+    for column in columns[:2]:
+        assert table[column] @ table.share == approx(COSTS.sum() / EXPOSURE.sum())
+        assert table[column].tolist() in drawn
+
+
+def test_a_few_cheap_policies_may_still_have_a_usual_claim():
+    is_small = np.argsort(np.argsort(RATES["new"])) < 24
+    costs = COSTS * ~is_small
+    comparison = priced(y=costs, by={"small": is_small})
+    table = comparison.plot("lift", model="new", segment="small=True", n_bins=3).table
+    exposure = table.share * EXPOSURE[is_small].sum()
+    count_limit = stats.gamma.ppf(0.975, 1) * costs[costs > 0].mean() / exposure
+    assert (table.ci_high > 0.99 * count_limit).all()
+
+
+@pytest.mark.parametrize("kind", ["lift", "calibration"])
+def test_a_bin_of_amounts_from_few_groups_has_no_band(kind):
+    groups = np.arange(300) // 3
+    rate, y = np.where(groups < 2, 1.0, 2.0), np.random.default_rng(0).gamma(2, size=300)
+    table = compare({"m": rate}, y, scoring="observed_expected", groups=groups).plot(kind).table
+    assert table.ci_high.isna().tolist() == [True, False]
 
 
 def test_a_change_of_level_alone_is_one_bin():
