@@ -272,13 +272,14 @@ def _censored_freedom(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
 
 
 def _require_defined(run: FrozenRun, metrics: Sequence[Metric], names: Sequence[str]) -> None:
-    for m, model in np.argwhere(np.isnan(run.estimates[0])).tolist():
-        failure = run.failures.get((0, m), metrics[m].traits.undefined_reason)
-        raise ValueError(
-            f"{metrics[m].name!r} is undefined for model {names[model]!r} on the whole "
-            f"cohort: {str(describe_failure(failure)).rstrip('.')}. Check y and the predictions, "
-            "or choose another metric."
-        ) from (failure if isinstance(failure, Exception) else None)
+    for m, metric in enumerate(metrics):
+        for model in metric.traits.lacking(np.isnan(run.estimates[0, m])):
+            failure = run.failures.get((0, m), metric.traits.undefined_reason)
+            raise ValueError(
+                f"{metric.name!r} is undefined for model {names[model]!r} on the whole cohort: "
+                f"{str(describe_failure(failure)).rstrip('.')}. Check y and the predictions, "
+                "or choose another metric."
+            ) from (failure if isinstance(failure, Exception) else None)
 
 
 def _first_comparison(scores: Array, layout: Layout) -> Array:

@@ -64,7 +64,7 @@ class Collector:
     def require_defined(self, estimates: Array, reasons: dict[Cell, dict[int, Reason]]) -> None:
         """Raise if a model has no overall estimate."""
         for m, metric in enumerate(self.assessor.metrics):
-            for model in np.flatnonzero(np.isnan(self.layout.own(estimates)[0, m])):
+            for model in metric.traits.lacking(np.isnan(self.layout.own(estimates)[0, m])):
                 reason = next(
                     iter(reasons.get((0, m), {}).values()), metric.traits.undefined_reason
                 )

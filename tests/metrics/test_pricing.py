@@ -258,3 +258,16 @@ def test_a_rate_of_zero_has_no_logarithm_unless_it_has_no_exposure():
         compare(p, y, scoring="calibration_slope")
     found = compare(p, y, scoring="calibration_intercept", exposure=[0, 1, 1, 1, 1])
     assert found.scores_.score.item() == approx(np.log(4 / 14))
+
+
+def test_a_flat_tariff_has_no_gini_and_no_slope_but_leaves_the_others_theirs():
+    rates, _, costs, exposure = book()
+    options = {"scoring": ["normalized_gini", "calibration_slope"], "exposure": exposure}
+    flat = {"flat": np.full(costs.size, 0.3)}
+    both = compare(flat | {"new": rates["new"]}, costs, **options)
+    alone = compare({"new": rates["new"]}, costs, **options)
+    assert both.scores_[["score", "ci_low", "ci_high"]].iloc[0].tolist() == [0, 0, 0]
+    assert both.calibration_.status[0] == "none"
+    assert both.calibration_.score[1] == alone.calibration_.score[0]
+    with pytest.raises(ValueError, match="undefined for model 'flat'"):
+        compare(flat, costs, **options)
