@@ -133,6 +133,10 @@ def weighted(rng, n):
     return calibrated(risks, rng.random(n) < risks, sample_weight=rng.lognormal(size=n))
 
 
+def exposures(rng, n, risk):
+    return grade(rng, n, risk) | {"fit": {"sample_weight": rng.lognormal(0, 1.5, n)}}
+
+
 def households(rng, n_groups, is_stratified=False):
     group = np.arange(n_groups).repeat(5)
     y = rng.random(group.size) < rng.beta(0.3, 2.7, n_groups)[group]
@@ -224,6 +228,7 @@ RATIOS = {
     "A grade of 1,000 rows at 5%": partial(grade, n=1000, risk=0.05),
     "The same, with 1.5 times the risk": partial(grade, n=1000, risk=0.05, ratio=1.5),
     "1,000 rows with lognormal weights": partial(weighted, n=1000),
+    "1,000 rows at 1%, lognormal weights of spread 1.5": partial(exposures, n=1000, risk=0.01),
     "200 households": partial(households, n_groups=200),
     "The same, `stratify=y`": partial(households, n_groups=200, is_stratified=True),
     "60 days with shocks": partial(dated, n_days=60, per_day=20, shock=0.1),
