@@ -129,6 +129,7 @@ def _metrics(study: Study, own_names: list[str]) -> dict[str, MetricInfo]:
             metric = study.metrics[m]
             facts = {"base_name": metric.traits.base_name, "horizon": metric.traits.horizon}
             facts["threshold"] = metric.traits.threshold
+            facts["bias"] = metric.traits.bias
             facts["curve_kinds"] = metric.traits.curve_kinds
             is_of_calibration = measure.has_status or metric.traits.is_distance
             if is_of_calibration and isinstance(metric.traits.identity, str):

@@ -137,6 +137,7 @@ class Recalibrated(Expectation):
             target=float(is_slope),
             methods=PROBABILITY,
             depends_on_prevalence=not is_slope,
+            bias="few events",
             undefined_reason="only one class" + of_slope * is_slope,
         )
 

@@ -256,6 +256,7 @@ class AveragePrecision(Ranking):
         depends_on_prevalence=True,
         counts_trials=False,
         needs_pooling=True,
+        bias="few events",
         curves=("precision_recall",),
     )
 
@@ -301,7 +302,7 @@ class AlongRoc(Ranking):
 
 class KolmogorovSmirnov(AlongRoc):
     statistic = steps.LARGEST_GAP
-    traits = AlongRoc.traits._replace(is_symmetric=True, ignores_reversal=True)
+    traits = AlongRoc.traits._replace(is_symmetric=True, ignores_reversal=True, bias="always")
 
     def held_out(self) -> Metric:
         return _HeldOutGap().updated(traits=self.traits)

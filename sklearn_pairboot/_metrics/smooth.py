@@ -69,7 +69,9 @@ def _mean(share: Array, values: Array) -> Array:
 class Ici(OfRisks):
     """The integrated calibration index: the risks' mean distance from their lowess curve."""
 
-    traits = OfRisks.traits._replace(direction="lower", bounds=(0.0, 1.0), is_distance=True)
+    traits = OfRisks.traits._replace(
+        direction="lower", bounds=(0.0, 1.0), is_distance=True, bias="always"
+    )
 
     def distance(self, smoother: Smoother, batch: Batch) -> Array:
         share, gap = smoother(batch)

@@ -89,6 +89,8 @@ class Traits(NamedTuple):
     """Whether its level on a small fold says little of its level on many rows."""
     is_distance: bool = False
     """Whether it is a fitted curve's distance from an ideal, which noise alone keeps above 0."""
+    bias: Literal["always", "few events"] | None = None
+    """When its estimate is off to one side, by enough to show in a mean over studies."""
     analytic_method: str | None = None
     undefined_reason: str = "no rows with weight"
     curves: tuple[str, ...] = ()
@@ -164,4 +166,5 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     "counts_trials": operator.and_,
     "threshold": _if_same,
     "is_distance": operator.or_,
+    "bias": lambda a, b: a if a == "always" else b or a,
 }

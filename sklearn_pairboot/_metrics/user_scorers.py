@@ -51,6 +51,7 @@ class ReplayedFunction(Replayed):
         if known is not None:
             facts = {trait: getattr(known.traits, trait) for trait in _OF_KNOWN}
             facts["needs_pooling"] = known.traits.needs_pooling
+            facts["bias"] = known.traits.bias
         elif "predict" not in parts.methods or "pos_label" in self.parameters:
             facts["needs"] = "classes"
         facts["requests"] = tuple(parts.requests.values())

@@ -212,6 +212,7 @@ def _metric(metric: Fields) -> MetricInfo:
         is_user_named=metric.take("is_user_named", bool, default=False),
         calibration_measure=metric.take("calibration_measure", str, None, default=None),
         bounds=_bounds(metric),
+        bias=metric.take("bias", str, None, default=None),
     )
     if min(found.margin or 0, found.relative_margin or 0) < 0:
         raise damaged(f"{metric.where} has a negative margin")

@@ -6,6 +6,10 @@ from dataclasses import replace
 from .records import SegmentInfo
 from .result import ComparisonResult
 
+_BIASES = {"ks": "always"} | dict.fromkeys(
+    ["average_precision", "calibration_intercept", "calibration_slope"], "few events"
+)
+
 
 def completed(result: ComparisonResult) -> ComparisonResult:
     """The result of a report without "segments", with the facts that later ones store."""
@@ -16,7 +20,9 @@ def completed(result: ComparisonResult) -> ComparisonResult:
         is_window = has_dates and re.fullmatch(r"window(_\d+)?", column) is not None
         segments[row["segment"]] = SegmentInfo(column, level, is_window)
     metrics = {
-        name: replace(metric, calibration_measure=name if metric.has_status else None)
+        name: replace(
+            metric, calibration_measure=name if metric.has_status else None, bias=_BIASES.get(name)
+        )
         for name, metric in result.metrics.items()
     }
     for row in result.tables.metric_support.overall:

@@ -120,6 +120,8 @@ class MetricInfo(Record):
         Which one it is, such as "observed_expected", whatever its name.
     bounds : tuple of float
         The range of its values, as far as that is known.
+    bias : str or None
+        When its estimate is off to one side: "always", or with "few events".
     """
 
     direction: str
@@ -135,6 +137,7 @@ class MetricInfo(Record):
     is_user_named: bool = False
     calibration_measure: str | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    bias: str | None = None
 
     @property
     def has_status(self) -> bool:
