@@ -33,6 +33,11 @@ def backtest_frame(table: ResultTable, ratio: MetricInfo) -> pd.DataFrame:
 
 
 def stored_backtest(result: "ComparisonResult") -> ResultTable:
+    if result.design.n_studies:
+        raise NotStoredError(
+            "backtest is for one study: ask that study's own comparison. With 'observed_expected' "
+            "among the metrics, calibration_ has each study's ratio and their summary."
+        )
     if not result.tables.backtest:
         raise NotStoredError(
             "backtest needs the rows, which a result does not hold, and none was stored with it. "

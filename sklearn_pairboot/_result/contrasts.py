@@ -31,6 +31,11 @@ def refuse_refitted(design: Design) -> None:
 
 def find_reference(result: "ComparisonResult", column: Any, reference: Any) -> str:
     """The label of the segment of `column` that `reference` stands for."""
+    if result.design.n_studies:
+        raise ValueError(
+            "contrast is for the segments of one study. To contrast studies, compare on all their "
+            "rows, with the study as by and as stratify."
+        )
     refuse_refitted(result.design)
     columns = {segment.column: segment.is_window for segment in result.segments.values()}
     if not columns:

@@ -175,7 +175,8 @@ class ComparisonResult(Record, ResultMethods):
         Where those are all, a result that holds curves gives these. If `is_brief`, curves that
         have to be traced take only each target's last horizon.
         """
-        if self.outcome.kind != "censored" or key.kind not in (*AT_HORIZONS, DECISION):
+        is_by_horizon = self.outcome.kind == "censored" and not self.design.n_studies
+        if not is_by_horizon or key.kind not in (*AT_HORIZONS, DECISION):
             return [key]
         if key.kind == DECISION:
             runs = list(self.thresholds.values())
@@ -201,7 +202,7 @@ class ComparisonResult(Record, ResultMethods):
 
     def curve(self, key: CurveKey) -> Curve:
         """A curve that the result holds, or an error that says why it does not."""
-        if key.kind == DECISION and tabulated_thresholds(self, key):
+        if key.kind == DECISION and not self.design.n_studies and tabulated_thresholds(self, key):
             return tabulated_curve(self, key)
         key.check(self.design, self.outcome)
         for curve in self.curves:
