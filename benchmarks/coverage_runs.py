@@ -19,6 +19,7 @@ SECTIONS = {
     "Imputations, held out": scenarios.IMPUTATIONS,
     "Studies, tuning": scenarios.STUDIES_TUNING,
     "Studies, held out": scenarios.STUDIES_HELD_OUT,
+    "Studies, sparse": scenarios.STUDIES_SPARSE,
 }
 
 
@@ -42,7 +43,7 @@ def of_studies(name, scenario, n_data_sets, n_resamples):
             {
                 i: PairedBootstrapComparison(
                     scoring=own["scoring"], random_state=rng, **options
-                ).fit(own["X"], own["y"])
+                ).fit(own["X"], own["y"], **own.get("fit", {}))
                 for i, own in enumerate(data["studies"])
             }
         )
@@ -58,9 +59,12 @@ def of_studies(name, scenario, n_data_sets, n_resamples):
             found["sign"].append(measures.SIGN_OF_GAIN[row.direction])
         found["main"].append(main)
         found["own"].append(level)
+        found["share"].append(own.score / truth[1] if truth[1] else np.nan)
         found["new"].append(row.prediction_low <= new <= row.prediction_high)
     found = {key: np.array(values) for key, values in found.items()}
-    return [*summarise(found, n_data_sets), f"{100 * found['new'].mean():.1f}"]
+    shares = found["share"]
+    bias = f"{shares.mean():.3f} ± {shares.std() / np.sqrt(n_data_sets):.3f}" if truth[1] else ""
+    return [*summarise(found, n_data_sets), f"{100 * found['new'].mean():.1f}", bias]
 
 
 def main():
@@ -79,7 +83,8 @@ def main():
         run = of_studies if title.startswith("Studies") else of_runs
         sizes = given.n_data_sets, given.resamples
         print(f"\n## {title}\n\n{sizes[0]:,} data sets a cell, {sizes[1]:,} resamples each.")
-        harness.print_header(*measures.COLUMNS, *["New study covered"] * (run is of_studies))
+        more = ["New study covered", "Own score / truth"] * (run is of_studies)
+        harness.print_header(*measures.COLUMNS, *more)
         tasks = (delayed(run)(name, cells[name], *sizes) for name in names)
         for name, row in zip(
             names, Parallel(given.n_jobs, return_as="generator")(tasks), strict=True

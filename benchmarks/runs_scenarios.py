@@ -4,13 +4,14 @@ Scenarios are as in scenarios.py. One of studies gives a list of such data sets 
 the "truth" on average over studies and in a "new" one.
 
 The intervals were shaped on normal estimates with known variances, in the patterns of the `TUNING`
-cells. The `HELD_OUT` ones were run only to confirm them. The step for studies with few events
-came of real loans by state, before any of those cells was run.
+cells. The `HELD_OUT` ones were run only to confirm them. The weights by size came of the
+patterns of `STUDIES_SPARSE`.
 """
 
 import warnings
 from functools import cache, partial
 
+import awkward_scenarios
 import numpy as np
 import scenarios
 from scipy.special import ndtr
@@ -18,7 +19,7 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from sklearn_pairboot import Imputations, Seeds
+from sklearn_pairboot import Imputations, Seeds, net_benefit
 
 
 def data_set(kind, runs, y, scoring, truth, **more):
@@ -137,6 +138,22 @@ def like_studies(rng, scenario, sizes):
     return {"studies": studies, "truth": truth, "new": truth[1] - truth[0]}
 
 
+def claim_costs(rng, n):
+    """A claim in 20 policies, of lognormal size; the second tariff is right."""
+    costs, rate, exposure = awkward_scenarios.draw_costs(rng, n, 0.042, 1.5)
+    found = scenarios.data_set("observed_expected", [1.1 * rate, rate], costs, (1 / 1.1, 1))
+    return found | {"fit": {"exposure": exposure}}
+
+
+def small_centre(rng, n, prevalence=0.05, threshold=0.1, strength=(1.0, 1.4)):
+    y, risks = scenarios.draw_cohort(rng, n, prevalence, strength)
+    # The risks are calibrated and binormal, so the cut is where the likelihood ratio is this.
+    odds, d = threshold / (1 - threshold), np.array(strength)
+    cut = np.log(odds * (1 - prevalence) / prevalence) / d + d / 2
+    truth = prevalence * ndtr(d - cut) - (1 - prevalence) * odds * ndtr(-cut)
+    return scenarios.data_set(net_benefit(threshold), risks, y, truth)
+
+
 def cell(scenario, *arguments, **options):
     return lambda rng: scenario(rng, *arguments, **options)
 
@@ -183,4 +200,15 @@ STUDIES_HELD_OUT = {
         partial(scenarios.cohort, metric="observed_expected", prevalence=0.03),
         [400] * 10,
     ),
+}
+STUDIES_SPARSE = {
+    "observed/expected, 20 of about 4 events": cell(
+        like_studies,
+        partial(scenarios.cohort, metric="observed_expected", prevalence=0.01),
+        [400] * 20,
+    ),
+    "observed/expected of costs, 12 of 10 to 60 claims": cell(
+        like_studies, claim_costs, [200, 400, 400, 1200] * 3
+    ),
+    "net benefit, 25 of about 4 events": cell(like_studies, small_centre, [90] * 25),
 }

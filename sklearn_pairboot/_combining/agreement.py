@@ -121,6 +121,12 @@ def _shared_metric(studies: Studies, name: str, keeps_margin: bool) -> MetricInf
     require("horizon", lambda metric: metric.horizon, advice)
     require("parts", lambda metric: dict(metric.parts), advice)
     require("winner", lambda metric: "one" if metric.has_winner else "none", advice)
+    measure = next(iter(studies.values())).metrics[name].calibration_measure
+    if measure in ("calibration_intercept", "calibration_slope"):
+        advice = (
+            "Its link is the logit for classes and the logarithm for numbers: combine them apart."
+        )
+        _require_same(studies, f"kind of outcome for {name!r}", lambda s: s.outcome.kind, advice)
     if keeps_margin:
         require(
             "margin",

@@ -21,6 +21,11 @@ from .pooling import Pooling
 _TOTALS = ("rows", "units", "effective_units", "weight", "exposure")
 _TOTALS_OF_EVENTS = ("events", "competing_events", "censored")
 _MADE_ANEW = ("not_significant_after_adjustment",)
+_BIASES = {
+    "always": "This metric is off to one side in every sample, as a maximum or a distance is.",
+    "few events": "With as few events or large amounts as these studies have, this metric is off "
+    "to one side in each.",
+}
 
 
 def combine(
@@ -80,7 +85,7 @@ def combine(
     )
     columns = {name: np.array(column, dtype=object) for name, column in results.columns.items()}
     columns["p_adjusted"] = columns["p_adjusted"].astype(np.float64)
-    own = [*_left_out(pooling), *_doubts(studies), *verdict_notices(columns, pooling.alpha)]
+    own = [*_withheld(pooling), *_doubts(studies), *verdict_notices(columns, pooling.alpha)]
     carried = [
         notice._replace(segment=name)
         for name, study in studies.items()
@@ -176,22 +181,19 @@ def _support(studies: Studies) -> ResultTable:
     return ResultTable.from_rows([{"segment": WHOLE_COHORT, **whole}, *rows], COLUMNS["support"])
 
 
-def _left_out(pooling: Pooling) -> Iterator[Notice]:
-    for metric, names in pooling.too_small.items():
-        if names:
-            is_enough = len(pooling.studies) - len(names) > 1
-            effect = "speaks for the others" if is_enough else "lacks the two studies that it takes"
-            message = (
-                f"Too few units or events for a verdict in {listing(names, 20)}, so the summary "
-                f"{effect}. Pool the rows of small studies into one comparison."
-            )
-            yield Notice("studies_left_out", message, metric=metric)
+def _withheld(pooling: Pooling) -> Iterator[Notice]:
+    for metric, kind in pooling.biased.items():
+        message = (
+            f"{_BIASES[kind]} A mean over studies keeps that bias and loses their noise, so there "
+            "is no summary. Read each study's own interval, or compare on all their rows at once."
+        )
+        yield Notice("biased_in_each_study", message, metric=metric)
     for metric, unusable in pooling.unusable.items():
         if unusable:
             message = (
-                f"A difference or score cannot be relied on in {listing(unusable, 20)}. Its "
-                "summary is of the other studies, which may flatter a model, and so carries no "
-                "verdict. Mend those studies, or leave them out and say so in the notes."
+                f"A difference or score cannot be relied on in {listing(unusable, 20)}, so its "
+                "summary carries no verdict. Mend those studies, or leave them out and say so in "
+                "the notes."
             )
             yield Notice("unusable_studies", message, metric=metric)
 

@@ -10,66 +10,50 @@ from scipy.special import ndtri
 
 from .._counts import Array
 from .._inference.allowances import Part
-from .._inference.diagnostics import FEWEST_CASES, FEWEST_UNITS
+from .._inference.diagnostics import FEWEST_CASES
 from .._inference.layout import SIGN_OF_GAIN
 from .._inference.multiplicity import holm
-from .._inference.random_effects import pool
+from .._inference.random_effects import errors_by_size, pool
 from .._inference.tables import NOTICEABLE, STATUSES, VERDICTS, gain_interval, margin_claims
 from .._notice import WHOLE_COHORT
 from .._result.records import MetricInfo
-from .._result.result import ComparisonResult
 from .._result.table import COLUMNS, MARGIN_COLUMNS, POOLED_COLUMNS, ResultTable, Row
+from . import bias
 from .agreement import Studies
 
 _ENDS = ("ci_low", "ci_high")
-_MANY_CASES = 100  # weights then bias a count by about 1%
 
 Draft = dict[str, Any]
 """A row that is still being written."""
 
 
-def _fewest_cases(study: ComparisonResult, metric: str) -> float:
-    """The units of the rarer class behind a metric; infinite where it has no classes."""
-    names = {metric, *study.metrics[metric].parts}
-    rows = [row for row in study.tables.metric_support.overall if row["metric"] in names]
-    counts = [row[key] for row in rows for key in ("case_units", "control_units")]
-    return min((n for n in counts if n is not None), default=math.inf)
-
-
-def is_too_small(study: ComparisonResult, metric: str) -> bool:
-    """Whether a metric has no verdict in a study for want of units or events."""
-    tables = study.tables
-    rows = [*tables.results.overall, *tables.calibration.overall]
-    if any(r["metric"] == metric and r.get("verdict", r.get("status")) != "none" for r in rows):
-        return False
-    has_few_units = any(row["units"] < FEWEST_UNITS for row in tables.support.overall)
-    return has_few_units or _fewest_cases(study, metric) < FEWEST_CASES
-
-
-def _sizes(studies: list[ComparisonResult], metric: str) -> Array | None:
-    """Their effective units, if some have so few events that their errors follow their values."""
-    sizes = [row["effective_units"] for study in studies for row in study.tables.support.overall]
-    has_few = min(_fewest_cases(study, metric) for study in studies) < _MANY_CASES
-    return np.array(sizes) if has_few and len(sizes) == len(studies) else None
-
-
 class Pooling:
-    """Makes the tables, and keeps account of the studies that a summary had to leave out.
+    """Makes the tables, and keeps account of what a summary lacks.
+
+    Every study that has a value counts, with or without a verdict of its own: to leave out those
+    with few events would be to select on the outcome.
 
     Attributes
     ----------
-    too_small, unusable : dict
-        By metric, those studies. Leaving out the `unusable` ones may bias the summary, as that of
-        a study in which a model failed, so it then gets no verdict.
+    unusable : dict
+        By metric, the studies that cannot be relied on for another reason than their size, such as
+        a model that failed. They take away the summary's verdict.
+    biased : dict
+        The metrics that get no summary, each with the kind of its bias.
     """
 
     def __init__(self, studies: Studies, metrics: Mapping[str, MetricInfo]) -> None:
         self.studies, self.metrics = studies, metrics
         self.first = next(iter(studies.values()))
         self.alpha = self.first.settings.alpha
-        self.too_small = {m: [k for k, s in studies.items() if is_too_small(s, m)] for m in metrics}
         self.unusable: dict[str, dict[str, None]] = {name: {} for name in metrics}
         self.widenings: list[Row] = []
+        sizes = [r["effective_units"] for s in studies.values() for r in s.tables.support.overall]
+        self._sizes = np.array(sizes) if len(sizes) == len(studies) else np.ones(len(studies))
+        self._scores = self._own_rows("scores", "model")
+        self._results = self._own_rows("results", "challenger")
+        self._weights = {name: self._weights_by_size(name) for name in metrics}
+        self.biased = {name: kind for name in metrics if (kind := self._bias(name))}
 
     def _own_rows(self, table: str, key: str) -> dict[tuple[str, str], list[Draft]]:
         """By metric and model, each study's overall row; none unless all studies have one."""
@@ -83,32 +67,80 @@ class Pooling:
         cells = [(metric, model) for metric in self.metrics for model in self.first.models]
         return {c: [own[c] for own in found] for c in cells if all(c in own for own in found)}
 
-    def _summary(
-        self, rows: list[Draft], key: str, bounds: tuple[float, float], is_doubted: list[bool]
-    ) -> Draft:
-        """Of the column `key`, over the sound studies. The `rows` gain their weights."""
-        metric, names = rows[0]["metric"], np.array(list(self.studies), dtype=object)
+    def _read(self, rows: list[Draft], key: str) -> tuple[Array, Array, Array]:
+        """Which studies have a value in the column `key`; their values, and their errors."""
         value, error, low, high = (_numbers(rows, k) for k in (key, "std_error", *_ENDS))
         # What widened an interval is uncertainty too, though the standard error leaves it out.
-        error = np.maximum(error, (high - low) / (-2 * ndtri(self.alpha / 2)))
-        is_small = np.array([name in self.too_small[metric] for name in names])
-        is_used = np.isfinite(value + error) & (high > low) & ~is_small & ~np.array(is_doubted)
+        error = np.fmax(error, (high - low) / (-2 * ndtri(self.alpha / 2)))
+        is_used = np.isfinite(value + error)
+        return is_used, value[is_used], error[is_used]
+
+    def _weights_by_size(self, metric: str) -> Array | None:
+        """One set for all of a metric's figures, unless the studies' own errors will do."""
+        scores, differences = (
+            [self._read(rows, key) for (name, _), rows in cells.items() if name == metric]
+            for cells, key in [(self._scores, "score"), (self._results, "difference")]
+        )
+        if not any(bias.has_noisy_error(s, metric) for s in self.studies.values()) and not any(
+            bias.errors_follow(value, error, self._sizes[is_used])
+            for is_used, value, error in scores + differences
+        ):
+            return None
+        judged = differences if differences and self.metrics[metric].target is None else scores
+        found = []
+        for is_used, value, error in judged:
+            if is_used.sum() > 1 and error.any():
+                errors = errors_by_size(error, self._sizes[is_used])
+                spread = pool(value, errors, self.alpha).tau ** 2
+                own = 1 / (errors[0] ** 2 * self._sizes[is_used][0] / self._sizes + spread)
+                found.append(own / own.sum())
+        return np.mean(found, axis=0) if found else self._sizes / self._sizes.sum()
+
+    def _bias(self, metric: str) -> str | None:
+        studies = list(self.studies.values())
+        if bias.is_always_biased(studies, metric):
+            return "always"
+        for model in self.first.models:
+            is_used, _, error = self._read(self._scores[metric, model], "score")
+            if is_used.sum() < 2:
+                continue
+            weights = self._weights[metric]
+            weights = (self._sizes if weights is None else weights)[is_used]
+            used = list(compress(studies, is_used))
+            if bias.is_biased_by_few_events(used, metric, error, weights / weights.sum()):
+                return "few events"
+        return None
+
+    def _summary(
+        self, rows: list[Draft], key: str, bounds: tuple[float, float], is_doubted: list[bool]
+    ) -> tuple[Draft, bool]:
+        """Of the column `key`, and whether it can be judged. The `rows` gain their weights."""
+        metric, names = rows[0]["metric"], np.array(list(self.studies), dtype=object)
+        is_used, value, error = self._read(rows, key)
         summary: Draft = {k: v if isinstance(v, str) else None for k, v in rows[0].items()}
         summary |= {"segment": WHOLE_COHORT} | dict.fromkeys(POOLED_COLUMNS)
         summary |= {"n_undefined": 0} if "n_undefined" in summary else {}
         for row in rows:
             row.update(dict.fromkeys(POOLED_COLUMNS), weight=0.0)
-        if (np.array([value, low, high]) == value[0]).all():  # as for an unchanged model
+        if is_used.all() and not (np.ptp(value) or error.any()):  # as for an unchanged model
             for row in rows:
                 row["weight"] = 1 / len(rows)
             same = dict.fromkeys([key, *_ENDS], value[0])
-            return summary | same | {"std_error": 0.0, "n_studies": len(rows)}
-        self.unusable[metric] |= dict.fromkeys(names[~is_used & ~is_small])
+            return summary | same | {"std_error": 0.0, "n_studies": len(rows)}, False
+        if metric in self.biased:
+            return summary | {"n_studies": 0}, False
+        is_small = np.array([bias.is_too_small(study, metric) for study in self.studies.values()])
+        cases = sum(bias.fewest_cases(study, metric) for study in self.studies.values())
+        is_unusable = ~is_used | (np.array(is_doubted) & ~(is_small & (cases >= FEWEST_CASES)))
+        self.unusable[metric] |= dict.fromkeys(names[is_unusable])
         summary["n_studies"] = int(is_used.sum())
-        if is_used.sum() < 2:
-            return summary
-        sizes = _sizes(list(compress(self.studies.values(), is_used)), metric)
-        found = pool(value[is_used], error[is_used], self.alpha, sizes)
+        if is_used.sum() < 2 or not error.any():
+            return summary, False
+        if (weights := self._weights[metric]) is not None:
+            weights = weights[is_used] / weights[is_used].sum()
+        if weights is not None or not error.all():
+            error = errors_by_size(error, self._sizes[is_used])
+        found = pool(value, error, self.alpha, weights)
         for row, weight in zip(compress(rows, is_used), found.weights, strict=True):
             row["weight"] = weight
         ends = np.clip([*found.interval, *found.prediction], *bounds)
@@ -122,26 +154,21 @@ class Pooling:
                 {"segment": WHOLE_COHORT, "metric": metric, "model": model, "quantity": key}
                 | {"part": part, "factor": found.widening}
             )
-        return summary
-
-    def _can_judge(self, summary: Draft) -> bool:
-        """Whether it has an interval, from every study that is large enough."""
-        n_expected = len(self.studies) - len(self.too_small[summary["metric"]])
-        return summary["tau"] is not None and summary["n_studies"] == n_expected
+        return summary, not is_unusable.any()
 
     def scores(self) -> tuple[ResultTable, ResultTable]:
         """The scores, and those of them that have a target."""
         levels, scores, calibration = self._own_rows("calibration", "model"), [], []
-        for cell, rows in self._own_rows("scores", "model").items():
+        for cell, rows in self._scores.items():
             metric = self.metrics[cell[0]]
             statuses = [row["status"] for row in levels.get(cell, ())]
             is_doubted = [s == "none" for s in statuses] if metric.has_status else [False]
-            summary = self._summary(rows, "score", metric.bounds, is_doubted)
+            summary, is_sound = self._summary(rows, "score", metric.bounds, is_doubted)
             scores.append([summary, *rows])
             if (target := metric.target) is None:
                 continue
             status = "none"
-            if metric.has_status and self._can_judge(summary):
+            if metric.has_status and is_sound:
                 status = STATUSES[(summary["ci_low"] > target) + 2 * (summary["ci_high"] < target)]
             pairs = zip(scores[-1], [status, *statuses], strict=True)
             calibration.append([row | {"target": target, "status": own} for row, own in pairs])
@@ -150,15 +177,16 @@ class Pooling:
     def differences(self) -> tuple[ResultTable, ResultTable]:
         """The results, and the percentages of those that are losses."""
         percentages, results, shares = self._own_rows("percentages", "challenger"), [], []
-        for cell, rows in self._own_rows("results", "challenger").items():
+        for cell, rows in self._results.items():
             metric = self.metrics[cell[0]]
             is_doubted = [metric.can_be_won and row["verdict"] == "none" for row in rows]
             span = metric.bounds[1] - metric.bounds[0]
-            summary = self._summary(rows, "difference", (-span, span), is_doubted)
-            results.append([self._judged(summary, rows), *rows])
+            summary, is_sound = self._summary(rows, "difference", (-span, span), is_doubted)
+            results.append([self._judged(summary, rows, is_sound), *rows])
             if own := percentages.get(cell):
                 bounds = (-100 if metric.bounds[0] >= 0 else -math.inf, math.inf)
-                shares.append([self._summary(own, "percent_difference", bounds, is_doubted), *own])
+                share, _ = self._summary(own, "percent_difference", bounds, is_doubted)
+                shares.append([share, *own])
         for family in [own[0] for own in results], [row for own in results for row in own[1:]]:
             tested = [row for row in family if row["p_value"] is not None]
             for row, p_adjusted in zip(tested, holm(_numbers(tested, "p_value")), strict=True):
@@ -168,7 +196,7 @@ class Pooling:
                 row.update(self._claims(row))
         return _table(results, "results"), _table(shares, "percentages")
 
-    def _judged(self, summary: Draft, rows: list[Draft]) -> Draft:
+    def _judged(self, summary: Draft, rows: list[Draft], is_sound: bool) -> Draft:
         """With its verdict, and the two scores under its own weights, so that they add up."""
         metric, summary["verdict"] = self.metrics[summary["metric"]], "none"
         if summary["difference"] is None:
@@ -177,7 +205,7 @@ class Pooling:
         for side in ("baseline_score", "challenger_score"):
             summary[side] = _numbers(used, "weight") @ _numbers(used, side)
         summary["improvement"] = SIGN_OF_GAIN[metric.direction] * summary["difference"] + 0.0
-        if metric.can_be_won and self._can_judge(summary):
+        if metric.can_be_won and is_sound:
             least, most = _gains(summary)
             summary["verdict"] = VERDICTS[int(least > 0) + 2 * int(most < 0)]
         return summary

@@ -100,15 +100,23 @@ def _restricted_maximum(values: Array, within: Array, grid: _Fits) -> float:
     return float(grid.between[best])
 
 
-def pool(values: Array, std_errors: Array, alpha: float, sizes: Array | None = None) -> Pooled:
+def errors_by_size(std_errors: Array, sizes: Array) -> Array:
+    """Errors that differ by size alone, and leave the mean by size as precise as it was.
+
+    A study that has few events or no large claim by chance has a low value and a small error of
+    its own, and so would get too much weight.
+    """
+    return np.sqrt(np.average(std_errors**2 * sizes, weights=sizes) / sizes)
+
+
+def pool(values: Array, std_errors: Array, alpha: float, weights: Array | None = None) -> Pooled:
     """For two studies or more, with positive `std_errors`.
 
     Hartung and Knapp's interval takes the weights as known. Where one study is far larger than the
     others and they agree by chance, it gets all the weight, and that interval misses in 20%. So
     the interval also holds that of a mixture over every spread that Cochran's Q allows.
 
-    A study with few events by chance has a low score and a small error, and so too much weight.
-    Given their `sizes`, the intervals also reach as far from the mean under weights by size.
+    Given `weights`, which sum to 1, take the place of those that suit these values best.
     """
     unit, origin, freedom = std_errors.min(), values[std_errors.argmin()], values.size - 1
     values, within = (values - origin) / unit, (std_errors / unit) ** 2
@@ -117,24 +125,25 @@ def pool(values: Array, std_errors: Array, alpha: float, sizes: Array | None = N
     grid = _Fits(values, within, np.append(0, np.geomspace(_LEAST, most, n_steps)))
     between = _restricted_maximum(values, within, grid)
     fit = _Fits(values, within, between)
-    mean, variance = float(fit.mean), float(max(fit.q / freedom, 1) / fit.precision)
+
+    def mean_and_variance(fits: _Fits) -> tuple[Array, Array]:
+        if weights is None:
+            return fits.mean, 1 / fits.precision
+        return weights @ values, (1 / fits.weights) @ weights**2
+
+    mean, variance = map(float, mean_and_variance(fit))
+    variance *= max(float(fit.q) / freedom, 1)
 
     # Q has a chi-squared distribution at the true spread, and falls as the spread grows.
     chances = -np.diff(chdtr(freedom, grid.q), prepend=1)
     middles = np.append(0, np.sqrt(grid.between[1:] * grid.between[:-1]))
-    each = _Fits(values, within, middles)
-    of_mean = _Mixture(chances, each.mean, np.sqrt(1 / each.precision))
-    of_new = _Mixture(chances, each.mean, np.sqrt(1 / each.precision + middles))
+    means, variances = mean_and_variance(_Fits(values, within, middles))
+    of_mean = _Mixture(chances, means, np.sqrt(variances))
+    of_new = _Mixture(chances, means, np.sqrt(variances + middles))
     t, error, zero = -stdtrit(freedom, alpha / 2), np.sqrt(variance), -origin / unit
     low, high = of_mean.holding(mean, t * error, alpha)
     lowest, highest = of_new.holding(mean, t * np.sqrt(variance + between), alpha)
-    shift = 0.0
-    if sizes is not None:
-        shift = float(_Fits(values, np.mean(within * sizes) / sizes, between).mean) - mean
-    low, lowest = np.add([low, lowest], min(shift, 0))
-    high, highest = np.add([high, highest], max(shift, 0))
     side = -1 if mean > zero else 1
-    zero -= shift * (side * shift > 0)
     tail = max(stdtr(freedom, side * (mean - zero) / error), of_mean.beyond(zero, side))
     typical = freedom / (grid.precision[0] - np.square(grid.weights[0]).sum() / grid.precision[0])
     return Pooled(
@@ -145,6 +154,6 @@ def pool(values: Array, std_errors: Array, alpha: float, sizes: Array | None = N
         float(np.clip(2 * tail, np.finfo(float).tiny, 1)),
         unit * np.sqrt(between),
         between / (between + typical),
-        fit.weights / fit.precision,
+        fit.weights / fit.precision if weights is None else weights,
         (high - low) / (2 * t * error),
     )

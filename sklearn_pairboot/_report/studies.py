@@ -1,7 +1,9 @@
 """What a report says of a result that was combined from several studies."""
 
+import math
 from collections.abc import Iterator
 
+from .._result.result import ComparisonResult
 from .._result.table import Row
 from .blocks import Section, Table, shortened, table
 from .results import segment_tables
@@ -10,9 +12,28 @@ from .wording import MISSING, amount, number
 
 _SPREAD = (
     "Spread: the standard deviation of the studies' true values. I²: the share of their variation "
-    "that is not chance. With few studies both are rough. Each score and difference has its own "
-    "weights, so they need not add up."
+    "that is not chance. With few studies both are rough."
 )
+
+
+def findings(result: ComparisonResult) -> Iterator[str]:
+    """A sentence for the conclusion."""
+    if n := result.design.n_studies:
+        rows = [*result.tables.results.overall, *result.tables.scores.overall]
+        least = min((row["n_studies"] for row in rows if row["tau"] is not None), default=n)
+        yield f"This sums up {n:,} studies{f', for some figures only {least:,.0f}' * (least < n)}."
+
+
+def grid_notes(result: ComparisonResult) -> list[str]:
+    """Where the scores are not those that a summary's difference is made of."""
+    scores = {(row["metric"], row["model"]): row["score"] for row in result.tables.scores.overall}
+    is_apart = result.design.n_studies and any(
+        not math.isclose(row[f"{side}_score"] or 0, scores[row["metric"], row[side]] or 0)
+        for row in result.tables.results.overall
+        for side in ("baseline", "challenger")
+        if result.metrics[row["metric"]].target is None
+    )
+    return ["Scores and differences have their own weights, so need not add up."] * bool(is_apart)
 
 
 def may_reverse(row: Row) -> bool:
@@ -66,14 +87,14 @@ def method(say: Voice) -> Iterator[tuple[str, str]]:
         "Combination",
         f"random effects over {design.n_studies:,} studies, with the spread between them by "
         "restricted maximum likelihood; a study's standard error is at least that of a normal "
-        "interval as wide as its own",
+        "interval as wide as its own; where errors go with the values, as with few events or with "
+        "amounts, the weights follow the studies' sizes instead",
     )
     yield (
         "Interval",
         f"{say.result.settings.interval_name()}, two-sided: Hartung and Knapp's, with no less than "
-        "the usual variance, widened for the spreads that Cochran's Q allows and, with few events, "
-        "for the mean under weights by size; each study keeps its own interval, which its own "
-        "report describes",
+        "the usual variance, widened for the spreads that Cochran's Q allows; each study keeps its "
+        "own interval, which its own report describes",
     )
 
 

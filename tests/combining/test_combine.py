@@ -4,7 +4,7 @@ import json
 import pickle
 import warnings
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import matplotlib
@@ -21,9 +21,12 @@ from sklearn_pairboot import (
     PairedBootstrapComparison,
     Seeds,
     combine,
+    net_benefit,
     read_json,
 )
 from sklearn_pairboot._inference.random_effects import pool
+from sklearn_pairboot._result.table import ResultTable
+from sklearn_pairboot.survival import NetBenefit
 from tests.helpers import binary_cohort, codes, compare
 
 HERE = Path(__file__).parent
@@ -110,23 +113,93 @@ def test_one_large_study_does_not_break_the_level():
     assert np.mean([each.p_value < 0.05 for each in found]) < 0.08
 
 
-def test_many_studies_with_few_events_do_not_seem_miscalibrated():
-    # Together they hold just the events expected. Those with fewer weigh more.
-    def with_events(n_events, i):
-        y, risks = np.arange(400) < n_events, np.full(400, 0.03)
-        return compare(risks, np.roll(y, i), scoring="observed_expected", n_resamples=200)
+@pytest.mark.parametrize("counts", [[8, 16] * 6, [0, 1, 1, 2, 2, 3, 3, 4, 6, 6, 9, 11]])
+def test_studies_with_few_events_give_the_figures_of_all_their_rows(counts):
+    # Together they hold just the events expected. Those with fewer have smaller errors.
+    rate = np.mean(counts) / 400
+    risks = {"old": np.full(400, rate / 2), "new": np.full(400, rate)}
+    options = {"scoring": ["observed_expected", net_benefit(0.008)], "n_resamples": 100}
+    result = combined(
+        {i: compare(risks, np.roll(np.arange(400) < n, i), **options) for i, n in enumerate(counts)}
+    )
+    levels, benefit = result.calibration_[:2], result.scores_.iloc[3]
+    np.testing.assert_allclose(levels.score, [2, 1])
+    assert list(levels.status)[1] == "consistent with target"
+    assert benefit.score == pytest.approx(rate - (1 - rate) * 0.008 / 0.992)
+    assert benefit.n_studies == len(counts)
+    assert_whole(result)
 
-    result = combined({i: with_events(n, i) for i, n in enumerate([8, 16] * 15)})
-    summary = result.calibration_.iloc[0]
-    assert summary.score + 1.5 * summary.std_error < 1
-    assert summary.ci_high > 1 + 2 * summary.std_error
+
+def test_parts_of_one_book_of_costs_give_its_ratio_and_figures_that_add_up():
+    rng = np.random.default_rng(0)
+    costs = rng.lognormal(0, 1.5, (8, 600)) * (rng.random((8, 600)) < 0.25)
+    rates = {"old": np.full(600, 0.5), "new": np.linspace(0.4, 1.2, 600)}
+    options = {"scoring": ["observed_expected", "mean_poisson_deviance"], "n_resamples": 100}
+    result = combined({i: compare(rates, y, **options) for i, y in enumerate(costs)})
+    np.testing.assert_allclose(result.calibration_.score[:2], costs.mean() / np.array([0.5, 0.8]))
+    old, new = result.scores_.score[2:4]
+    assert result.results_.difference[1] == pytest.approx(new - old)
+    assert "add up" not in result.summary()
+    assert "need not add up" in combined({s: centre(s, 900) for s in range(2)}).summary()
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_p_value_follows_the_interval_towards_the_mean_by_size(sign):
-    values, errors = np.array([1.0, 1.4, 2.5, 3.0]), np.array([0.5, 0.6, 1.0, 1.2])[::sign]
-    p_value = pool(values, errors, 0.05, np.ones(4)).p_value
-    assert pool(values, errors, p_value, np.ones(4)).interval[0] == pytest.approx(0, abs=1e-8)
+def test_skewed_losses_are_not_weighted_by_their_own_errors():
+    losses = np.random.default_rng(0).lognormal(0, 1.5, (20, 150))
+    options = {"scoring": "mean_loss", "n_resamples": 100}
+    result = combined({i: compare({"a": own}, **options) for i, own in enumerate(losses)})
+    assert result.scores_.score[0] == pytest.approx(losses.mean())
+
+
+@pytest.mark.parametrize("name", METAFOR)
+def test_given_weights_have_their_own_mean_and_a_p_value_that_fits_the_interval(name):
+    values, errors = (np.array(METAFOR[name][key]) for key in ("values", "std_errors"))
+    best = pool(values, errors, 0.05, np.array(METAFOR[name]["weights"]))
+    assert best.std_error == pytest.approx(METAFOR[name]["std_error"], rel=1e-6)
+    equal = np.full(values.size, 1 / values.size)
+    found = pool(values, errors, 0.05, equal)
+    assert found.estimate == pytest.approx(values.mean())
+    assert found.std_error >= best.std_error * (1 - 1e-6)
+    assert np.abs(pool(values, errors, found.p_value, equal).interval).min() < 1e-8
+
+
+@pytest.mark.parametrize(
+    "scoring", ["ici", "ks", "average_precision", "calibration_intercept", "calibration_slope"]
+)
+def test_a_metric_that_is_biased_in_each_study_gets_no_summary(scoring):
+    options = {"scoring": {"mine": scoring, "auc": "roc_auc"}, "n_resamples": 100}
+    studies = {s: compare(*binary_cohort(200, 0.06, seed=s), **options) for s in range(5)}
+    with pytest.warns(PairbootWarning, match="off to one side"):
+        result = combine({name: read_json(s.to_json(plots=False)) for name, s in studies.items()})
+    assert list(result.scores_.score[:4].isna()) == [True, True, False, False]
+    assert list(result.results_.difference[:2].isna()) == [True, False]
+    assert result.scores_.score[4:].notna().all()
+    assert "biased in each study" in " ".join(result.summary().split())
+    assert "biased in each study" in result.to_html()
+    assert_whole(result)
+
+
+def test_slopes_on_different_links_are_refused():
+    risks, y = binary_cohort()
+    counts = compare(risks, y * np.arange(400) % 3, scoring="calibration_slope", n_resamples=100)
+    with pytest.raises(ValueError, match="kind of outcome for 'calibration_slope'"):
+        combine({"a": centre(0, scoring="calibration_slope"), "b": counts})
+
+
+@pytest.mark.parametrize("is_censored", [False, True])
+def test_what_needs_one_study_is_refused_as_such(is_censored):
+    def fitted(seed):
+        risks, y = binary_cohort(200, seed=seed)
+        if is_censored:
+            y = pd.DataFrame({"time": np.where(y, 1.0, 3.0), "event": y})
+        at = np.linspace(0.1, 0.5, 12)
+        scoring = NetBenefit(2, at[:2]) if is_censored else net_benefit(at)
+        return compare(risks, y, scoring=scoring, n_resamples=100)
+
+    result = combined({seed: fitted(seed) for seed in range(2)})
+    asks = partial(result.plot, "decision"), result.backtest, partial(result.contrast, "study", 0)
+    for ask in asks:
+        with pytest.raises(ValueError, match="one study"):
+            ask()
 
 
 def test_the_summaries_come_first_and_then_each_study_as_it_was():
@@ -165,12 +238,15 @@ def test_the_order_of_studies_models_and_metrics_does_not_matter():
 
 
 def test_a_widened_study_weighs_as_its_interval_says():
-    rare = compare(*binary_cohort(400, 0.025), scoring="brier_score")
-    row = rare.results_.iloc[0]
+    def with_losses(seed, **options):
+        old, new = np.random.default_rng(seed).lognormal(0, 1.5, (2, 25))
+        return compare({"old": old, "new": new}, scoring="mean_loss", **options)
+
+    wide, other = with_losses(3), with_losses(1, method="normal")
+    row = wide.results_.iloc[0]
     implied = (row.ci_high - row.ci_low) / (2 * ndtri(0.975))
     assert implied > 1.15 * row.std_error
-    other = compare(*binary_cohort(400, 0.025, seed=1), scoring="brier_score", method="normal")
-    table = combined({"rare": rare, "other": other}).results_
+    table = combined({"wide": wide, "other": other}).results_
     variances = np.square([implied, table.std_error[2]]) + table.tau[0] ** 2
     assert table.weight[1] / table.weight[2] == pytest.approx(variances[1] / variances[0])
 
@@ -207,15 +283,28 @@ def test_a_relative_margin_is_of_the_summarys_baseline_or_of_the_target():
     assert_whole(result)
 
 
-def test_a_study_too_small_for_a_verdict_is_left_out_by_name():
-    studies = {seed: centre(seed) for seed in range(4)}
-    with pytest.warns(PairbootWarning, match="Too few units or events for a verdict in 'tiny'"):
-        result = combine(studies | {"tiny": centre(1, 9)})
-    kept = ["difference", *ENDS, "verdict", "n_studies"]
-    pd.testing.assert_frame_equal(result.results_[kept][:1], combined(studies).results_[kept][:1])
-    assert result.results_.weight.iloc[-1] == 0
-    assert "studies left out" in result.summary()
+def without_interval():
+    result = centre(9).result_
+    rows = [
+        {**r, "verdict": "none"} | dict.fromkeys([*ENDS, "std_error"])
+        for r in result.tables.results
+    ]
+    return replace(result, tables=result.tables._replace(results=ResultTable.from_rows(rows)))
+
+
+def test_a_study_too_small_for_a_verdict_counts_by_its_size():
+    result = combined({seed: centre(seed) for seed in range(4)} | {"tiny": centre(1, 9)})
+    table = result.results_
+    assert (table.verdict[0], table.verdict[5], table.n_studies[0]) == ("better", "none", 5)
+    assert 9 / 2009 - 1e-12 <= table.weight[5] < 0.02
     assert_whole(result)
+
+
+def test_a_study_without_an_interval_is_left_out_by_name():
+    with pytest.warns(PairbootWarning, match="cannot be relied on in 'odd'"):
+        result = combine({"a": centre(0), "b": centre(1), "odd": without_interval()})
+    assert "3 studies, for some figures only 2" in result.summary()
+    assert result.results_.verdict[0] == "none"
 
 
 @pytest.mark.parametrize(
@@ -232,7 +321,7 @@ def test_a_study_in_which_a_model_failed_or_is_unchanged_blocks_the_verdict(chan
 
 
 def test_one_usable_study_gives_no_summary():
-    result = combined({"large": centre(0), "tiny": centre(1, 9)}, margin="1%")
+    result = combined({"large": centre(0), "odd": without_interval()}, margin="1%")
     assert np.isnan(result.results_.difference[0])
     assert "too few studies" in repr(result.check())
     assert "n/a" in set(result.plot(ax=Figure().subplots()).table.figures)
