@@ -132,8 +132,7 @@ class _Draft:
             saw = f"; a fit saw {share(seen)} of the {say.unit}s on average" if seen else ""
             yield f"This is about training procedures, not fitted models{saw}."
         yield from runs.findings(result)
-        if n_studies := result.design.n_studies:
-            yield f"This sums up {n_studies:,} studies."
+        yield from studies.findings(result)
         if early := [
             n for n in (result.design.n_fits or {}).values() if n != result.design.most_fits
         ]:

@@ -44,7 +44,9 @@ def _first_page(say: Voice, limit: int | None, forest: Sequence[Picture] = ()) -
         for run, every in result.thresholds.items()
         if len(few.result.thresholds[run]) < len(every)
     ]
-    grid[-1:] = [last._replace(notes=[*last.notes, *cuts]) for last in grid[-1:]]
+    grid[-1:] = [
+        last._replace(notes=[*last.notes, *cuts, *studies.grid_notes(result)]) for last in grid[-1:]
+    ]
     sections = [
         Section("Conclusion", prose, "conclusion"),
         Section("Results", [*grid, *forest], "results"),

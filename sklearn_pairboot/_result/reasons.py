@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .result import ComparisonResult
 
 _WORDS = {
+    "biased_in_each_study": "a metric that is biased in each study",
     "censored_on_entry": "paths that end on entering a state",
     "different_metrics": "scorers that measure different things",
     "estimate_outside_interval": "an estimate outside its interval",
@@ -69,6 +70,7 @@ class Reasons:
             f"too few {result.design.unit}s": self._units.get(segment, FEWEST_UNITS) < FEWEST_UNITS,
             "too few events": n_cases is not None and n_cases < FEWEST_CASES,
             "too few non-events": n_controls is not None and n_controls < FEWEST_CASES,
+            "biased in each study": ("biased_in_each_study", segment, name) in self._codes,
             "too few studies": row.get("n_studies") in (0, 1),
             "undefined": value is None,
             "often undefined": row["n_undefined"]
