@@ -98,7 +98,13 @@ def shared_metrics(studies: Studies, chosen: Any, margin: Any) -> dict[str, Metr
             )
     metrics = {name: _shared_metric(studies, name, margin is None) for name in metrics}
     measures = [
-        Measure(name, metric.direction, target=metric.target, has_winner=metric.has_winner)
+        Measure(
+            name,
+            metric.direction,
+            target=metric.target,
+            has_winner=metric.has_winner,
+            base_name=metric.base_name,
+        )
         for name, metric in metrics.items()
     ]
     if (margins := read_margins(margin, measures)) is None:

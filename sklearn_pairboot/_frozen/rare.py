@@ -76,8 +76,8 @@ class LargeEvents:
         lost = max(ratio**2 - seen / np.mean(others**2), 0) * (own.size + _UNSEEN)
         return float(np.sqrt(lost) * _Z / (_UNSEEN * (1 + _UNDERSTATED)))
 
-    def scale(self, sample: Sample, rows: Array) -> float:
-        """By what to multiply the effects in the segment of `sample` that has these rows."""
+    def scale(self, sample: Sample, rows: Array, n_rows: int) -> float:
+        """By what to multiply the effects in a segment of `n_rows` like these `rows`."""
         return 1 + _UNDERSTATED
 
     def matters(self, rows: Array) -> bool:
@@ -120,17 +120,17 @@ class LargeAmounts(LargeEvents):
     def unseen(self, rows: Array) -> float:
         return 1.0
 
-    def scale(self, sample: Sample, rows: Array) -> float:
+    def scale(self, sample: Sample, rows: Array, n_rows: int) -> float:
         """A segment tends to hold smaller amounts than all rows, but learns their size there.
 
         However few or cheap its rows, a claim on one of them is no smaller than the mean claim.
         """
-        n_rows, n_zeros = rows.size, int(np.searchsorted(self.sizes, 0, "right"))
+        n_zeros = int(np.searchsorted(self.sizes, 0, "right"))
         shares, n_all = self.shares(n_zeros)
         own, whole = (np.diff(shares**n) @ self.sizes[n_zeros:] for n in (n_rows, n_all))
         mass, chance = sample.mass[rows], self.expected[:, rows].mean(axis=0)
         # An event comes with a copy of its row, which dilutes it.
-        added = self.outcome.values[rows] * mass / (1 + mass / mass.sum())
+        added = self.outcome.values[rows] * mass / (1 + mass / (n_rows * mass.mean()))
         least = self.mean_claim / np.sqrt(np.average(added**2, weights=chance))
         return float(max(own / whole * (1 + _UNDERSTATED * min(n_rows / n_all, 1)), least))
 
@@ -272,7 +272,9 @@ def rare_allowance(
             for m, changed in chosen.items()
         ]
         (scores,) = replace(rescoring, metrics=metrics).scores(added, predictions, [additions])
-        effects[:, s, list(chosen)] = (scores[1:] - scores[0]) * events.scale(sample, rows)
+        effects[:, s, list(chosen)] = (scores[1:] - scores[0]) * events.scale(
+            sample, rows, rows.size
+        )
         unseen[s] = events.unseen(rows)
     if not effects.any():
         return []
@@ -300,7 +302,7 @@ def rare_rates(
             side = 1 if added.any() else -1  # the rarer class may be the one that is not counted
             effect = np.maximum(side * effect, 0)
             typical = np.sqrt(np.average(effect**2, weights=chance[rows]))
-            effects[0, s] = side * typical * events.scale(rescoring.sample, rows)
+            effects[0, s] = side * typical * events.scale(rescoring.sample, rows, rows.size)
             effects[0, s] *= 1 if events.weight is None else events.unseen(rows)
     return [RareOutcomes(centre, effects, effects, are_weighted=events.weight is not None)]
 

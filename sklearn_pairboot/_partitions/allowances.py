@@ -148,16 +148,18 @@ def rare_allowance(
         events = _AmongMany(**vars(events), n_rows=n_rows, n_extreme=n_extreme)
     changed = {m: with_events(term.metric, models, events) for m, term in chosen.items()}
     ends = np.cumsum([0, *(len(part[BUCKET]) for part in parts)])
-    effects = None
+    effects, unseen = None, np.zeros((len(centre), 1, 1))
     for s in np.flatnonzero(is_affected).tolist():
-        if (donors := events.donors(np.arange(ends[s], ends[s + 1]))) is None:
+        rows = np.arange(ends[s], ends[s + 1])
+        if (donors := events.donors(rows)) is None:
             continue
         effects = np.zeros((donors.size, *centre.shape)) if effects is None else effects
         unit = np.arange(1, donors.size + 1, dtype=np.uint16)
         added = replace(sample.take(donors), outcome=events.outcome.take(donors), unit=unit)
         counts = np.eye(donors.size + 1, dtype=np.uint8)
         counts[:, 0] = 1
-        batch, scale = Batch.of(counts), events.scale(segments[s].census.totals["rows"])
+        batch, unseen[s] = Batch.of(counts), events.unseen(rows)
+        scale = events.scale(sample, rows, int(segments[s].census.totals["rows"]))
         for m, term in chosen.items():
             given = [own[donors] for own in changed[m] or predictions[m]]
             tables = _with_rows(term, segments[s].sums_of(m), ranks[s], outcome, added, given)
@@ -165,7 +167,8 @@ def rare_allowance(
             effects[:, s, m] = (scores[1:] - scores[0]) * scale
     if effects is None or not effects.any():
         return []
-    return [RareOutcomes(centre, effects, of_own_scores=events.are_amounts)]
+    own_effects = effects * unseen if unseen.any() else None
+    return [RareOutcomes(centre, effects, own_effects, are_weighted=events.weight is not None)]
 
 
 def _may_lack_events(segments: Sequence[SegmentTally], outcome: Outcome) -> list[bool]:

@@ -97,7 +97,9 @@ def test_a_report_of_fifty_thresholds_stays_short(many):
     assert many.summary().count("\n") < 40
     assert "of 50 thresholds" in many.summary()
     assert len(" ".join(json.loads(many.to_json(plots=False))["answer"]).split()) <= 120
-    assert many.summary(full=True).count("\n") < 300
+    body, contrasts = many.summary(full=True).split("Appendix: between segments")
+    assert body.count("\n") < 300
+    assert 0 < contrasts.count("each segment less") < 10
     everything = many.to_markdown(max_rows=None)
     assert all(f"net benefit at {t:g}" in everything for t in FIFTY)
     assert "lowess" in everything
