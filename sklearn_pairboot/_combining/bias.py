@@ -60,7 +60,8 @@ def is_always_biased(studies: list[ComparisonResult], metric: str) -> bool:
         )
         for study in studies
     ]
-    return np.mean(found) > 0.5 or any("always" in _kinds(study, metric) for study in studies)
+    is_usual = 2 * sum(found) > len(found)
+    return is_usual or any("always" in _kinds(study, metric) for study in studies)
 
 
 def is_biased_by_few_events(
