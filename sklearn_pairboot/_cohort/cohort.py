@@ -73,6 +73,11 @@ class Sample(Memo):
         position, units = pd.factorize(self.unit)
         return units, position
 
+    @property
+    def row_mass(self) -> Array:
+        """What single rows weigh. That is `mass`, unless a row here stands for many."""
+        return self.mass
+
     def sum_by_unit(self, values: Array) -> Array:
         """Add up one value per row within each of `distinct_units`."""
         position = self.distinct_units[1]

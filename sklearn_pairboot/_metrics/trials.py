@@ -98,11 +98,14 @@ def _clustering(sample: Sample, seen: Array, weight: Array) -> float:
     return np.clip((design_effect - 1) / (size - 1), 0, 1)
 
 
-def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -> Trials:
+def binomial(
+    sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0, given: Array | None = None
+) -> Trials:
     """Rows that are `tried` with a weight of 0 to 1, and each a hit or not.
 
     Units count by how the rarer result clusters in them, as in Fay and Feuer's limits for weighted
-    counts; if it never occurs, as if each unit were one trial.
+    counts; if it never occurs, as if each unit were one trial. `given` are the rows' weights apart
+    from any for censoring, which no unseen result could have had.
     """
     if sample.weight is None and sample.distinct_units[1] is None and tried.dtype == bool:
         n_trials = int(np.count_nonzero(tried))
@@ -112,7 +115,8 @@ def binomial(sample: Sample, tried: Array, is_hit: Array, extent: float = 1.0) -
     rarer = weight * (is_hit == (2 * (weight @ is_hit) < total))
     clustering = _clustering(sample, rarer, weight)
     jump = _typical(sample.sum_by_unit(rarer if rarer.any() else weight))
-    units, rows = total / jump / _lightness(weight, rarer > 0), total / _typical(weight)
+    lightness = _lightness((sample.row_mass if given is None else given) * tried, rarer > 0)
+    units, rows = total / jump / lightness, total / _typical(weight)
     return Trials(units, rows, extent, True, clustering, is_even=_is_even(sample, weight))
 
 

@@ -48,6 +48,12 @@ class Wrapper(Metric):
         parts = [part.with_event(pos_label) for part in self.parts]
         return super().with_event(pos_label).updated(parts=parts)
 
+    def among(self, metrics: Sequence[Metric]) -> Self:
+        return self.updated(parts=[part.among(metrics) for part in self.parts])
+
+    def mean_risk(self, sample: Sample, predicted: Any) -> float | None:
+        return self.parts[0].mean_risk(sample, predicted) if len(self.parts) == 1 else None
+
     def side(self, model: int) -> Metric:
         return self if len(self.parts) == 1 else self.parts[model]
 

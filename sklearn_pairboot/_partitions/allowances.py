@@ -32,6 +32,10 @@ class _Grains(Sample):
 
     grain: float = 1.0
 
+    @property
+    def row_mass(self) -> Array:
+        return (self.mass > 0).astype(np.float64)
+
     def sum_by_unit(self, values: Array) -> Array:
         assert self.weight is not None
         return np.array([self.grain * self.mass.max() / self.weight.max()])
@@ -84,7 +88,9 @@ def _trials(
             whole = units * census.effective_units / census.effective_rows
             units = min(max(own.units, whole) if np.isnan(own.clustering) else own.units, units)
         is_thin = isinstance(term, RatioTerm) and 0 < min(census.count_cases()) < FEWEST_CASES
-        found.append(own._replace(units=units, rows=units if is_thin else as_rows.units))
+        is_even = not census.is_grouped and np.isclose(census.effective_rows, census.totals["rows"])
+        rows = units if is_thin else as_rows.units
+        found.append(own._replace(units=units, rows=rows, is_even=bool(is_even)))
     return found
 
 

@@ -18,7 +18,6 @@ from .wording import MISSING, magnitude, number, short
 OFF_TARGET = ("above target", "below target")
 LEVEL_PLACES = 2  # a ratio is read to the percent, however wide its interval
 _PHRASES = dict.fromkeys(["roc_auc_score", "roc_auc"], "AUC")
-_PHRASES |= {"harrell_concordance": "Harrell concordance", "concordance": "Uno concordance"}
 _PHRASES |= dict.fromkeys(["brier_score_loss", "brier_score", "brier"], "Brier score")
 _PHRASES |= {"observed_expected": "observed/expected", "matthews_corrcoef": "Matthews correlation"}
 _PHRASES |= {"neg": "negated", "ovr": "one-vs-rest", "ovo": "one-vs-one", "ndcg": "nDCG"}

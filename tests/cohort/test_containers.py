@@ -94,7 +94,7 @@ def test_containers_agree(role, kind, n_nulls, seed):
     assert found == dict.fromkeys(found, found["pandas"])
     is_date = kind in ("zoned", "naive", "date")
     if (n_nulls and role != "by") or (is_date and role == "sample_weight"):
-        assert found["pandas"][0] in (TypeError, ValueError)
+        assert issubclass(found["pandas"][0], TypeError | ValueError)
 
 
 @pytest.mark.parametrize("container", CONTAINERS)

@@ -105,7 +105,7 @@ def test_a_censored_report_counts_each_horizon_once(censored):
     assert f"{(y.event == 1).sum()} events of cause 1" in text
     assert f"{(y.event == 2).sum()} competing" in text
     assert "for Brier score and AUC: weights from Kaplan-Meier, refitted in each resample" in text
-    assert "for Harrell concordance: no weights" in text
+    assert "for Harrell's concordance: no weights" in text
     assert "AUC at every horizon" in text
 
 

@@ -236,7 +236,7 @@ def test_seeing_no_event_does_not_excuse_a_long_wait():
         compare(risk, y.assign(event=y.event * (y.time > 4)), scoring=ObservedExpected(4))
 
 
-def test_a_heavy_early_event_leaves_the_risk_as_uncertain_as_greenwood_says():
+def test_a_heavy_early_event_leaves_the_risk_no_surer_than_greenwood_says():
     # Of 5 who start, one dies before 1,000 others enter. Most of these die too.
     time = np.concatenate([[0.01], np.full(4, 9), np.linspace(1, 6.5, 1000)])
     y = outcome(time, time < 7, entry=np.repeat([0, 0.02], [5, 1000]))
@@ -244,7 +244,9 @@ def test_a_heavy_early_event_leaves_the_risk_as_uncertain_as_greenwood_says():
     free = 4 / 5 * (time > 5).sum() / 1004
     error = free * np.sqrt(1 / 20 + 1 / (time > 5).sum() - 1 / 1004)
     assert_allclose(row.score, 1 - free)
-    assert 0.9 < (row.ci_high - row.ci_low) / (3.92 * error) < 1.2
+    assert 0.9 < (row.score - row.ci_low) / (1.96 * error) < 1.5
+    # One death in five is skewed: Clopper and Pearson allow a chance of 71.6% for it.
+    assert row.ci_high == pytest.approx(1 - free / 0.8 * (1 - 0.716), abs=0.05)
 
 
 def test_the_report_says_how_many_entered_late_and_how_few_were_at_risk():

@@ -80,7 +80,7 @@ class ObservedExpectedAt(CensoredMetric):
             return super().trials(sample, predictions)
         known, followed = self.completed(sample), self.followed(sample)
         rows, is_case = followed.rows, known.outcome.is_class(1)
-        found = binomial(known, np.ones(rows.size, bool), is_case)
+        found = binomial(known, np.ones(rows.size, bool), is_case, given=sample.mass[rows])
         stage = np.where(followed.is_at_risk(self.horizon), np.inf, followed.time)
         found = found._replace(units=found.units / _outweighing(known.mass, is_case, stage))
         if 0 < min(self.count_cases(sample)) < FEWEST_CASES:  # however many events these few hold
