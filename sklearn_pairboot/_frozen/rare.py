@@ -92,7 +92,9 @@ class LargeEvents:
             return None
         # Evenly spread along the disagreement of two models, whichever is the baseline.
         first, *_, last = sorted([*expected, *expected], key=np.ndarray.tobytes)
-        order = np.lexsort([first, last / first])
+        order = np.argsort(ratio := last / first)
+        if not np.diff(ratio[order]).all():  # breaking ties takes ten times as long
+            order = np.lexsort([first, ratio])
         total = np.cumsum(expected.mean(axis=0)[order])
         return rows[order[np.searchsorted(total, (np.arange(_ROWS) + 0.5) / _ROWS * total[-1])]]
 
