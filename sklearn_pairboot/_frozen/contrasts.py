@@ -6,7 +6,7 @@ from statistics import median_high
 
 import numpy as np
 
-from .._counts import Array
+from .._counts import Array, kish_count
 from .._findings.study import Study
 from .._inference.allowances import Allowance
 from .._inference.contrasts import Contrasts, contrasts_table, with_parts
@@ -112,6 +112,6 @@ def _periods_held(period: Array, mass: Array, segments: Sequence[Array]) -> tupl
     for rows in segments:
         own = np.bincount(period[rows], mass[rows], n_periods)
         overlap = max(own[first > 0].sum() / own.sum(), first[own > 0].sum() / first.sum())
-        found.append((own.sum() ** 2 / (own @ own), overlap))
+        found.append((kish_count(own), overlap))
     effective, overlaps = np.array(found).T
     return effective, overlaps

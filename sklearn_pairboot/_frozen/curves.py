@@ -124,7 +124,7 @@ def _sketch(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Sketch:
     if outcome.values.ndim > 1:
         raise key.refusal("needs y to be binary, or one column of numbers.")
     sample, rows = study.cohort.samples[s], study.cohort.segments[s - 1].rows if s else slice(None)
-    models = _models_of(study, sides)
+    models = study.models_of(sides)
     named = [m.traits.threshold for m in study.metrics if m.traits.threshold is not None]
     try:
         metric = curve_metric(key.kind, outcome, key.n_bins, key.strategy, named)
@@ -148,7 +148,7 @@ def _at_horizon(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Ske
     if not isinstance(source := study.metrics[m], Illustrated):
         raise key.refusal(f"cannot be drawn for {key.metric!r}, which is a pair of scorers.")
     sample, rows = cohort.samples[s], cohort.segments[s - 1].rows if s else slice(None)
-    models = _models_of(study, sides)
+    models = study.models_of(sides)
     every = dict(zip(every_run(study.models), study.predictions[m], strict=True))
     predicted = {run: every[run] for run in every_run(models)}
     try:
@@ -161,11 +161,6 @@ def _at_horizon(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Ske
     of_runs = metric.prepare(sample, predictions)
     lines = mean_lines(models, of_runs, key)
     return _Sketch(metric.like(of_runs), s, models, predictions, lines, None, of_runs)
-
-
-def _models_of(study: FrozenStudy, sides: Sequence[str]) -> list[Model]:
-    pairs = zip(study.layout.models, study.models, strict=True)
-    return list({model.name: model for side, model in pairs if side in sides}.values())
 
 
 def _resample(

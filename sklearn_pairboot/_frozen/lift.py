@@ -72,8 +72,7 @@ def binnings(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> dict[st
         means = {name: np.bincount(bins, mass * own) / weight for name, own in predictions.items()}
         return Binning(place, means | {"share": weight / weight.sum(), "rows": np.bincount(bins)})
 
-    pairs = zip(layout.models, study.models, strict=True)
-    models = {model.name: model for side, model in pairs if side in sides}
+    models = {model.name: model for model in study.models_of(sides)}
     if key.kind == "lift":
         levels = {name: predicted(model) for name, model in models.items()}
         return {name: binned(own, predicted=own) for name, own in levels.items()}

@@ -61,6 +61,11 @@ class FrozenStudy(Study):
     def is_supported(self) -> Array:
         return super().is_supported & (self.evidence.segment_units >= FEWEST_BLOCKS)[:, None]
 
+    def models_of(self, sides: Sequence[str]) -> list[Model]:
+        """Those behind `sides`, once each: two scorers may share one."""
+        pairs = zip(self.layout.models, self.models, strict=True)
+        return list({model.name: model for side, model in pairs if side in sides}.values())
+
     def contents(self) -> list[Any]:
         return [part for model in self.models for part in model.contents()]
 
