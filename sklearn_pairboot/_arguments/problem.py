@@ -127,7 +127,8 @@ def pose(
     metrics = expand_metrics(entries, [] if is_refitted else runs)
     if any(metric.traits.side_names for metric in metrics):
         refuse_runs(models, "ScorerPair takes one set of predictions a side. Use one metric.")
-    if is_refitted and (fixed := [m.name for m in metrics if m.traits.is_distance]):
+    is_split = is_refitted or is_out_of_fold
+    if is_split and (fixed := [m.name for m in metrics if m.traits.is_distance]):
         raise ValueError(
             f"{listing(fixed)} cannot be used with refit or cv: on small test sets it is mostly "
             "noise, and pooling several fits hides how far each is off. Compare fitted models on "
@@ -149,7 +150,6 @@ def pose(
     )
     for metric in metrics if is_refitted else ():
         rehearse(metric, cohort.sample.outcome)
-    is_split = is_refitted or is_out_of_fold
     if is_split and design.get("groups") is not None:
         design = design | {"groups": _one_grouping(design["groups"], cohort)}
     if cohort.sample.weight is not None and "sample_weight" in map(argument_of, params or ()):

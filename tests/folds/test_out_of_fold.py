@@ -286,3 +286,9 @@ def test_what_takes_fixed_predictions_says_to_leave_cv_out():
         with pytest.raises(ValueError, match="Leave cv out") as caught:
             ask()
         assert "refit" not in str(caught.value)
+
+
+def test_the_ici_is_refused_as_it_is_with_refit():
+    risks = {"a": np.linspace(0.1, 0.9, 100), "b": np.linspace(0.2, 0.8, 100)}
+    with pytest.raises(ValueError, match="'ici' cannot be used with refit or cv"):
+        compare(risks, np.arange(100) % 2, scoring="ici", cv=5)
