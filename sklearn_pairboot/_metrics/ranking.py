@@ -1,7 +1,6 @@
 """Metrics of how well scores order the rows."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 from numbers import Real
 
 import numpy as np
@@ -98,46 +97,23 @@ class Ranking(Metric):
 class RocAuc(Ranking):
     traits = Ranking.traits._replace(chance=0.5, is_symmetric=True, analytic_method="delong")
 
-    def __init__(self, average: str | None = "macro", multi_class: str = "raise") -> None:
-        self.average, self.multi_class = average, multi_class
+    def __init__(self, average: str | None = "macro") -> None:
+        self.average = average
 
     def predict(self, model: Model, outcome: Outcome) -> Array:
-        if outcome.n_classes > 2 and self.multi_class == "raise":
+        if outcome.n_classes > 2:
             self.positive(outcome)
         return super().predict(model, outcome)
 
-    def problems(self, sample: Sample, scores: Array) -> Iterator[Ranked]:
-        codes = sample.outcome.codes
-        if self.multi_class != "ovo" or scores.ndim == 1 or codes is None:
-            yield from super().problems(sample, scores)
-            return
-        if sample.weight is not None:
-            raise ValueError(
-                f"{self.name!r} takes no sample_weight with more than two classes. "
-                "Use 'roc_auc_ovr', which does."
-            )
-        members = [np.flatnonzero(codes == k) for k in range(scores.shape[1])]
-        for pair in combinations(range(len(members)), 2):
-            rows = np.concatenate([members[k] for k in pair])
-            for k in pair:
-                yield scores[rows, k], codes[rows] == k, sample.unit[rows], sample.mass[rows]
+    def shares(self, sample: Sample, scores: Array) -> PairShares:
+        return PairShares(
+            pair_entries(score, unit, weight * is_case, weight * ~is_case)
+            for score, is_case, unit, weight in self.problems(sample, scores)
+        )
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        shares = [
-            PairShares(
-                pair_entries(score, unit, weight * is_case, weight * ~is_case)
-                for score, is_case, unit, weight in self.problems(sample, scores)
-            )
-            for scores in predictions
-        ]
-        by_pairs = self.multi_class == "ovo" and sample.outcome.n_classes > 2
-
-        def score(values: Array, cases: Array) -> Array:
-            if by_pairs:  # both directions of a pair weigh what its two classes do together
-                cases = (cases[::2] + cases[1::2]).repeat(2, axis=0)
-            return self.averaged(values, cases)
-
-        return lambda batch: np.array([score(*each(batch)) for each in shares])
+        shares = [self.shares(sample, scores) for scores in predictions]
+        return lambda batch: np.array([self.averaged(*each(batch)) for each in shares])
 
     def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
         is_case = self.is_event(sample.outcome)

@@ -14,6 +14,7 @@ from .arguments import parameters_of, unbind
 from .base import Metric
 from .calibration import ObservedExpected, Recalibrated
 from .means import GivenMean, RootMean
+from .multiclass import OneVsOne, OneVsRest
 from .smooth import Ici
 
 Builder = Callable[..., Metric | None]
@@ -73,7 +74,8 @@ def _roc_auc(average: Any = "macro", multi_class: str = "raise", max_fpr: Any = 
     is_known = average in averages and multi_class in ("raise", "ovr", "ovo")
     if is_known and max_fpr not in (None, 1):
         return ranking.PartialAuc(max_fpr, average=average)
-    return ranking.RocAuc(average, multi_class) if is_known else None
+    kinds = {"raise": ranking.RocAuc, "ovr": OneVsRest, "ovo": OneVsOne}
+    return kinds[multi_class](average) if is_known else None
 
 
 def _average_precision(average: Any = "macro", pos_label: Any = None) -> Metric | None:

@@ -16,7 +16,7 @@ from .._metrics.calibration import ObservedExpected
 from .._metrics.confusion import Confusion
 from .._metrics.means import MeanLoss, RootMean
 from .._metrics.own import OfMeans, Requesting
-from .._metrics.ranking import AveragePrecision, Gini, KolmogorovSmirnov, RocAuc
+from .._metrics.ranking import AveragePrecision, KolmogorovSmirnov, RocAuc
 from .._metrics.threshold import Thresholded
 from .._predict.model import Model
 from .hashing import N_BUCKETS, sum_by_bucket
@@ -213,7 +213,7 @@ def term_of(metric: Metric) -> Term:
         core = core.parts[0]
     traits = metric.traits
     if traits.needs != "censored" and not traits.scores_groups:
-        if type(core) in (RocAuc, Gini, KolmogorovSmirnov, AveragePrecision):
+        if isinstance(core, RocAuc | KolmogorovSmirnov | AveragePrecision):
             return RankTerm(metric, core)
         if type(core) is ObservedExpected:
             return RatioTerm(metric, core)
