@@ -15,15 +15,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counts import LANES, Array
-from .._jit import fetch_ahead, kernel
+from .._jit import fetch_ahead, inlined, kernel
 
 _RATES = np.array([0.5, 0.65, 0.8, 0.88, 0.93, 0.96, 0.98, 0.99, 0.996, 0.999])
 _ENTRIES = 2**16
 _LEFT_OVER = 2**32 - 1
 _LARGEST = 19  # larger counts have a probability under 1e-18, which no uniform draw resolves
 _GUIDES = 4096
-_RUN = 8
-_CHUNK = 2**16  # lookups whose random bits stay in the processor's cache
+_COUNTS_IN_A_SUM = 2**16 // (_LARGEST + 1)  # so many cannot overflow 16 bits
+_CHUNK = 2**16  # lookups between second draws; a seed's resamples depend on it
+
+_State = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 
 
 class _Law(NamedTuple):
@@ -66,71 +68,109 @@ class Multinomial:
         self.rate = float(_RATES[np.abs(_RATES - quickest).argmin()])
 
     def fill(self, blocks: Array, generator: np.random.Generator) -> None:
-        """Overwrite `blocks`, of shape (n_blocks, n_units, LANES), with fresh counts."""
-        table, *second_draw = _law(self.rate)
-        left_over = np.empty(_CHUNK + 1, np.uint32)
+        """Overwrite `blocks`, of shape (n_blocks, n_units, LANES), with fresh counts.
+
+        They come of the next bits of `generator`, an SFC64, which is itself left where it is.
+        """
+        state = generator.bit_generator.state["state"]["state"]
+        law, left_over = _law(self.rate), np.empty(_CHUNK + 1, np.uint32)
         for block in blocks:
-            words = block.view(np.uint32).ravel()
-            for start in range(0, words.size, _CHUNK):
-                chunk = words[start : start + _CHUNK]
-                bits = generator.bit_generator.random_raw(chunk.size // 4).view(np.uint16)
-                n_left_over = _look_up(chunk, bits, table, left_over)
-                _draw_again(chunk, left_over, generator.random(n_left_over), *second_draw)
-            _walk_to_size(block, generator, self.members, self.starts)
+            _draw_poisson(block.view(np.uint32).ravel(), state, left_over, *law)
+            _walk_to_size(block, state, self.members, self.starts)
+
+
+@inlined
+def _next_bits(state: _State) -> tuple[np.uint64, _State]:
+    """One step of SFC64.
+
+    A kernel that is handed NumPy's generator pays a call for each number, and crashes the process
+    if Ctrl-C comes while it is being handed over.
+    """
+    a, b, c, counter = state
+    bits = a + b + counter
+    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
+    return bits, (
+        b ^ (b >> np.uint64(11)),
+        c * np.uint64(9),
+        rotated + bits,
+        counter + np.uint64(1),
+    )
+
+
+@inlined
+def _next_uniform(state: _State) -> tuple[float, _State]:
+    bits, state = _next_bits(state)
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53, state
 
 
 @kernel
-def _look_up(words: Array, bits: Array, table: Array, left_over: Array) -> int:
-    n_left_over = 0
-    for first in range(0, bits.size, _RUN):
-        # One test for a run of lookups: few runs hold a left-over entry.
-        either = np.uint32(0)
-        for offset in range(_RUN):
-            i = np.uintp(first + offset)
-            words[i] = word = table[bits[i]]
-            either |= word
-        if either == _LEFT_OVER:
-            for offset in range(_RUN):
-                i = np.uintp(first + offset)
-                left_over[n_left_over] = i
-                n_left_over += words[i] == _LEFT_OVER
-    return n_left_over
-
-
-@kernel
-def _draw_again(
-    words: Array, left_over: Array, uniforms: Array, outcomes: Array, remainder: Array, guide: Array
+def _draw_poisson(
+    words: Array,
+    kept: Array,
+    left_over: Array,
+    table: Array,
+    outcomes: Array,
+    remainder: Array,
+    guide: Array,
 ) -> None:
-    for i in range(uniforms.size):
-        outcome = guide[int(uniforms[i] * _GUIDES)]
-        while uniforms[i] >= remainder[outcome]:
-            outcome += 1
-        words[left_over[i]] = outcomes[outcome]
+    state = kept[0], kept[1], kept[2], kept[3]
+    for start in range(0, words.size, _CHUNK):
+        chunk, n_left_over = words[start : start + _CHUNK], 0
+        for run in range(chunk.size // 4):
+            bits, state = _next_bits(state)
+            # One test for a run of lookups: few runs hold a left-over entry.
+            either = np.uint32(0)
+            for offset in range(4):
+                word = table[np.uint16(bits >> np.uint64(16 * offset) & np.uint64(_ENTRIES - 1))]
+                chunk[np.uintp(4 * run + offset)] = word
+                either |= word
+            if either == _LEFT_OVER:
+                for offset in range(4):
+                    i = np.uintp(4 * run + offset)
+                    left_over[np.uintp(n_left_over)] = i
+                    n_left_over += chunk[i] == _LEFT_OVER
+        for k in range(n_left_over):
+            uniform, state = _next_uniform(state)
+            outcome = guide[int(uniform * _GUIDES)]
+            while uniform >= remainder[outcome]:
+                outcome += 1
+            chunk[left_over[k]] = outcomes[outcome]
+    kept[0], kept[1], kept[2], kept[3] = state
 
 
 @kernel
-def _walk_to_size(
-    counts: Array, generator: np.random.Generator, members: Array, starts: Array
-) -> None:
-    totals, largest = np.empty(LANES, np.int32), np.empty(LANES, np.uint8)
+def _walk_to_size(counts: Array, kept: Array, members: Array, starts: Array) -> None:
+    state = kept[0], kept[1], kept[2], kept[3]
+    totals, largest = np.empty(LANES, np.int64), np.empty(LANES, np.uint8)
+    part = np.empty(LANES, np.uint16)
     for h in range(starts.size - 1):
         first, size = starts[h], starts[h + 1] - starts[h]
         for lane in range(LANES):
             totals[lane] = largest[lane] = 0
-        for member in range(first, first + size):
-            fetch_ahead(counts, members, member)
-            unit = members[member]
+        for start in range(first, first + size, _COUNTS_IN_A_SUM):
             for lane in range(LANES):
-                totals[lane] += counts[unit, lane]
-                largest[lane] = max(largest[lane], counts[unit, lane])
+                part[lane] = 0
+            stop = min(start + _COUNTS_IN_A_SUM, first + size)
+            for member in range(np.uintp(start), np.uintp(stop)):
+                fetch_ahead(counts, members, np.intp(member))
+                unit = members[member]
+                for lane in range(LANES):
+                    count = counts[unit, lane]
+                    part[lane] += count
+                    largest[lane] = max(largest[lane], count)
+            for lane in range(LANES):
+                totals[lane] += part[lane]
         for lane in range(LANES):
             excess = totals[lane] - size
             for _ in range(-excess):
-                counts[members[first + int(generator.random() * size)], lane] += 1
+                uniform, state = _next_uniform(state)
+                counts[members[np.uintp(first + int(uniform * size))], lane] += 1
             while excess > 0:
                 # Accepting a unit in proportion to its count picks a copy uniformly.
-                position = generator.random() * size
-                unit = members[first + int(position)]
+                uniform, state = _next_uniform(state)
+                position = uniform * size
+                unit = members[np.uintp(first + int(position))]
                 if (position - int(position)) * largest[lane] < counts[unit, lane]:
                     counts[unit, lane] -= 1
                     excess -= 1
+    kept[0], kept[1], kept[2], kept[3] = state

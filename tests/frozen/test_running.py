@@ -101,8 +101,8 @@ def test_ctrl_c_stops_a_run_that_would_take_an_hour(n_jobs):
         from sklearn_pairboot import PairedBootstrapComparison
         signal.signal(signal.SIGINT, signal.default_int_handler)
         PairedBootstrapComparison(
-            scoring="mean_loss", n_resamples=50_000_000, n_jobs={n_jobs}, verbose=True
-        ).fit(np.arange(100_000.0))
+            scoring="mean_loss", n_resamples=5_000_000, n_jobs={n_jobs}, verbose=True
+        ).fit(np.arange(1_000_000.0))
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
@@ -112,6 +112,27 @@ def test_ctrl_c_stops_a_run_that_would_take_an_hour(n_jobs):
             assert b"KeyboardInterrupt" in process.communicate(timeout=120)[1]
         finally:
             process.kill()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sets a timer")
+def test_ctrl_c_at_any_moment_leaves_the_process_alive():
+    script = """
+        import signal
+        import numpy as np
+        from sklearn_pairboot import PairedBootstrapComparison
+        losses = np.arange(300.0)
+        PairedBootstrapComparison(scoring="mean_loss").fit(losses)
+        comparison = PairedBootstrapComparison(scoring="mean_loss", n_resamples=200_000)
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        for delay in np.linspace(0.002, 0.006, 300):
+            try:
+                signal.setitimer(signal.ITIMER_VIRTUAL, delay)
+                comparison.fit(losses)
+            except (KeyboardInterrupt, SystemError):  # Numba wraps one that comes as it returns
+                print("stopped")
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    assert b"stopped" in subprocess.run(command, capture_output=True, check=True).stdout
 
 
 def test_the_package_works_where_no_cache_can_be_written(tmp_path):
