@@ -2,6 +2,7 @@
 
 Two models at three horizons, 2,000 resamples, one core. Run: python benchmarks/survival_speed.py
 With the argument "clinical": net benefit, observed/expected, delayed entry and the plots.
+With part of a row's name, such as "Cox": only that row of the growing cohort.
 """
 
 from harness import print_header, print_row, projected_seconds, seconds  # isort: skip
@@ -13,15 +14,7 @@ import numpy as np
 import pandas as pd
 
 from sklearn_pairboot import PairedBootstrapComparison
-from sklearn_pairboot.survival import (
-    AUC,
-    Brier,
-    Concordance,
-    Cox,
-    KaplanMeier,
-    NetBenefit,
-    ObservedExpected,
-)
+from sklearn_pairboot.survival import AUC, Brier, Concordance, Cox, KaplanMeier
 
 HORIZONS = np.array([0.3, 0.7, 1.2])
 THRESHOLDS = np.arange(1, 51) / 100
@@ -87,7 +80,7 @@ def beside_the_loop(n=10_000):
     print_row(f"{n:,}", f"{theirs:.0f}", f"{ours:.3f}", f"{theirs / ours:,.0f}x", f"{gap:.0e}")
 
 
-def scaling(sizes=(1_000, 10_000, 100_000)):
+def scaling(wanted="", sizes=(1_000, 10_000, 100_000)):
     jobs = {
         "Brier and AUC": brier_and_auc(),
         "the same, censoring in 5 strata": brier_and_auc(KaplanMeier(strata="centre")),
@@ -98,6 +91,8 @@ def scaling(sizes=(1_000, 10_000, 100_000)):
     cohorts = [cohort(n) for n in sizes]
     print_header("scoring", *(f"{n:,} subjects (s)" for n in sizes), "last step")
     for name, scoring in jobs.items():
+        if wanted not in name:
+            continue
         compare(*cohorts[0], scoring)  # compiles
         times = [
             seconds(
@@ -143,6 +138,9 @@ def timed(function, *arguments, **options):
 def clinical(n=100_000):
     import matplotlib
 
+    # Not at the top, so that the other tables can also be timed with release 0.1.0.
+    from sklearn_pairboot.survival import NetBenefit, ObservedExpected
+
     matplotlib.use("agg")
     risks, y = cohort(n)
     risks, horizon = {name: risk[:, 1] for name, risk in risks.items()}, HORIZONS[1]
@@ -180,6 +178,8 @@ def clinical(n=100_000):
 
 if __name__ == "__main__" and sys.argv[1:] == ["clinical"]:
     clinical()
+elif __name__ == "__main__" and sys.argv[1:]:
+    scaling(sys.argv[1])
 elif __name__ == "__main__":
     beside_the_loop()
     scaling()

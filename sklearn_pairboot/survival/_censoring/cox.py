@@ -4,201 +4,86 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._counts import LANES, Array
-from ..._jit import kernel
+from ..._counts import Array, empty_blocks
+from ..._metrics.kernels.sums import CellSums
+from .cox_lanes import Subjects, fill_inverse, maximise_nearby, score_residuals
+from .cox_newton import inverse_information, maximise
 from .follow_up import FollowUp
 from .weighting import Fit
 
-_MOST_STEPS = 200
-_TOLERANCE = 1e-10  # the gain in log likelihood that a step promises, per censored subject
-_NO_INFORMATION = 1e-11  # per censored subject, on standardised covariates
-
-
-@kernel
-def _likelihood(
-    beta: Array,
-    design: Array,
-    weight: Array,
-    ties: Array,
-    starts: Array,
-    is_efron: bool,
-    log_hazard: Array,
-) -> tuple[float, Array, Array]:
-    """The log partial likelihood, its gradient and the lower half of the information.
-
-    Subjects run from the latest time to the earliest. `ties` is 0 for those not censored.
-    """
-    size = beta.size
-    value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
-    # Moments of the risk set (0) and of those censored now (1), relative to the largest risk:
-    # a covariate that separates the censored drives the coefficients towards infinity.
-    zeroth, first, second = np.zeros(2), np.zeros((2, size)), np.zeros((2, size, size))
-    largest, mean = -np.inf, np.empty(size)
-    for step in range(starts.size - 1):
-        censored, n_tied = 0.0, 0
-        for i in range(starts[step], starts[step + 1]):
-            if weight[i] == 0:
-                continue
-            predictor = 0.0
-            for a in range(size):
-                predictor += design[i, a] * beta[a]
-            if predictor > largest:
-                shrink, largest = np.exp(largest - predictor), predictor
-                zeroth *= shrink
-                first *= shrink
-                second *= shrink
-            risk = weight[i] * np.exp(predictor - largest)
-            for part in range(2 if ties[i] else 1):
-                zeroth[part] += risk
-                for a in range(size):
-                    first[part, a] += risk * design[i, a]
-                    for b in range(a + 1):
-                        second[part, a, b] += risk * design[i, a] * design[i, b]
-            if ties[i]:
-                censored += weight[i]
-                n_tied = n_tied + ties[i] if is_efron else 1
-                value += weight[i] * predictor
-                for a in range(size):
-                    gradient[a] += weight[i] * design[i, a]
-        log_hazard[step] = -np.inf
-        if n_tied == 0:
-            continue
-        hazard, share = 0.0, censored / n_tied
-        for turn in range(n_tied):
-            gone = turn / n_tied
-            inverse = 1 / (zeroth[0] - gone * zeroth[1])
-            hazard += share * inverse
-            value += share * (np.log(inverse) - largest)
-            for a in range(size):
-                mean[a] = (first[0, a] - gone * first[1, a]) * inverse
-                gradient[a] -= share * mean[a]
-                for b in range(a + 1):
-                    square = (second[0, a, b] - gone * second[1, a, b]) * inverse
-                    information[a, b] += share * (square - mean[a] * mean[b])
-        log_hazard[step] = np.log(hazard) - largest
-        zeroth[1] = 0.0
-        for a in range(size):
-            first[1, a] = 0.0
-            for b in range(a + 1):
-                second[1, a, b] = 0.0
-    return value, gradient, information
-
-
-@kernel
-def _newton_step(information: Array, gradient: Array, floor: float) -> Array:
-    """Solve by elimination, in place. A covariate that adds no information does not move."""
-    size, step = gradient.size, gradient.copy()
-    for a in range(size):
-        if information[a, a] > floor:
-            for b in range(a + 1, size):
-                factor = information[b, a] / information[a, a]
-                step[b] -= factor * step[a]
-                for c in range(a + 1, b + 1):
-                    information[b, c] -= factor * information[c, a]
-    for a in range(size - 1, -1, -1):
-        for b in range(a + 1, size):
-            step[a] -= information[b, a] * step[b]
-        step[a] = step[a] / information[a, a] if information[a, a] > floor else 0.0
-    return step
-
-
-@kernel
-def _maximise(
-    design: Array, weight: Array, ties: Array, starts: Array, is_efron: bool
-) -> tuple[Array, Array]:
-    """The coefficients, NaN if they do not settle, and the log cumulative baseline hazard."""
-    beta, log_hazard = np.zeros(design.shape[1]), np.empty(starts.size - 1)
-    step, censored = np.zeros(beta.size), 0.0
-    for i in range(weight.size):
-        censored += weight[i] if ties[i] else 0.0
-    best, is_settled = -np.inf, False
-    for _ in range(_MOST_STEPS):
-        value, gradient, information = _likelihood(
-            beta, design, weight, ties, starts, is_efron, log_hazard
-        )
-        if is_settled:
-            break
-        if value >= best - _TOLERANCE * censored:
-            best, step = value, _newton_step(information, gradient, _NO_INFORMATION * censored)
-            is_settled = (step * gradient).sum() <= _TOLERANCE * censored
-            beta += step
-        else:
-            step /= 2
-            beta -= step
-    else:
-        beta[:] = np.nan
-    cumulative = np.full(starts.size, -np.inf)  # by the number of times that have passed
-    for k in range(1, starts.size):
-        cumulative[k] = np.logaddexp(cumulative[k - 1], log_hazard[starts.size - 1 - k])
-    return beta, cumulative
-
-
-@kernel
-def _fill_inverse(
-    inverse: Array, copies: Array, design: Array, betas: Array, cumulative: Array, passed: Array
-) -> None:
-    for i in range(passed.size):
-        for lane in range(betas.shape[0]):
-            if copies[i, lane]:  # the weight of a subject who was not drawn may overflow
-                log_hazard = cumulative[lane, passed[i]]
-                for a in range(design.shape[1]):
-                    log_hazard += design[i, a] * betas[lane, a]
-                inverse[i, lane] = np.exp(np.exp(log_hazard))
-
 
 class CoxWeights:
-    """A slot for each subject, from the latest time to the earliest."""
+    """A slot for each subject, from the latest time to the earliest.
+
+    Resamples are fitted side by side, from the sample's own fit. One that does not settle near it,
+    as when a covariate separates the censored, is fitted alone.
+    """
 
     def __init__(
         self, followed: FollowUp, design: Array, horizons: Sequence[float], *, is_efron: bool
     ) -> None:
         self.order = np.argsort(-followed.time, kind="stable")
-        time, self.is_censored = followed.time[self.order], followed.is_censored[self.order]
-        self.unit, self.mass = followed.unit[self.order], followed.mass[self.order]
-        self.design = _standardised(design[self.order])
-        times = np.unique(time[self.is_censored])
-        self.starts = np.concatenate([[0], np.searchsorted(-time, -times[::-1], side="right")])
+        time, is_censored = followed.time[self.order], followed.is_censored[self.order]
+        unit, mass = followed.unit[self.order], followed.mass[self.order]
+        design, times = _standardised(design[self.order]), np.unique(time[is_censored])
+        starts = np.concatenate([[0], np.searchsorted(-time, -times[::-1], side="right")])
+        reach = np.abs(design).max(axis=0, initial=0.0)
+        self.subjects = Subjects(unit, mass, is_censored, design, starts, is_efron, reach)
+        self.totals = CellSums(is_censored, unit, mass, 2)
         self.before_own = np.searchsorted(times, time)
         self.by_horizon = np.searchsorted(times, horizons, side="right")
         self.n_past = np.searchsorted(-time, -np.array(horizons))
-        self.is_efron = is_efron
+        self.is_known = [~is_censored | (time >= horizon) for horizon in horizons]
+        whole = self._alone(np.ones(unit.size, np.uint8), is_jackknife=False)
+        self.beta = maximise(*whole)[0]
+        self.covariance = inverse_information(self.beta, *whole)
+        with np.errstate(all="ignore"):
+            shifts = self.covariance @ score_residuals(self.subjects, self.beta).T
+        size, n_used = shifts.shape
+        cell = np.arange(size).repeat(n_used)
+        self.shifts = CellSums(cell, np.tile(unit[:n_used], size), shifts.ravel(), size)
 
     def slots(self, position: int) -> Array:
         slots = np.empty(self.order.size, np.uint32)
         slots[self.order] = np.arange(self.order.size)
         return slots
 
-    def _ties(self, copies: Array, is_jackknife: bool) -> Array:
-        """What each subject adds to the number of tied censorings."""
-        ties = np.where(self.is_censored, copies > 0 if is_jackknife else copies, 0)
-        return ties.astype(np.int64)
+    def _alone(self, copies: Array, is_jackknife: bool) -> tuple[Array, Array, Array, Array, bool]:
+        """One resample, as `maximise` takes it."""
+        _, mass, is_censored, design, starts, is_efron, _ = self.subjects
+        ties = np.where(is_censored, copies > 0 if is_jackknife else copies, 0)
+        return design, mass * copies, ties.astype(np.int64), starts, is_efron
 
     def fit(self, counts: Array, n_lanes: int, is_jackknife: bool) -> Iterator[Fit]:
-        copies = counts[self.unit]
-        fits = [
-            _maximise(
-                self.design,
-                self.mass * lane,
-                self._ties(lane, is_jackknife),
-                self.starts,
-                self.is_efron,
+        unit, design = self.subjects.unit, self.subjects.design
+        others, censored = self.totals.of_block(counts)
+        with np.errstate(all="ignore"):
+            guesses = (self.beta[:, None] + self.shifts.of_block(counts) / censored).T[:n_lanes]
+            covariances = self.covariance / censored[:n_lanes, None, None]
+            is_settled, *nearby = maximise_nearby(
+                counts, is_jackknife, self.subjects, guesses, covariances
             )
-            for lane in np.ascontiguousarray(copies.T[:n_lanes])
-        ]
-        betas, cumulative = map(np.array, zip(*fits, strict=True))
-        inverse = np.zeros((self.unit.size, LANES))
-        total = np.einsum("i,il->l", self.mass, copies)
-        n_changed = self.unit.size
-        for by_horizon, n_past in zip(self.by_horizon, self.n_past, strict=True):
+        alone = []
+        for lane in np.flatnonzero(~is_settled):
+            copies = counts[unit, lane]
+            beta, log_hazard = maximise(*self._alone(copies, is_jackknife))
+            # The weight of a subject who was not drawn may overflow.
+            alone.append((lane, np.where(copies, design @ beta, -np.inf), log_hazard))
+        inverse, n_changed = empty_blocks(1, unit.size, np.float64)[0], unit.size
+        for k, by_horizon in enumerate(self.by_horizon):
             passed = np.minimum(self.before_own[:n_changed], by_horizon)
-            _fill_inverse(inverse, copies, self.design, betas, cumulative, passed)
-            n_changed = n_past  # the others' weights are final
-            yield Fit(inverse, total)
+            fill_inverse(inverse, counts, self.subjects, self.is_known[k], passed, *nearby)
+            for lane, log_risk, log_hazard in alone:
+                with np.errstate(over="ignore"):
+                    hazard = np.exp(log_hazard[passed] + log_risk[:n_changed])
+                    inverse[:n_changed, lane] = np.exp(hazard)
+            n_changed = self.n_past[k]  # the others' weights are final
+            yield Fit(inverse, others + censored)
 
 
 def _standardised(design: Array) -> Array:
     if not design.size:
-        return design
+        return np.zeros((len(design), 1))
     centred = design - np.median(design, axis=0)
     spread = centred.std(axis=0)
     return np.ascontiguousarray(centred / np.where(spread > 0, spread, 1.0))
