@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
+from ._arguments.cells import Arguments, apply_counts, naming_rows, refuse_beside_counts
 from ._arguments.inputs import record_features
 from ._arguments.options import count_resamples, read_settings, read_workers, refuse_unused
 from ._arguments.problem import pose
@@ -261,6 +262,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         stratify: Any = None,
         sample_weight: Any = None,
         exposure: Any = None,
+        counts: Any = None,
         by: Any = None,
         dates: Any = None,
         ids: Any = None,
@@ -287,6 +289,11 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         exposure : array-like of shape (n_rows,), default=None
             Says that `y` holds totals and the predictions are rates: ``y / exposure`` is scored,
             weighted by `exposure` times `sample_weight`.
+        counts : array-like of shape (n_rows,), default=None
+            For aggregated data: each row stands for this many identical rows, which are
+            independent unless `groups` or `dates` tie them. The other arguments describe one of
+            them, and all results speak of those rows. Not with `refit`, `cv`, `ids` or given
+            resamples; nor, past 100,000 rows, with censored, per-group or replayed metrics.
         by : one or more columns, or Windows, default=None
             Each adds a result per segment, from the same draws.
         dates : array-like of shape (n_rows,), default=None
@@ -323,7 +330,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         resampling = None if is_of_units else self.resampling
         if isinstance(X, Partitions):
             refuse_options(
-                design,
+                design | {"counts": counts},
                 estimators=self.estimators,
                 resampling=resampling,
                 method=self.method,
@@ -334,6 +341,11 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
                 memory=self.memory,
                 params=params,
             )
+        source = None
+        if counts is not None:
+            refuse_beside_counts(design, resampling, refit, self.cv)
+            given = Arguments(X, y, design, params, score_params)
+            X, y, design, params, score_params, source = apply_counts(counts, given)
         if self.cv is not None:
             refuse_out_of_fold(X)
         is_out_of_fold = refit is False and self.cv is not None and is_precomputed(self.estimators)
@@ -357,18 +369,20 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
                 warn_of(self._conclusion.notices)
                 return self
             X, y, design, score_params = scan.in_memory()
-        problem = pose(
-            self.estimators,
-            X,
-            y,
-            design,
-            params,
-            is_refitted=refit is not False,
-            is_out_of_fold=is_out_of_fold,
-            allows_for_time=self.resampling is None,
-            score_params=score_params,
-            **question._asdict(),
-        )
+        with naming_rows(source):
+            problem = pose(
+                self.estimators,
+                X,
+                y,
+                design,
+                params,
+                is_refitted=refit is not False,
+                is_out_of_fold=is_out_of_fold,
+                allows_for_time=self.resampling is None,
+                score_params=score_params,
+                source=source,
+                **question._asdict(),
+            )
         study: Study
         if refit is False:
             refuse_unused(params=set(problem.params) - problem.params_of_scorers or None)
@@ -378,7 +392,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             study = run_out_of_fold(problem, self.cv, self.n_resamples, settings, seed, workers)
             refit = "cv"
         elif refit is False:
-            study = run_frozen(problem, resampling, size, settings.method, seed, workers)
+            with naming_rows(source):
+                study = run_frozen(problem, resampling, size, settings.method, seed, workers)
         else:
             memory = read_memory(self.memory)
             scheme = choose_scheme(refit, self.cv, resampling, problem, size, seed)
@@ -555,6 +570,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         resamples : iterator
             Each resample's row indices, in ascending order; with `refit`, ``(train, test)``.
             A training row that is listed k times was given once, with k as its weight.
+            With `counts`, a row is listed once for each of its copies that is drawn.
         """
         return self._study.iter_resamples()
 

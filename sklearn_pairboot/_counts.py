@@ -41,6 +41,24 @@ def kish_count(weights: Array) -> Array:
     return np.asarray(weights.sum(axis=0) ** 2 / np.square(weights).sum(axis=0))
 
 
+def subset(values: Array | None, rows: Array | slice) -> Array | None:
+    """Some `rows` of a column that may be absent."""
+    return None if values is None else values[rows]
+
+
+def tally(codes: Array, copies: Array | None, n_codes: int = 0) -> Array:
+    """How many entries have each code, where each stands for its `copies`, or for one."""
+    return np.bincount(codes, copies, n_codes).astype(np.int64, copy=False)
+
+
+def ranked_at(values: Array, copies: Array | None, positions: Array) -> Array:
+    """What would stand at these `positions` if the `copies` of all `values` were sorted."""
+    if copies is None:
+        return np.sort(values)[positions]
+    order = np.argsort(values)
+    return values[order[np.searchsorted(np.cumsum(copies[order]), positions, "right")]]
+
+
 class Memo:
     """Keeps work that several metrics share."""
 
@@ -63,7 +81,8 @@ class Batch(Memo):
     Attributes
     ----------
     blocks : ndarray of shape (n_blocks, n_units, LANES)
-        Counts. Lanes past `size` are padding: valid counts whose scores are discarded.
+        Counts. Lanes past `size` are padding: valid counts whose scores are discarded. They
+        are floats for cells of many rows: the share of its copies that each has drawn.
     size : int
         Number of resamples.
     is_jackknife : bool

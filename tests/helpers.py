@@ -12,7 +12,7 @@ from sklearn_pairboot import PairbootWarning, PairedBootstrapComparison
 
 REFERENCE_DATA = Path(__file__).parents[2] / "shared" / "data"
 FIT_ARGUMENTS = {"groups", "stratify", "sample_weight", "exposure", "by", "dates", "ids", "params"}
-FIT_ARGUMENTS |= {"score_params"}
+FIT_ARGUMENTS |= {"score_params", "counts"}
 
 
 def compare(X, y=None, estimators="precomputed", **options):

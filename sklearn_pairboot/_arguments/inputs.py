@@ -19,6 +19,7 @@ from .._metrics.scoring import refuse_mixed_outcomes
 from .._predict.cells import free_outcome
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed, refuse_missing_predictions
+from .cells import refuse_by_row
 from .columns import attach_columns
 
 
@@ -79,6 +80,8 @@ def assemble_cohort(
     if not n_rows:
         raise ValueError("X has no rows: 0 sample(s).")
     _refuse_mixed_outcomes(metrics, y)
+    if "counts" in design:
+        refuse_by_row(metrics, int(design["counts"].sum()))
     own = next((o for metric in metrics if (o := metric.read_outcome(y)) is not None), None)
     if y is not None:
         inputs["y"] = y if own is None else own.paired_by(y)
@@ -94,7 +97,7 @@ def assemble_cohort(
     _check_weighting(metrics, models, design)
     cohort = read_cohort(outcome, inputs, **design)
     if allows_for_time and cohort.dates is not None:
-        cohort.period = natural_periods(cohort.dates)
+        cohort.period = natural_periods(cohort.dates, cohort.sample.copies)
     paired = inputs | {name: data for name, data in design.items() if isinstance(data, pd.Series)}
     attach_columns(cohort, metrics, score_params, paired)
     for metric in metrics:

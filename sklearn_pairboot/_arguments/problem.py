@@ -9,6 +9,7 @@ from .._cohort.cohort import Cohort, Sample
 from .._cohort.columns import listing
 from .._cohort.groups import group_columns
 from .._cohort.support import segment_labels
+from .._counts import Array
 from .._inference.layout import Layout, Measure
 from .._inference.options import Margins, read_aggregates, read_margins
 from .._leaks.fit_params import argument_of
@@ -39,6 +40,8 @@ class Problem:
         For each of ``layout.models``, its place in `models`. Two scorers may share one model.
     inputs : dict
         The arguments of ``fit`` as they were given, by name, but for `params`.
+    source : ndarray or None
+        The user's row behind each of the cohort's, where ``counts`` has dropped or repeated any.
     """
 
     estimators: dict[str, Any]
@@ -51,6 +54,7 @@ class Problem:
     inputs: dict[str, Any]
     params: dict[str, Any]
     allows_for_time: bool
+    source: Array | None = None
 
     @property
     def params_of_scorers(self) -> set[str]:
@@ -102,6 +106,7 @@ def pose(
     aggregate: Any = None,
     margin: Any = None,
     score_params: Any = None,
+    source: Array | None = None,
 ) -> Problem:
     """Check these arguments against each other. `design` holds the other columns of ``fit``."""
     if params is not None and not isinstance(params, Mapping):
@@ -169,6 +174,7 @@ def pose(
         inputs=named_predictions(X, runs) | {"y": y} | design,
         params=dict(params or {}),
         allows_for_time=allows_for_time,
+        source=source,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._counts import Array, Memo
+from .._counts import Array, Memo, subset, tally
 from .._notice import Notice
 from .columns import factorize, refuse
 from .containers import as_column, named_columns
@@ -32,10 +32,12 @@ class Sample(Memo):
     unit : ndarray of uint32, shape (n_rows,)
         Where each row reads its count. A subset keeps the cohort's numbering.
     weight : ndarray or None
-        ``sample_weight`` times `exposure`.
+        ``sample_weight`` times `exposure` times `copies`, so that scores need not know of cells.
     exposure : ndarray or None
     origin : ndarray or None
         For a subset, each row's position in the cohort.
+    are_copies_units : bool
+        Whether `copies` are drawn one by one, and not with their group or date.
     """
 
     outcome: Outcome
@@ -43,16 +45,23 @@ class Sample(Memo):
     weight: Array | None = None
     exposure: Array | None = None
     origin: Array | None = None
+    are_copies_units: bool = False
 
     @property
     def n_rows(self) -> int:
+        """The length of its columns. ``outcome.count`` gives the rows that they stand for."""
         return self.unit.size
+
+    @property
+    def copies(self) -> Array | None:
+        return self.outcome.copies
 
     def take(self, rows: Array) -> "Sample":
         """Some of the rows."""
-        weight, exposure = (None if a is None else a[rows] for a in (self.weight, self.exposure))
+        weight, exposure = subset(self.weight, rows), subset(self.exposure, rows)
         origin = rows if self.origin is None else self.origin[rows]
-        return Sample(self.outcome.take(rows), self.unit[rows], weight, exposure, origin)
+        outcome, unit = self.outcome.take(rows), self.unit[rows]
+        return Sample(outcome, unit, weight, exposure, origin, self.are_copies_units)
 
     def weighted_rows(self) -> Array:
         """The rows that take part in a score."""
@@ -76,7 +85,32 @@ class Sample(Memo):
     @property
     def row_mass(self) -> Array:
         """What single rows weigh. That is `mass`, unless a row here stands for many."""
-        return self.mass
+        return self.per_row(self.mass)
+
+    @property
+    def row_weight(self) -> Array | None:
+        """The `weight` of single rows; None if they have none of their own."""
+        if self.weight is None or self.copies is None:
+            return self.weight
+        return None if (self.weight == self.copies).all() else self.weight / self.copies
+
+    def per_row(self, totals: Array) -> Array:
+        """What each of a row's `copies` holds of its total."""
+        return totals if self.copies is None else totals / self.copies
+
+    @property
+    def unit_copies(self) -> Array | None:
+        """How many independent units each of `distinct_units` stands for; None for one each."""
+        return self.copies if self.are_copies_units and self.distinct_units[1] is None else None
+
+    @property
+    def n_units(self) -> int:
+        return self.distinct_units[0].size if self.unit_copies is None else self.outcome.count()
+
+    def squares_by_unit(self, values: Array) -> Any:
+        """The sum over independent units of the square of their total of `values`."""
+        totals = self.sum_by_unit(values)
+        return totals @ (totals if self.unit_copies is None else totals / self.unit_copies)
 
     def sum_by_unit(self, values: Array) -> Array:
         """Add up one value per row within each of `distinct_units`."""
@@ -90,13 +124,24 @@ class Sample(Memo):
 
     @property
     def n_weighted_units(self) -> int:
-        return int(np.count_nonzero(self.has_weight))
+        return self._count(self.has_weight)
 
     def count_units(self, selected: Array) -> int:
         """How many units hold a `selected` row that has weight."""
         if self.weight is not None:
             selected = selected & (self.weight > 0)
-        return int(np.count_nonzero(self.sum_by_unit(selected)))
+        return self._count(self.sum_by_unit(selected))
+
+    def units_by_code(self, codes: Array, n_codes: int, rows: Array | slice = np.s_[:]) -> Array:
+        """How many units hold each code among some `rows`."""
+        if self.unit_copies is not None:
+            return tally(codes[rows], self.unit_copies[rows], n_codes)
+        pairs = np.unique((self.unit * np.int64(n_codes) + codes)[rows])
+        return np.bincount(pairs % n_codes, minlength=n_codes)
+
+    def _count(self, of_units: Array) -> int:
+        is_whole = self.unit_copies is None
+        return int(np.count_nonzero(of_units)) if is_whole else self.outcome.count(of_units != 0)
 
 
 @dataclass(eq=False)
@@ -147,9 +192,15 @@ def read_cohort(
     by: Any = None,
     dates: Any = None,
     ids: Any = None,
+    counts: Array | None = None,
 ) -> Cohort:
-    """Check the design, and that it pairs with the inputs named in `paired_with`."""
+    """Check the design, and that it pairs with the inputs named in `paired_with`.
+
+    `counts` have been checked, and are positive.
+    """
     n_rows = len(outcome.values)
+    total = n_rows if counts is None else int(counts.sum())
+    unit_copies = counts if groups is None else None
     strata = [] if stratify is None else named_columns(stratify, "stratify", n_rows)
     groupings = group_columns(groups, n_rows)
     breakdowns = split_by(by, n_rows)
@@ -163,17 +214,18 @@ def read_cohort(
         **{f"by column {name!r}": c for name, c in breakdowns if not isinstance(c, Windows)},
     }
     check_pairing({**paired_with, **{k: v for k, v in columns.items() if v is not None}}, n_rows)
-    if n_rows < 2:
+    if total < 2:
         raise ValueError(f"There is nothing to resample in {n_rows} sample(s): pass more rows.")
     if ids is not None:
         _check_ids(as_column(ids, "ids"))
 
     unit, crossed, notices, inner = read_groups([column for _, column in groupings], n_rows)
     n_units = int(unit.max()) + 1
-    labels = read_labels(strata, grouped=n_units < n_rows) if strata else None
+    is_grouped = unit_copies is None and n_units < total
+    labels = read_labels(strata, total, grouped=is_grouped) if strata else None
     stratum = np.zeros(n_units, dtype=np.uint8)
     if labels is not None:
-        stratum, pooled = assign_strata(labels, unit, n_units)
+        stratum, pooled = assign_strata(labels, unit, n_units, unit_copies)
         notices += pooled
 
     weight = read_weights(sample_weight, "sample_weight")
@@ -187,9 +239,12 @@ def read_cohort(
         )
     if weight is not None and type(outcome) is Outcome and not weight.all():
         outcome = replace(outcome, is_weightless=weight == 0)
+    if counts is not None:
+        outcome = replace(outcome, copies=counts)
+        weight = read_weights(counts * (1 if weight is None else weight), "weight times counts")
     dates = None if dates is None else read_dates(dates)
     return Cohort(
-        Sample(outcome, unit, weight, exposure),
+        Sample(outcome, unit, weight, exposure, are_copies_units=unit_copies is not None),
         n_units,
         "row" if groups is None else "group",
         stratum,

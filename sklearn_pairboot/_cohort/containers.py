@@ -175,7 +175,7 @@ def named_columns(data: Any, name: str, n_rows: int) -> list[tuple[str, Any]]:
         return [(str(key), column) for key, column in data.items()]
     if is_frame(data):
         return [(str(key), column) for key, column in frame_columns(data)]
-    if isinstance(data, list | tuple) and data and _is_list_of_columns(data, n_rows):
+    if isinstance(data, list | tuple) and data and is_list_of_columns(data, n_rows):
         columns = list(data)
     elif isinstance(data, list | tuple | np.ndarray) and (values := as_array(data, name)).ndim == 2:
         columns = list(values.T)
@@ -187,7 +187,8 @@ def named_columns(data: Any, name: str, n_rows: int) -> list[tuple[str, Any]]:
     return list(zip(names, columns, strict=True))
 
 
-def _is_list_of_columns(items: Any, n_rows: int) -> bool:
+def is_list_of_columns(items: Any, n_rows: int) -> bool:
+    """Whether a list holds several columns, and is not itself one or a list of rows."""
     if len(items) == n_rows and not hasattr(items[0], "dtype"):
         return False
     return all(hasattr(item, "__len__") and not isinstance(item, str) for item in items) and (

@@ -101,11 +101,11 @@ def calendar_periods(dates: pd.DatetimeIndex, every: str, subject: str) -> tuple
     return codes, [str(period) for period in distinct]
 
 
-def natural_periods(dates: pd.DatetimeIndex) -> Array:
+def natural_periods(dates: pd.DatetimeIndex, copies: Array | None = None) -> Array:
     """Each row's period, numbered in time order: its stamp on a regular grid, or else its day."""
     codes, distinct = pd.factorize(dates, sort=True)
     stamps = pd.DatetimeIndex(distinct)
-    if _is_regular(instants(stamps), np.bincount(codes)):
+    if _is_regular(instants(stamps), np.bincount(codes, copies)):
         return codes
     return calendar_periods(stamps, "D", "dates")[0][codes]
 
@@ -116,9 +116,8 @@ def _is_regular(stamps: Array, n_rows: Array) -> bool:
     if not gaps.size or np.mean(gaps == gaps.min()) < _MOST:
         return False
     # A busy log fills every second or minute too, but with a varying number of rows.
-    return bool(
-        gaps.min() >= np.timedelta64(1, "h") or np.bincount(n_rows).max() >= _MOST * gaps.size
-    )
+    n_alike = np.unique(n_rows, return_counts=True)[1].max()
+    return bool(gaps.min() >= np.timedelta64(1, "h") or n_alike >= _MOST * gaps.size)
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ def data_fingerprint(cohort: Cohort) -> str | None:
 def _test_data(cohort: Cohort, unit: Any, strata: Any) -> list[Any]:
     sample = cohort.sample
     dates = None if cohort.dates is None else instants(cohort.dates.as_unit("us")).view(np.int64)
-    crossed = [] if cohort.crossed is None else [cohort.crossed]
-    more = [*crossed, *(column for _, column in sorted(sample.outcome.columns.items()))]
+    more = [column for column in (cohort.crossed, sample.copies) if column is not None]
+    more += [column for _, column in sorted(sample.outcome.columns.items())]
     return [sample.outcome.values, unit, strata, sample.weight, sample.exposure, dates, *more]
 
 

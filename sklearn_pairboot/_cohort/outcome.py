@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._counts import Array
+from .._counts import Array, subset
 from .columns import (
     as_numbers,
     canonical,
@@ -48,6 +48,8 @@ class Outcome:
         Those of ``score_params``.
     group : ndarray or None
         Each row's, where a metric scores groups.
+    copies : ndarray of int64, or None
+        How many identical rows each stands for, where ``counts`` has left them in cells.
     """
 
     values: Array
@@ -59,20 +61,25 @@ class Outcome:
     order: list[str] | None = field(default=None, kw_only=True)
     columns: dict[str, Array] = field(default_factory=dict, kw_only=True)
     group: Array | None = field(default=None, kw_only=True)
+    copies: Array | None = field(default=None, kw_only=True)
 
     def take(self, rows: Array) -> Self:
         """The outcome of some rows."""
-        codes, weightless, group = (
-            None if a is None else a[rows] for a in (self.codes, self.is_weightless, self.group)
-        )
         return replace(
             self,
             values=self.values[rows],
-            codes=codes,
-            is_weightless=weightless,
+            codes=subset(self.codes, rows),
+            is_weightless=subset(self.is_weightless, rows),
             columns={name: column[rows] for name, column in self.columns.items()},
-            group=group,
+            group=subset(self.group, rows),
+            copies=subset(self.copies, rows),
         )
+
+    def count(self, selected: Array | None = None) -> int:
+        """How many rows there are, or are `selected` along a last axis, with all their copies."""
+        if self.copies is None:
+            return len(self.values) if selected is None else int(np.count_nonzero(selected))
+        return int(np.sum(self.copies if selected is None else self.copies * selected))
 
     @property
     def n_classes(self) -> int:

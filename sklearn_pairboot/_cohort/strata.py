@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._counts import Array
+from .._counts import Array, tally
 from .._notice import Notice
 from .columns import factorize, refuse_near_duplicates
 from .containers import as_column
@@ -15,7 +15,7 @@ _MANY_STRATA = 20
 _SMALL_STRATUM = 10
 
 
-def read_labels(columns: list[tuple[str, Any]], *, grouped: bool) -> Array:
+def read_labels(columns: list[tuple[str, Any]], n_rows: int, *, grouped: bool) -> Array:
     """One integer per row for its combination of the `stratify` columns."""
     combined = np.zeros(1, dtype=np.intp)
     for _, column in columns:
@@ -25,8 +25,8 @@ def read_labels(columns: list[tuple[str, Any]], *, grouped: bool) -> Array:
             raise _continuous("non-integer numbers")
         combined = pd.factorize(combined * distinct.size + codes)[0]
     n_labels = combined.max() + 1
-    if not grouped and n_labels > _MANY_STRATA and combined.size < _SMALL_STRATUM * n_labels:
-        raise _continuous(f"{n_labels} distinct values in {combined.size} rows")
+    if not grouped and n_labels > _MANY_STRATA and n_rows < _SMALL_STRATUM * n_labels:
+        raise _continuous(f"{n_labels} distinct values in {n_rows} rows")
     return combined
 
 
@@ -38,10 +38,12 @@ def _continuous(found: str) -> ValueError:
     )
 
 
-def assign_strata(labels: Array, unit: Array, n_units: int) -> tuple[Array, list[Notice]]:
+def assign_strata(
+    labels: Array, unit: Array, n_units: int, copies: Array | None = None
+) -> tuple[Array, list[Notice]]:
     """Each unit's stratum, numbered in order of first appearance."""
     stratum = labels if n_units == labels.size else _label_sets(labels, unit, n_units)
-    sizes = np.bincount(stratum)
+    sizes = tally(stratum, copies)
     alone = np.flatnonzero(sizes == 1)
     if not alone.size:
         return stratum, []
@@ -49,7 +51,7 @@ def assign_strata(labels: Array, unit: Array, n_units: int) -> tuple[Array, list
     if alone.size > 1:
         pool, action = alone[0], "were pooled into one stratum"
     else:
-        pool = np.argmin(np.where(sizes > 1, sizes, n_units + 1))
+        pool = np.argmin(np.where(sizes > 1, sizes, np.inf))
         action = "was merged into the smallest other stratum"
     notice = Notice(
         "pooled_strata",

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._counts import kish_count
 from .._notice import WHOLE_COHORT
 from .cohort import Cohort, Sample
 
@@ -34,19 +33,19 @@ def support_columns(cohort: Cohort) -> dict[str, Any]:
 
 
 def _support(sample: Sample) -> dict[str, float]:
-    mass = sample.sum_by_unit(sample.mass)
-    total = mass.sum()
-    tallies = sample.outcome.tallies()
+    mass = sample.sum_by_unit(sample.mass if sample.unit_copies is None else sample.row_mass)
+    total, tallies = sample.mass.sum(), sample.outcome.tallies()
+    copies = 1 if sample.copies is None else sample.copies
     return {
-        "rows": sample.n_rows,
-        "units": mass.size,
-        "effective_units": float(kish_count(mass)) if total else 0.0,
+        "rows": sample.outcome.count(),
+        "units": sample.n_units,
+        "effective_units": total / (sample.squares_by_unit(sample.mass) / total) if total else 0.0,
         "weight": float(sample.n_rows) if sample.weight is None else sample.weight.sum(),
         **{
-            name: tallies[name].sum() if name in tallies else np.nan
+            name: (tallies[name] * copies).sum() if name in tallies else np.nan
             for name in ("events", "competing_events", "censored")
         },
-        "exposure": np.nan if sample.exposure is None else sample.exposure.sum(),
+        "exposure": np.nan if sample.exposure is None else (sample.exposure * copies).sum(),
         "largest_unit_share": mass.max() / total if total else np.nan,
     }
 

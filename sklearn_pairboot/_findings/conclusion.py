@@ -114,8 +114,8 @@ def _outcome(sample: Sample) -> OutcomeInfo:
         kind = "binary" if outcome.is_binary else "classes"
     if outcome.classes is not None and outcome.is_binary and outcome.positive is not None:
         event = plain(outcome.classes[outcome.positive])
-    is_weighted = sample.weight is not None and (
-        sample.exposure is None or bool((sample.weight != sample.exposure).any())
+    is_weighted = (weight := sample.row_weight) is not None and (
+        sample.exposure is None or not np.allclose(weight, sample.exposure, rtol=1e-14, atol=0)
     )
     total = None
     if kind == "numbers" and sample.exposure is not None and outcome.values.ndim == 1:

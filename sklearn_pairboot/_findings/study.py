@@ -364,9 +364,7 @@ class Study(ABC):
                 yield Notice("outcome_strata", message, metric=metric.name)
             codes = sample.outcome.codes
             if metric.traits.averages_classes and codes is not None and not is_fixed:
-                n_classes = sample.outcome.n_classes
-                pairs = np.unique(sample.unit.astype(np.int64) * n_classes + codes)
-                holders = np.bincount(pairs % n_classes)
+                holders = sample.units_by_code(codes, sample.outcome.n_classes)
                 if (rarest := holders[holders > 0].min()) < diagnostics.FEWEST_CASES:
                     message = (
                         f"A class is held by only {rarest} {self.cohort.unit_name}(s), so it "

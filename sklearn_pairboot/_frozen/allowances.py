@@ -67,7 +67,7 @@ def rare_allowances(
     sample = rescoring.sample
     traits = [metric.traits for metric in rescoring.metrics]
     # No other part allows for an event on one of the heaviest rows.
-    is_weighted = sample.weight is not None and sample.outcome.is_binary
+    is_weighted = sample.row_weight is not None and sample.outcome.is_binary
     chosen = [
         m
         for m, own in enumerate(traits)

@@ -80,7 +80,7 @@ def backtest(study: Study, alpha: float, workers: Workers) -> ResultTable:
     columns = {
         "segment": np.array(layout.segments, dtype=object)[:, None],
         "model": np.array(layout.models, dtype=object),
-        "rows": np.array([[part.n_rows] for part in cohort.samples]),
+        "rows": np.array([[part.outcome.count()] for part in cohort.samples]),
         "observed": events,
         "expected": totals,
         "observed_rate": events / size,
@@ -170,8 +170,8 @@ def _is_binomial(study: FrozenStudy, sample: Sample) -> bool:
         study.design.resampling == "bootstrap"
         and cohort.crossed is None
         and (cohort.period is None or not cohort.period.any())
-        and sample.distinct_units[0].size == sample.n_rows
-        and (sample.weight is None or bool(np.isin(sample.weight, (0, 1)).all()))
+        and sample.n_units == sample.outcome.count()
+        and (sample.row_weight is None or bool(np.isin(sample.row_weight, (0, 1)).all()))
     )
 
 
@@ -180,7 +180,7 @@ def _stand_in(study: FrozenStudy) -> str:
     if study.design.resampling != "bootstrap":
         return "bootstrap of blocks" if study.design.resampling == "blocks" else "given resamples"
     units = "crossed " * (cohort.crossed is not None) + f"{cohort.unit_name}s"
-    is_weighted = cohort.sample.weight is not None and cohort.sample.exposure is None
+    is_weighted = cohort.sample.row_weight is not None and cohort.sample.exposure is None
     is_timed = cohort.period is not None and bool(cohort.period.any())
     return f"bootstrap of {'weighted ' * is_weighted}{units}{' and dates' * is_timed}"
 

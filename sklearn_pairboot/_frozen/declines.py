@@ -119,7 +119,7 @@ def _shift(study: Study, row: Row) -> dict[str, Any]:
     for side, own in zip(sides, values, strict=True):
         shares = side.mass / side.mass.sum()
         means.append(float(shares @ own))
-        errors.append(np.hypot.reduce(shares * (own - means[-1])))
+        errors.append(np.hypot.reduce(np.sqrt(shares * side.per_row(shares)) * (own - means[-1])))
     least = min(2 * np.hypot(*errors), _NOTICEABLE_SHIFT * abs(means[0]))
     has_moved = bool(abs(means[1] - means[0]) > least)
     return {"may_be_outcome": has_moved, "outcome_before": means[0], "outcome_after": means[1]}

@@ -8,8 +8,9 @@ from .._cohort.groups import cells, lies_within
 from .._counts import Array
 from .._inference.crossed import Crossed
 from .._inference.drift import BANDS, MOST_RUNS, Time
+from .._resampling.copies import HalvesOfCopies
 from .._resampling.halves import BalancedHalves, Halves
-from .._resampling.schemes import Purpose, stream
+from .._resampling.schemes import Purpose, Scheme, stream
 from .rescoring import Rescoring
 
 _MOST_PARTS = 255  # a variance is then uncertain by 9%
@@ -58,7 +59,7 @@ def time_allowance(
             cell = cells(unit[rows], run)
             first = np.unique(cell, return_index=True)[1]
             by_run = BalancedHalves(run[first], n, rescoring.seed)
-            by_unit = Halves(unit[rows][first], run[first], _waves(n), rescoring.seed)
+            by_unit = _by_unit(rescoring, rows[first], run[first], n)
             scores, chance[s] = rescoring.regrouped(rows, cell, [by_run, by_unit])
         else:
             by_run = BalancedHalves(np.arange(n), n, rescoring.seed)
@@ -69,6 +70,15 @@ def time_allowance(
     arranged = rescoring.arrange(centre)
     drawn = rescoring.stacked(chance) - arranged if needs_chance else None
     return Time(arranged, rescoring.stacked(terms), n_runs, has_units, drawn)
+
+
+def _by_unit(rescoring: Rescoring, rows: Array, run: Array, n_runs: int) -> Scheme:
+    """Halves of the units' cells, given a row of each cell and its `run`."""
+    sample, sides = rescoring.sample, _waves(n_runs)
+    if sample.unit_copies is None:
+        return Halves(sample.unit[rows], run, sides, rescoring.seed)
+    # A single row lies in one run, so its coin alone decides.
+    return HalvesOfCopies(sample.unit_copies[rows], sides.shape[1], rescoring.seed)
 
 
 def _term_factor(share: Array, n: int) -> Array:
@@ -130,7 +140,7 @@ def time_across_segments(
     if alone.chance is not None:
         cell = cells(unit, run)
         first = np.unique(cell, return_index=True)[1]
-        by_unit = Halves(unit[first], run[first], _waves(n), rescoring.seed)
+        by_unit = _by_unit(rescoring, first, run[first], n)
         chance = rescoring.arrange(_with_units(rescoring, cell).by_segment(by_unit) - centre)
     terms = (centre - deleted) * _term_factor(shares, n)[..., None]
     centre, terms = map(rescoring.arrange, (centre, terms))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._cohort.segments import Segment
-from .._counts import Array
+from .._counts import Array, subset, tally
 from .._inference.allowances import Allowance
 from .._inference.diagnostics import FEWEST_UNITS
 from .._inference.estimates import estimate, score_scale
@@ -70,7 +70,8 @@ def binnings(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> dict[st
         bins, place = equal_bins(score, mass, key.n_bins), np.zeros(sample.n_rows, np.intp)
         place[rows], weight = bins + 1, np.bincount(bins, mass)
         means = {name: np.bincount(bins, mass * own) / weight for name, own in predictions.items()}
-        return Binning(place, means | {"share": weight / weight.sum(), "rows": np.bincount(bins)})
+        sizes = tally(bins, subset(sample.copies, rows))
+        return Binning(place, means | {"share": weight / weight.sum(), "rows": sizes})
 
     models = {model.name: model for model in study.models_of(sides)}
     if key.kind == "lift":
@@ -134,7 +135,7 @@ def _rates(study: FrozenStudy, places: list[Array], settings: Settings, workers:
         rescoring = Rescoring([_RATE], nothing, sample, bins, 1, study.seed, workers.n_jobs)
         first = np.zeros((units.size, 1), np.intp)
         allowances += exact_allowance(rescoring, binned, 1, first, Runs(first[0], [], []))
-        if (sample.weight is not None or not sample.outcome.is_binary) and may_be_rare(
+        if (sample.row_weight is not None or not sample.outcome.is_binary) and may_be_rare(
             sample, bins
         ):
             events = large_events(sample, _expected(study))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._cohort.cohort import Sample
-from .._counts import Array
+from .._counts import Array, ranked_at, subset
 from .._metrics.kernels.lowess import lowess_once
 from .._metrics.smooth import risk_cells
 from .._result.table import ResultTable
@@ -20,21 +20,21 @@ _BARS = 40
 def smooth_curve(sample: Sample, predicted: Array, observed: Array) -> ResultTable:
     """Lowess at fixed shares of the weight. Of risks, it is the curve of ``"ici"``."""
     rows, is_binary = sample.weighted_rows(), sample.outcome.is_binary
-    if rows.size < _FEWEST_ROWS:
+    if (n_rows := sample.outcome.count(sample.mass > 0)) < _FEWEST_ROWS:
         return ResultTable({"x": [], "y": []})
     mass, predicted = sample.mass[rows], predicted[rows].astype(np.float64)
     if is_binary:
         cell = risk_cells(predicted)
     else:
-        ranked = np.sort(predicted)
-        by_size = np.linspace(ranked[0], ranked[-1], _CELLS)
-        by_rank = ranked[np.arange(1, _CELLS) * rows.size // _CELLS]
+        by_size = np.linspace(predicted.min(), predicted.max(), _CELLS)
+        ranks = np.arange(1, _CELLS) * n_rows // _CELLS
+        by_rank = ranked_at(predicted, subset(sample.copies, rows), ranks)
         cell = np.searchsorted(np.union1d(by_rank, by_size), predicted)
     sums = np.array([np.bincount(cell, mass * v) for v in (1, predicted, observed[rows])])
     weight, expected, seen = sums[:, sums[0] > 0]
     places, total = expected / weight, np.cumsum(weight)
     heights = places + lowess_once(weight, places, seen - expected)
-    tail = max(_TAIL, _TAIL_ROWS / rows.size)
+    tail = max(_TAIL, _TAIL_ROWS / n_rows)
     # Closer together in the tails, where the predictions lie far apart.
     shares = 0.5 - (0.5 - tail) * np.cos(np.linspace(0, np.pi, _POINTS))
     x = np.unique(np.interp(shares * total[-1], total - weight / 2, places))

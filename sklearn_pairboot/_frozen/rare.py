@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
-from .._counts import Array
+from .._counts import Array, subset, tally
 from .._inference.rare import RareOutcomes
 from .._metrics.base import Metric
 from .._metrics.bins import ObservedRate
@@ -36,7 +36,7 @@ class LargeEvents:
     Attributes
     ----------
     outcome : Outcome
-        One in every row.
+        One in every row. Where it has copies, `expected` and `variation` are those of them all.
     expected : ndarray of shape (n_models, n_rows)
         How much each model expects of each row.
     variation : ndarray of shape (n_rows,)
@@ -68,12 +68,14 @@ class LargeEvents:
         if self.weight is None:
             return 0.0
         weight, is_event = self.weight[rows], self.variation[rows] > 0
-        own, others = (weight[each & (weight > 0)] for each in (is_event, ~is_event))
-        if are_equal(others):
+        own, others = (each & (weight > 0) for each in (is_event, ~is_event))
+        if are_equal(weight[others]):
             return 0.0
-        ratio = relative_weight(own, others) if own.size else 1.0
-        seen = np.mean(own**2) if own.size else others.mean() ** 2
-        lost = max(ratio**2 - seen / np.mean(others**2), 0) * (own.size + _UNSEEN)
+        copies = subset(self.outcome.copies, rows)
+        n_events = tally(own, copies, 2)[1]
+        ratio = relative_weight(weight, is_event, copies) if n_events else 1.0
+        seen = _mean(weight**2, own, copies) if n_events else _mean(weight, others, copies) ** 2
+        lost = max(ratio**2 - seen / _mean(weight**2, others, copies), 0) * (n_events + _UNSEEN)
         return float(np.sqrt(lost) * _Z / (_UNSEEN * (1 + _UNDERSTATED)))
 
     def scale(self, sample: Sample, rows: Array, n_rows: int) -> float:
@@ -109,15 +111,20 @@ class LargeAmounts(LargeEvents):
         In ascending order, the amounts of all rows above what was expected, or 0.
     mean_claim : float
         Where most rows have no amount, the mean of the others, times their weight; else 0.
+    n_of_size : ndarray or None
+        How many rows have each of `sizes`, unless one does.
     """
 
     sizes: Array
     mean_claim: float
+    n_of_size: Array | None = field(default=None, kw_only=True)
     are_amounts = True
 
     def shares(self, first: int) -> tuple[Array, int]:
         """The share of all rows below each of `sizes` from the `first` on, then 1; their number."""
-        return np.arange(first, self.sizes.size + 1) / self.sizes.size, self.sizes.size
+        each = np.ones(self.sizes.size) if self.n_of_size is None else self.n_of_size
+        below = np.append(0, np.cumsum(each))
+        return below[first:] / below[-1], int(below[-1])
 
     def unseen(self, rows: Array) -> float:
         return 1.0
@@ -130,9 +137,13 @@ class LargeAmounts(LargeEvents):
         n_zeros = int(np.searchsorted(self.sizes, 0, "right"))
         shares, n_all = self.shares(n_zeros)
         own, whole = (np.diff(shares**n) @ self.sizes[n_zeros:] for n in (n_rows, n_all))
-        mass, chance = sample.mass[rows], self.expected[:, rows].mean(axis=0)
+        mass, chance = sample.row_mass[rows], self.expected[:, rows].mean(axis=0)
         # An event comes with a copy of its row, which dilutes it.
-        added = self.outcome.values[rows] * mass / (1 + mass / (n_rows * mass.mean()))
+        added = (
+            self.outcome.values[rows]
+            * mass
+            / (1 + mass / (n_rows * _mean(sample.row_mass, rows, sample.copies)))
+        )
         least = self.mean_claim / np.sqrt(np.average(added**2, weights=chance))
         return float(max(own / whole * (1 + _UNDERSTATED * min(n_rows / n_all, 1)), least))
 
@@ -144,13 +155,16 @@ def may_be_rare(sample: Sample, segments: Sequence[Array]) -> bool:
         return False
     if outcome.is_binary:
         is_event = _is_rarer(outcome)
-        counts = [np.count_nonzero(own) for own in [is_event, *(is_event[s] for s in segments)]]
-        if counts[0] >= _RARE_CLASS * sample.n_rows:
+        events = is_event if sample.copies is None else is_event * sample.copies
+        counts = [events.sum(), *(events[s].sum() for s in segments)]
+        if counts[0] >= _RARE_CLASS * outcome.count():
             return False
-        evenness = 1 if sample.weight is None else _evenness(sample.weight, is_event)
+        weight = sample.row_weight
+        evenness = 1 if weight is None else _evenness(weight, is_event, sample.copies)
         return bool(_NEGLIGIBLE * min(counts) * evenness <= 1)
     is_amount = outcome.values.dtype.kind in "iuf" and outcome.classes is None
-    return is_amount and outcome.values.min() >= 0 and _is_heavy(outcome.numbers * sample.mass)
+    is_amount = is_amount and outcome.values.min() >= 0
+    return is_amount and _is_heavy(outcome.numbers * sample.row_mass, sample.copies)
 
 
 def expectations(models: Sequence[Model], outcome: Outcome) -> Array:
@@ -175,52 +189,58 @@ def expectations(models: Sequence[Model], outcome: Outcome) -> Array:
 @np.errstate(all="ignore")
 def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
     """For a sample that `may_be_rare`. None if the predictions account for its heavy tail."""
-    outcome, mass = sample.outcome, sample.mass
+    outcome, mass, copies = sample.outcome, sample.row_mass, sample.copies
+    n = 1 if copies is None else copies
     # A linear model may expect less than nothing.
-    floor = 1e-3 * np.abs(expected).mean(axis=1, keepdims=True) + np.finfo(float).tiny
+    floor = 1e-3 * np.average(np.abs(expected), 1, copies)[:, None] + np.finfo(float).tiny
     expected = np.maximum(expected, floor)
     if outcome.is_binary:
         if not (is_event := _is_rarer(outcome)).any():
             return None
         event = outcome.take(np.full(sample.n_rows, is_event.argmax()))
-        event = replace(event, is_weightless=outcome.is_weightless, columns=outcome.columns)
-        variation = is_event * _evenness(mass, is_event)
-        return LargeEvents(event, expected * (mass > 0), variation, _if_uneven(mass, is_event))
+        event = replace(outcome, values=event.values, codes=event.codes)
+        variation = n * is_event * _evenness(mass, is_event, copies)
+        return LargeEvents(event, n * expected * (mass > 0), variation, _if_uneven(mass, is_event))
     largest = (outcome.numbers * mass).max()
     totals, expected = outcome.numbers * mass / largest, expected * mass
-    expected *= totals.sum() / expected.sum(axis=1, keepdims=True)
-    best = expected[np.argmin(np.square(totals - expected).sum(axis=1))]
+    expected *= (n * totals).sum() / (n * expected).sum(axis=1, keepdims=True)
+    best = expected[np.argmin((n * np.square(totals - expected)).sum(axis=1))]
     excess, ratio = totals - best, (totals / best)[mass > 0]
-    if not _is_heavy(ratio):
+    if not _is_heavy(ratio, subset(copies, mass > 0)):
         return None
-    for per_rate in (1.0, sample.exposure, sample.weight):
+    for per_rate in (1.0, sample.exposure, sample.row_weight):
         if per_rate is not None and are_counts(counts := outcome.numbers * per_rate):
             one = per_rate * largest / mass  # what a total of 1 is in events
-            if np.square((excess * one)[mass > 0]).sum() < _POISSON_LIKE * counts.sum():
+            if (n * np.square(excess * one))[mass > 0].sum() < _POISSON_LIKE * (n * counts).sum():
                 event = replace(outcome, values=np.where(mass > 0, 1 / per_rate, 1.0))
                 weight = np.where(mass > 0, mass / per_rate, 0)
-                variation = counts * _evenness(weight, counts > 0)
-                return LargeEvents(event, expected, variation, _if_uneven(weight, counts > 0))
+                variation = n * counts * _evenness(weight, counts > 0, copies)
+                return LargeEvents(event, n * expected, variation, _if_uneven(weight, counts > 0))
     # No larger than the largest seen: in all, above what was expected, or as a multiple of that.
     amount = np.minimum(np.minimum(best + excess.max(), best * ratio.max()), 1)
     event = replace(outcome, values=np.where(mass > 0, amount * largest / mass, 1.0))
     excess /= excess.max()
-    claims, sizes = totals[totals > 0], np.sort(np.maximum(excess, 0))
-    mean_claim = largest * claims.mean() * (2 * claims.size < np.count_nonzero(mass))
-    return LargeAmounts(event, expected, np.square(excess), None, sizes, mean_claim)
+    are_few = 2 * outcome.count(totals > 0) < outcome.count(mass > 0)
+    claim, sizes = largest * _mean(totals, totals > 0, copies) * are_few, np.sort(excess.clip(0))
+    each = None if copies is None else copies[np.argsort(excess)]
+    return LargeAmounts(event, n * expected, n * excess**2, None, sizes, claim, n_of_size=each)
+
+
+def _mean(values: Array, rows: Array, copies: Array | None) -> float:
+    return np.average(values[rows], weights=subset(copies, rows))
 
 
 def _if_uneven(weight: Array, is_event: Array) -> Array | None:
     return None if are_equal(weight[~is_event & (weight > 0)]) else weight
 
 
-def _evenness(weight: Array, is_event: Array) -> float:
+def _evenness(weight: Array, is_event: Array, copies: Array | None) -> float:
     """How many events of equal weight have a total as skewed as one with these weights has."""
     if _if_uneven(weight, is_event) is None:
         return 1.0
-    others = weight[~is_event & (weight > 0)]
-    others = others / others.max()
-    return float(np.mean(others**2) ** 3 / np.mean(others**3) ** 2)
+    others = ~is_event & (weight > 0)
+    weight = weight * others / weight[others].max()
+    return float(_mean(weight**2, others, copies) ** 3 / _mean(weight**3, others, copies) ** 2)
 
 
 def with_events(metric: Metric, models: Sequence[Model], events: LargeEvents) -> list[Any] | None:
@@ -256,6 +276,8 @@ def rare_allowance(
         codes=_joined(sample.outcome.codes, events.outcome.codes),
     )
     twice = replace(twice, outcome=outcome)
+    if sample.weight is not None:  # of a cell, one more copy
+        twice.weight = np.concatenate([sample.weight, sample.per_row(sample.weight)])
     metrics = [rescoring.metrics[m] for m in chosen]
     additions = Given([[0], *([0, j] for j in range(1, _ROWS + 1))], _ROWS + 1, "row")
     effects, unseen = np.zeros((_ROWS, *centre.shape)), np.zeros((len(centre), 1, 1))
@@ -274,9 +296,8 @@ def rare_allowance(
             for m, changed in chosen.items()
         ]
         (scores,) = replace(rescoring, metrics=metrics).scores(added, predictions, [additions])
-        effects[:, s, list(chosen)] = (scores[1:] - scores[0]) * events.scale(
-            sample, rows, rows.size
-        )
+        scale = events.scale(sample, rows, _count(sample, rows))
+        effects[:, s, list(chosen)] = (scores[1:] - scores[0]) * scale
         unseen[s] = events.unseen(rows)
     if not effects.any():
         return []
@@ -295,18 +316,23 @@ def rare_rates(
     """
     if events is None:
         return []
-    mass, effects = rescoring.sample.mass, np.zeros((1, *centre.shape))
+    sample, effects = rescoring.sample, np.zeros((1, *centre.shape))
+    mass = sample.row_mass
     chance, added = events.expected.mean(axis=0), ObservedRate().observed(events.outcome)
     for s, rows in enumerate(rescoring.rows):
         if events.matters(rows):
-            share = mass[rows] / (mass[rows].sum() + mass[rows])
+            share = mass[rows] / (sample.mass[rows].sum() + mass[rows])
             effect = share * (added[rows] - centre[s].item())
             side = 1 if added.any() else -1  # the rarer class may be the one that is not counted
             effect = np.maximum(side * effect, 0)
             typical = np.sqrt(np.average(effect**2, weights=chance[rows]))
-            effects[0, s] = side * typical * events.scale(rescoring.sample, rows, rows.size)
+            effects[0, s] = side * typical * events.scale(sample, rows, _count(sample, rows))
             effects[0, s] *= 1 if events.weight is None else events.unseen(rows)
     return [RareOutcomes(centre, effects, effects, are_weighted=events.weight is not None)]
+
+
+def _count(sample: Sample, rows: Array) -> int:
+    return rows.size if sample.copies is None else int(sample.copies[rows].sum())
 
 
 def _joined(first: Array | None, second: Array | None) -> Array | None:
@@ -314,7 +340,7 @@ def _joined(first: Array | None, second: Array | None) -> Array | None:
 
 
 def _rarer(outcome: Outcome) -> int:
-    return int(2 * np.count_nonzero(outcome.is_class(1)) < len(outcome.values))
+    return int(2 * outcome.count(outcome.is_class(1)) < outcome.count())
 
 
 def _is_rarer(outcome: Outcome) -> Array:
@@ -322,10 +348,8 @@ def _is_rarer(outcome: Outcome) -> Array:
 
 
 @np.errstate(all="ignore")
-def _is_heavy(values: Array) -> bool:
+def _is_heavy(values: Array, copies: Array | None) -> bool:
     """Whether amounts vary more, or have a longer tail, than exponential ones."""
-    squares = np.square(values / values.mean() - 1)
-    spread = squares.mean()
-    return bool(
-        spread > _HEAVY_SPREAD**2 or np.square(squares).mean() > _HEAVY_KURTOSIS * spread**2
-    )
+    squares = np.square(values / np.average(values, weights=copies) - 1)
+    spread, fourth = (np.average(own, weights=copies) for own in (squares, np.square(squares)))
+    return bool(spread > _HEAVY_SPREAD**2 or fourth > _HEAVY_KURTOSIS * spread**2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._arguments.problem import Problem
 from .._cohort.cohort import Cohort, Sample
-from .._counts import Array, rows_from_counts
+from .._counts import Array, rows_from_counts, subset, tally
 from .._findings.study import Study, count_cases
 from .._inference.analytic import compress, delong_terms, t_terms
 from .._inference.diagnostics import FEWEST_BLOCKS, block_notices
@@ -26,6 +26,7 @@ from .._parallel import Workers
 from .._predict.model import Model, twins
 from .._predict.runs import Imputations, Seeds, count_runs, every_run, refuse_runs
 from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
+from .._resampling.copies import BootstrapOfCopies, JackknifeOfCopies
 from .._resampling.jackknife import Jackknife
 from .._resampling.schemes import Bootstrap, Given, Scheme
 from .._result.records import Design
@@ -35,6 +36,7 @@ from .loop import FrozenRun
 from .rescoring import Rescoring
 from .runs import blamed_on_models, on_other_runs, read_runs, run_allowances, with_extremes
 
+_MOST_LISTED = 10**8  # rows of one resample
 _LONGEST_SERIES = 1024  # runs of periods from which a block length is estimated
 
 
@@ -51,11 +53,21 @@ class FrozenStudy(Study):
     deletions: Scheme
     """The scheme behind the evidence's jackknife."""
     seed: int
+    source: Array | None
     analytic: dict[str, Analytic] = field(default_factory=dict)
 
     def iter_resamples(self) -> Iterator[Array]:
-        unit = self.cohort.sample.unit
-        return (rows_from_counts(counts[unit]) for counts in self.scheme)
+        sample = self.cohort.sample
+        drawn = (counts[sample.unit] for counts in self.scheme)
+        if sample.copies is not None:
+            if (total := sample.outcome.count()) > _MOST_LISTED:
+                raise ValueError(
+                    f"iter_resamples lists rows, but counts adds up to {total:,}, and the limit is "
+                    f"{_MOST_LISTED:,}. To check a replicate, compare smaller counts."
+                )
+            drawn = (np.rint(own * sample.copies).astype(np.int64) for own in drawn)
+        rows = map(rows_from_counts, drawn)
+        return rows if self.source is None else map(self.source.take, rows)
 
     @cached_property
     def is_supported(self) -> Array:
@@ -119,7 +131,7 @@ class FrozenStudy(Study):
     def _analytic(self, method: str) -> Analytic:
         cohort, estimates = self.cohort, self.evidence.estimates
         by_segment = [segment_predictions(self.predictions, s.rows) for s in cohort.segments]
-        sizes = np.bincount(cohort.stratum)
+        sizes = tally(cohort.stratum, cohort.sample.unit_copies)
         roots, freedom = [], []
         for sample, predictions in zip(
             cohort.samples, [self.predictions, *by_segment], strict=True
@@ -128,14 +140,17 @@ class FrozenStudy(Study):
             shares = np.hstack(
                 [metric.traits.sign * metric.influence(sample, p) for metric, p in pairs]
             )
+            copies = subset(sample.unit_copies, sample.has_weight)
             if method == "t":
                 stratum = cohort.stratum[sample.distinct_units[0][sample.has_weight]]
-                terms, degrees = t_terms(_by_unit(sample, shares), stratum, sizes)
+                terms, degrees = t_terms(_by_unit(sample, shares), stratum, sizes, copies)
             else:
                 is_case = sample.outcome.is_class(1)
                 roles = (is_case, ~is_case)
                 cases, controls = (_by_unit(sample, shares * role[:, None]) for role in roles)
-                terms = delong_terms(cases, controls, *map(sample.count_units, roles))
+                root = 1.0 if copies is None else np.sqrt(copies)[:, None]
+                n_units = sample.n_weighted_units, *map(sample.count_units, roles)
+                terms = delong_terms(cases / root, controls / root, n_units)
             roots.append(compress(terms).reshape(-1, *estimates.shape[1:]))
             freedom.append(degrees if method == "t" else np.inf)
         replicates = self.evidence.replicates
@@ -213,6 +228,7 @@ def run_frozen(
     require_defined(run.estimates, metrics, names, run.failures)
     notices += misreadings(sample, list(dict.fromkeys(scored)))
 
+    jackknife: Jackknife | JackknifeOfCopies
     design = Design(resampling="given" if given else "bootstrap")
     units = np.array([part.n_weighted_units for part in cohort.samples])
     if in_blocks:
@@ -227,6 +243,9 @@ def run_frozen(
         notices += block_notices(layout, units, length)
         scheme: Scheme = CircularBlocks(cohort.n_units, length, n_resamples, seed)
         jackknife = Jackknife.contiguous(cohort.n_units, cohort.n_units // length)
+    elif sample.unit_copies is not None:
+        scheme = BootstrapOfCopies(cohort.stratum, sample.unit_copies, n_resamples, seed)
+        jackknife = JackknifeOfCopies(cohort.stratum, sample.unit_copies, seed)
     else:
         scheme = given or Bootstrap(cohort.stratum, n_resamples, seed)
         jackknife = Jackknife.within_strata(cohort.stratum, seed)
@@ -284,6 +303,7 @@ def run_frozen(
         scheme=scheme,
         deletions=jackknife,
         seed=seed,
+        source=problem.source,
     )
 
 

@@ -39,7 +39,7 @@ def exact_limits(value: Array, size: Array, alpha: Alpha) -> tuple[Array, Array]
 
 def unseen_share(units: Array, alpha: Alpha) -> Array:
     """The largest share of cases that may be of a kind that none of `units` is."""
-    return 1 - (alpha / 2) ** (1 / units)
+    return -np.expm1(np.log(alpha / 2) / units)
 
 
 @dataclass

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self, final
 
-import numpy as np
 import pandas as pd
 
 from .._cohort.cohort import Sample
@@ -153,8 +152,8 @@ class Metric(ScoringEntry):
         if is_of_amounts and outcome.classes is None and outcome.values.ndim == 1:
             # Claims and other mostly-zero amounts carry their information in few rows.
             is_case = outcome.values != 0
-            counted = is_case if sample.weight is None else is_case[sample.weight > 0]
-            if 2 * np.count_nonzero(counted) < counted.size:
+            has_weight = sample.mass > 0
+            if 2 * outcome.count(is_case & has_weight) < outcome.count(has_weight):
                 return sample.count_units(is_case), sample.count_units(~is_case)
         return None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
-from .._counts import Array, Batch
+from .._counts import Array, Batch, tally
 from .._jit import kernel
 from .._predict.model import Model
 from .base import Evaluator, Metric
@@ -39,7 +39,8 @@ def effective_units(sample: Sample, cell: Array, weight: Array, n_cells: int) ->
     if sample.distinct_units[1] is not None:
         pairs, position = np.unique(sample.unit * np.int64(n_cells) + cell, return_inverse=True)
         cell, weight = pairs % n_cells, np.bincount(position, weight)
-    return np.bincount(cell, weight, n_cells) ** 2 / np.bincount(cell, weight**2, n_cells)
+    squares = weight**2 if sample.unit_copies is None else weight**2 / sample.unit_copies
+    return np.bincount(cell, weight, n_cells) ** 2 / np.bincount(cell, squares, n_cells)
 
 
 class Line(ABC):
@@ -178,12 +179,11 @@ class _Binned(Line):
         rows = np.flatnonzero(observed)
         self.outcomes = CellSums(cell[rows], sample.unit[rows], (mass * observed)[rows], n_cells)
         self.x = (np.bincount(cell, mass * score, n_cells) / weight)[self.is_filled]
-        self.rows = np.bincount(cell, minlength=n_cells)[self.is_filled]
+        self.rows = tally(cell, sample.copies, n_cells)[self.is_filled]
         units = effective_units(sample, cell, mass, n_cells)[self.is_filled]
         self.bin_units = units if is_binary else np.full(units.size, np.nan)
         if not is_binary:
-            pairs = np.unique((sample.unit * np.int64(n_cells) + cell)[mass > 0])
-            self.bin_sizes = np.bincount(pairs % n_cells, minlength=n_cells)[self.is_filled]
+            self.bin_sizes = sample.units_by_code(cell, n_cells, mass > 0)[self.is_filled]
 
     def __call__(self, batch: Batch) -> Array:
         return (self.outcomes(batch) / self.totals(batch))[self.is_filled]

@@ -11,7 +11,7 @@ from scipy.special import gammaln, ndtr, stdtrit
 from .._cohort.cohort import Sample
 from .._cohort.columns import listing
 from .._cohort.outcome import Outcome, read_outcome
-from .._counts import Array
+from .._counts import Array, subset, tally
 from .._notice import Notice
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
@@ -68,7 +68,8 @@ def misreadings(sample: Sample, models: Sequence[Model]) -> list[Notice]:
         if outcome.values.ndim > 1 or not _are_binary(outcome.values):
             return []
         # The squared error of probabilities is a Brier score.
-        sample = replace(sample, outcome=read_outcome(outcome.values, has_classes=True))
+        binary = replace(read_outcome(outcome.values, has_classes=True), copies=outcome.copies)
+        sample = replace(sample, outcome=binary)
         models = [m for m in models if _are_probabilities(m.readings.values)]
     notices: list[Notice] = []
     for model in models:
@@ -112,7 +113,7 @@ def _threshold(sample: Sample, z: float) -> float:
 
 
 def _clustered_error(sample: Sample, influence: Array) -> float:
-    return float(np.sqrt(np.square(sample.sum_by_unit(influence)).sum()))
+    return float(np.sqrt(sample.squares_by_unit(influence)))
 
 
 def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notice]:
@@ -137,7 +138,8 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
     rows = np.arange(codes.size)
     kind = np.result_type(scores, np.float32)  # a wider one would copy the whole table
     means = sparse.csc_array((share, (codes, rows)), (n_classes, codes.size), kind) @ scores
-    judged = np.flatnonzero(np.bincount(codes, mass > 0, n_classes) >= _FEWEST_ROWS)
+    sizes = tally(codes[mass > 0], subset(sample.copies, mass > 0), n_classes)
+    judged = np.flatnonzero(sizes >= _FEWEST_ROWS)
     if judged.size < 2 or not np.isfinite(means[judged]).all():
         return
     best = judged[linear_sum_assignment(means[np.ix_(judged, judged)], maximize=True)[1]]
@@ -181,7 +183,7 @@ def _gains_clearly(
     )
     gain = share @ of_rows
     # These rows' own terms are most of the error, and take one pass where all take one per class.
-    if gain < z / 2 * np.linalg.norm(share * of_rows):
+    if gain < z / 2 * np.sqrt((share * of_rows) @ sample.per_row(share * of_rows)):
         return False
     by_chance, influence = 0.0, np.zeros(codes.size)
     for own in np.flatnonzero(place != np.arange(place.size)):
@@ -189,7 +191,7 @@ def _gains_clearly(
         contrast = np.where(codes == own, share, 0) - overall
         influence += contrast * gap
         # Skewed scores can leave a small class with too little spread of its own.
-        by_chance += (overall @ gap**2) * (contrast @ contrast)
+        by_chance += (overall @ gap**2) * (contrast @ sample.per_row(contrast))
     return bool(gain > z * max(np.sqrt(by_chance), _clustered_error(sample, influence)))
 
 
@@ -213,7 +215,8 @@ def _totals_for_rates(sample: Sample, models: Sequence[Model]) -> Iterator[Notic
         if predicted is None or predicted.ndim > 1:
             continue
         rows = np.flatnonzero((predicted > 0) & (sample.mass > 0))
-        if rows.size > _FEWEST_ROWS and _follows_exposure(sample.take(rows), predicted[rows]):
+        part = sample.take(rows)
+        if part.outcome.count() > _FEWEST_ROWS and _follows_exposure(part, predicted[rows]):
             message = (
                 f"Model {model.name!r} has predictions that grow in step with the exposure, like "
                 "expected totals, so it gets no verdict. With exposure they must be rates: divide "
@@ -225,9 +228,10 @@ def _totals_for_rates(sample: Sample, models: Sequence[Model]) -> Iterator[Notic
 def _follows_exposure(sample: Sample, predicted: Array) -> bool:
     exposure = sample.exposure
     assert exposure is not None
-    x, z = (np.log(values) - np.log(values).mean() for values in (exposure, predicted))
-    slope = (x @ z) / (x @ x)
-    error = _clustered_error(sample, x * (z - slope * x)) / (x @ x)
+    x, z = (own - np.average(own, weights=sample.copies) for own in np.log([exposure, predicted]))
+    of_all = x if sample.copies is None else x * sample.copies
+    slope = (of_all @ z) / (of_all @ x)
+    error = _clustered_error(sample, of_all * (z - slope * x)) / (of_all @ x)
     # A rate gives a slope near 0, and a total one near 1.
     if np.ptp(exposure) == 0 or not slope - _threshold(sample, CLEARLY) * error > 0.5:
         return False

@@ -24,7 +24,7 @@ class OneVsOne(OneVsRest):
         if scores.ndim == 1 or codes is None:
             yield from super().problems(sample, scores)
             return
-        if sample.weight is not None:
+        if sample.row_weight is not None:
             raise ValueError(
                 f"{self.name!r} takes no sample_weight with more than two classes. "
                 "Use 'roc_auc_ovr', which does."

@@ -124,7 +124,7 @@ class LogLoss(ProbabilityLoss):
 
     def count_certain_errors(self, sample: Sample, model: Model) -> int:
         is_ruled_out = self._of_outcome(model, sample.outcome).T == 0
-        return int(np.count_nonzero(is_ruled_out & (sample.mass > 0)))
+        return sample.outcome.count(is_ruled_out & (sample.mass > 0))
 
     def certain_notices(self, counts: dict[str, int]) -> list[Notice]:
         notices = []

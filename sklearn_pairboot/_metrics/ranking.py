@@ -7,7 +7,7 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
-from .._counts import Array, Batch
+from .._counts import Array, Batch, ranked_at
 from .._notice import Notice
 from .._predict.model import SCORE, Model
 from .base import Evaluator, Metric
@@ -297,7 +297,8 @@ class _HeldOutGap(Ranking):
         sums = []
         for scores in predictions:
             # Unlike `Steps`, these cuts do not depend on the outcomes of the units left out.
-            cuts = np.unique(np.sort(scores)[(levels * scores.size).astype(np.intp)])
+            places = (levels * sample.outcome.count()).astype(np.int64)
+            cuts = np.unique(ranked_at(scores, sample.copies, places))
             band = np.searchsorted(cuts, scores) + np.searchsorted(cuts, scores, "right")
             band = (np.cumsum(np.bincount(band) > 0) - 1)[band]
             sums.append(CellSums(2 * band + is_case, sample.unit, sample.mass, 2 * band.max() + 2))

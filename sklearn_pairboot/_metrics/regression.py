@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.special import xlogy
 from .._cohort.cohort import Sample
 from .._cohort.columns import refuse
 from .._cohort.outcome import Outcome
-from .._counts import Array, Batch
+from .._counts import Array, Batch, ranked_at, subset
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .base import Evaluator, Metric
@@ -113,6 +114,14 @@ class Deviance(RegressionLoss):
         return 2 * (saturated - y * predicted ** (1 - p) / (1 - p) + predicted ** (2 - p) / (2 - p))
 
 
+def _middle(values: Array, copies: Array | None) -> float:
+    if not values.size:
+        return 1.0
+    if copies is None:
+        return float(np.median(values[:: 1 + values.size // 1000]))
+    return float(ranked_at(values, copies, copies.sum() // 2))
+
+
 def _spread(sample: Sample, columns: Array, deviance: Deviance) -> Callable[[Batch], Array]:
     """The mean deviance of each of `columns` from its own mean in the resample."""
     # The mean deviance from a fixed centre exceeds it by the deviance of the mean from that centre.
@@ -120,9 +129,9 @@ def _spread(sample: Sample, columns: Array, deviance: Deviance) -> Callable[[Bat
     with np.errstate(all="ignore"):
         columns = np.where(sample.mass > 0, columns, columns[:, [sample.mass.argmax()]])
         usable = (sample.mass > 0) & ((columns > 0) | (deviance.power == 0))
-        parts = (column[rows] for column, rows in zip(columns, usable, strict=True))
+        pairs = zip(columns, usable, strict=True)
         centre = np.array(
-            [[np.median(part[:: 1 + part.size // 1000]) if part.size else 1.0] for part in parts]
+            [[_middle(own[rows], subset(sample.copies, rows))] for own, rows in pairs]
         )
         means = Means(sample, [*deviance.of(columns, centre), *(columns - centre)])
 
@@ -174,6 +183,8 @@ class ErrorQuantile(Derived):
         self.alpha = alpha
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        if self.alpha == 1:  # one row among very many would be lost in the rounding of their sum
+            sample = replace(sample, weight=None)
         quantiles = [[Quantile(sample, e, self.alpha) for e in outputs(p)] for p in predictions]
         return lambda batch: np.mean([[q(batch)[0] for q in row] for row in quantiles], axis=1)
 

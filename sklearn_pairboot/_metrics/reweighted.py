@@ -26,7 +26,7 @@ class Reweighted(Wrapper):
         self.source, self.keeps_weights = source, source == "sample_weight"
 
     def examined(self, sample: Sample, predictions: Sequence[Any], usage: Usage) -> Self:
-        if self.keeps_weights and sample.weight is not None:
+        if self.keeps_weights and sample.row_weight is not None:
             return super().examined(sample, predictions, usage)
         name = f"{self.source!r}, which {self.name!r} requests,"
         given = usage.inputs.get(self.source) if isinstance(self.source, str) else None
@@ -47,6 +47,8 @@ class Reweighted(Wrapper):
         if self.weight is not None:
             own = self.weight if sample.origin is None else self.weight[sample.origin]
             weight = own if weight is None else own * weight
+        if sample.copies is not None:
+            weight = sample.copies * (1.0 if weight is None else weight)
         return replace(sample, weight=weight)
 
     def prepare(self, sample: Sample, predictions: Sequence[Any]) -> Evaluator:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from .._cohort.cohort import Sample
-from .._counts import Array
+from .._counts import Array, subset
 
 _MOST_EVENTS = 20  # in one row; larger whole numbers may as well be amounts
-_UNLIMITED = 1e7  # a binomial count of so many trials is a Poisson count
+_UNLIMITED, _TRIALS_PER_EVENT = 1e7, 1e3  # a binomial count of so many trials is a Poisson count
 _SAME_WEIGHTS = 0.99  # the level at which two kinds of row are taken to weigh differently
 
 
@@ -51,41 +51,50 @@ def are_counts(totals: Array) -> bool:
     return bool(is_small and np.allclose(totals, totals.round(), rtol=1e-6, atol=0))
 
 
-def _typical(weights: Array) -> float:
-    """The weight that a random piece of the total belongs to."""
-    return weights @ weights / weights.sum()
+def _typical(weights: Array, copies: Array | None) -> float:
+    """The weight of the single row that a random piece of the total belongs to."""
+    return weights @ (weights if copies is None else weights / copies) / weights.sum()
+
+
+def _typical_unit(sample: Sample, weights: Array) -> float:
+    return _typical(sample.sum_by_unit(weights), sample.unit_copies)
 
 
 def are_equal(weights: Array) -> bool:
     return not weights.size or bool(np.ptp(weights) <= 1e-9 * weights.max())
 
 
-def relative_weight(own: Array, others: Array) -> float:
+def relative_weight(weight: Array, is_own: Array, copies: Array | None) -> float:
     """How much heavier rows of one kind are than the others, beyond what chance explains."""
-    logs, freedom = (np.log(own), np.log(others)), own.size + others.size - 2
-    if not freedom:
+    rows = weight > 0
+    logs, kind = np.log(weight[rows]), is_own[rows].astype(np.intp)
+    n = np.ones(logs.size) if copies is None else copies[rows]
+    sizes = np.bincount(kind, n)
+    if not (freedom := sizes.sum() - 2):
         return 1.0
-    variance = sum(each.size * each.var() for each in logs) / freedom
-    error = np.sqrt(variance * (1 / own.size + 1 / others.size))
-    gap, chance = logs[0].mean() - logs[1].mean(), stdtrit(freedom, (1 + _SAME_WEIGHTS) / 2) * error
+    means = np.bincount(kind, n * logs) / sizes
+    error = np.sqrt(n @ np.square(logs - means[kind]) / freedom * (1 / sizes).sum())
+    gap, chance = means[1] - means[0], stdtrit(freedom, (1 + _SAME_WEIGHTS) / 2) * error
     return float(np.exp(gap - np.clip(gap, -chance, chance)))
 
 
-def _lightness(weight: Array, is_rare: Array) -> float:
+def _lightness(weight: Array, is_rare: Array, copies: Array | None) -> float:
     """By what factor, of 1 or more, a rare result typically weighs more than where it was seen.
 
     A few rows seldom include the heaviest, so the others show what it could weigh. They are scaled
     if the result decides the weight, as in a case-control sample.
     """
-    own, others = (weight[rows & (weight > 0)] for rows in (is_rare, ~is_rare))
-    if not own.size or are_equal(others):
+    kinds = [rows & (weight > 0) for rows in (is_rare, ~is_rare)]
+    if not kinds[0].any() or are_equal(weight[kinds[1]]):
         return 1.0
-    return max(relative_weight(own, others) * _typical(others) / _typical(own), 1.0)
+    totals = weight if copies is None else weight * copies
+    own, others = (_typical(totals[rows], subset(copies, rows)) for rows in kinds)
+    return max(relative_weight(weight, is_rare, copies) * others / own, 1.0)
 
 
 def _is_even(sample: Sample, weight: Array) -> bool:
-    is_single = sample.count_units(weight > 0) == np.count_nonzero(weight)
-    return is_single and are_equal(weight[weight > 0])
+    is_single = sample.count_units(weight > 0) == sample.outcome.count(weight > 0)
+    return is_single and are_equal(sample.per_row(weight)[weight > 0])
 
 
 def _clustering(sample: Sample, seen: Array, weight: Array) -> float:
@@ -93,8 +102,8 @@ def _clustering(sample: Sample, seen: Array, weight: Array) -> float:
     if not seen.any():
         return math.nan
     excess = seen - weight * (seen.sum() / weight.sum())
-    design_effect = np.square(sample.sum_by_unit(excess)).sum() / (excess @ excess)
-    size = _typical(sample.sum_by_unit(weight)) / _typical(weight)
+    design_effect = sample.squares_by_unit(excess) / (excess @ sample.per_row(excess))
+    size = _typical_unit(sample, weight) / _typical(weight, sample.copies)
     return np.clip((design_effect - 1) / (size - 1), 0, 1)
 
 
@@ -107,16 +116,17 @@ def binomial(
     counts; if it never occurs, as if each unit were one trial. `given` are the rows' weights apart
     from any for censoring, which no unseen result could have had.
     """
-    if sample.weight is None and sample.distinct_units[1] is None and tried.dtype == bool:
-        n_trials = int(np.count_nonzero(tried))
+    outcome, copies = sample.outcome, sample.copies
+    if sample.row_weight is None and sample.n_units == outcome.count() and tried.dtype == bool:
+        n_trials = outcome.count(tried)
         return Trials(n_trials, n_trials, extent, True, is_even=True)
     weight = sample.mass * tried
     total = weight.sum()
     rarer = weight * (is_hit == (2 * (weight @ is_hit) < total))
     clustering = _clustering(sample, rarer, weight)
-    jump = _typical(sample.sum_by_unit(rarer if rarer.any() else weight))
-    lightness = _lightness((sample.row_mass if given is None else given) * tried, rarer > 0)
-    units, rows = total / jump / lightness, total / _typical(weight)
+    jump = _typical_unit(sample, rarer if rarer.any() else weight)
+    lightness = _lightness((sample.row_mass if given is None else given) * tried, rarer > 0, copies)
+    units, rows = total / jump / lightness, total / _typical(weight, copies)
     return Trials(units, rows, extent, True, clustering, is_even=_is_even(sample, weight))
 
 
@@ -125,27 +135,27 @@ def payoffs(sample: Sample, event: int, odds: float) -> Trials:
 
     def sizes() -> tuple[float, float, float, float]:
         mass, is_event = sample.mass, sample.outcome.is_class(event)
-        total, row = mass.sum(), _typical(mass)
+        total, row = mass.sum(), _typical(mass, sample.copies)
         # The classes may weigh very differently, as in a case-control sample.
         gain, loss = (
-            _typical(w) / row if w.any() else 1 for w in (mass[is_event], mass[~is_event])
+            _typical(w, sample.copies) / row if w.any() else 1
+            for w in (mass * is_event, mass * ~is_event)
         )
-        return total / _typical(sample.sum_by_unit(mass)), total / row, gain, loss
+        return total / _typical_unit(sample, mass), total / row, gain, loss
 
     units, rows, gain, loss = sample.shared(("payoffs", event), sizes)
     return Trials(units, rows, max(gain, odds * loss), odds=odds * loss / gain)
 
 
 def poisson(sample: Sample, counts: Array, per_event: Array) -> Trials:
-    """For the total of rows with `counts` of events, which weigh `per_event` each."""
+    """For the total of rows with `counts` of events, which weigh `per_event` over all copies."""
     totals = counts * per_event
     where = totals if totals.any() else sample.mass
-    single = where @ per_event / where.sum()
+    of_one = sample.per_row(per_event)
+    single = where @ of_one / where.sum()
     # With none seen, a unit may hold as many events as it has rows.
-    jump = _typical(sample.sum_by_unit(totals if totals.any() else per_event))
+    jump = _typical_unit(sample, totals if totals.any() else per_event)
     clustering = _clustering(sample, totals, sample.mass)
-    units, extent = (
-        _UNLIMITED * single / jump,
-        _UNLIMITED * single * _lightness(per_event, totals > 0),
-    )
-    return Trials(units, _UNLIMITED, extent, True, clustering, is_even=_is_even(sample, per_event))
+    n = np.fmax(_UNLIMITED, _TRIALS_PER_EVENT * totals.sum() / single)
+    units, extent = n * single / jump, n * single * _lightness(of_one, totals > 0, sample.copies)
+    return Trials(units, n, extent, True, clustering, is_even=_is_even(sample, per_event))

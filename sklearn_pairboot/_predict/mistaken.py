@@ -10,7 +10,7 @@ import pandas as pd
 from .._cohort.columns import listing
 from .._cohort.containers import as_array
 from .._cohort.outcome import Outcome
-from .._counts import Array
+from .._counts import Array, tally
 
 ROUNDED = 0.00501
 """How far from its value a probability lies at most, once rounded to two places."""
@@ -83,24 +83,30 @@ def refuse_other_coding(predicted: Array, outcome: Outcome, subject: str) -> Non
     if not never or codes.min() < 0:
         return
     # By chance, a small sample can lack a class that is predicted now and then.
-    foreign = np.bincount(codes)[[label not in classes for label in distinct.tolist()]]
-    is_common = foreign.sum() > 0.1 * codes.size and len(classes) <= _FEW_CLASSES
+    foreign = np.bincount(codes, outcome.copies)[
+        [label not in classes for label in distinct.tolist()]
+    ]
+    is_common = foreign.sum() > 0.1 * outcome.count() and len(classes) <= _FEW_CLASSES
     if is_common or foreign.max(initial=0) >= _OFTEN:
         raise _other_coding(distinct, outcome.classes, subject)
-    refuse_shifted_labels(predicted, outcome.values, subject)
+    refuse_shifted_labels(predicted, outcome.values, subject, outcome.copies)
 
 
-def refuse_shifted_labels(predicted: Array, y: Array, subject: str) -> None:
+def refuse_shifted_labels(
+    predicted: Array, y: Array, subject: str, copies: Array | None = None
+) -> None:
     """Raise where counting three or more classes from 1 more or less makes most labels right."""
     are_numbers = {predicted.dtype.kind, y.dtype.kind} <= set("iuf")
     if not (are_numbers and y.ndim == 1 and predicted.shape == y.shape):
         return
     error = y.astype(np.float64) - predicted
-    n_right = np.count_nonzero(error == 0)
+    n_right = tally(error == 0, copies, 2)[1]
     for shift, end in ((1, y.max()), (-1, y.min())):
-        if (n_shifted := np.count_nonzero(error == shift)) > 2 * n_right and end not in predicted:
-            classes, sizes = np.unique(y, return_counts=True)
-            if 2 < classes.size <= _FEW_CLASSES and n_shifted > sizes.max():
+        if (
+            n_shifted := tally(error == shift, copies, 2)[1]
+        ) > 2 * n_right and end not in predicted:
+            classes, codes = np.unique(y, return_inverse=True)
+            if 2 < classes.size <= _FEW_CLASSES and n_shifted > tally(codes, copies).max():
                 raise _other_coding(pd.unique(predicted), classes, subject)
 
 

@@ -52,7 +52,7 @@ class Blocks:
             )
         sample = cohort.sample
         if cohort.dates is not None:
-            period = self._periods(cohort.dates)
+            period = self._periods(cohort.dates, sample.copies)
         elif self.period is None:
             period = np.arange(sample.n_rows)
         else:
@@ -74,12 +74,12 @@ class Blocks:
             period=period,
         )
 
-    def _periods(self, dates: pd.DatetimeIndex) -> Array:
+    def _periods(self, dates: pd.DatetimeIndex, copies: Array | None) -> Array:
         if self.period is not None:
             return calendar_periods(dates, self.period, f"Blocks(period={self.period!r})")[0]
         if self.length == 1:
             return calendar_periods(dates, "D", "Blocks")[0]
-        return natural_periods(dates)
+        return natural_periods(dates, copies)
 
     def _check_length(self, n_periods: int) -> None:
         advice = "For periods shorter than a day, name them, as in Blocks(period='h')."

@@ -10,6 +10,15 @@ _MOST_IN_ALL = 400
 _MOST_STRATA = _MOST_IN_ALL // 2
 
 
+def plan_deletions(sizes: Array) -> tuple[Array, Array, Array]:
+    """The pool of each of strata of these `sizes`; and by pool, its parts and their mean size."""
+    # Past a limit, each deletion halves several strata at once, so that the cost is bounded.
+    pool = np.arange(sizes.size) % _MOST_STRATA
+    typical = np.bincount(pool, sizes) / np.bincount(pool)
+    most = min(_MOST_PER_STRATUM, _MOST_IN_ALL // typical.size)
+    return pool, np.minimum(typical, most).astype(np.intp), typical
+
+
 class Jackknife(Scheme):
     """Leaves out one part of one stratum at a time.
 
@@ -39,11 +48,7 @@ class Jackknife(Scheme):
         order = stream(seed, Purpose.JACKKNIFE).permutation(stratum.size)
         if sizes.size > 1:
             order = order[np.argsort(stratum[order], kind="stable")]
-        # Past a limit, each deletion halves several strata at once, so that the cost is bounded.
-        pool = np.arange(sizes.size) % _MOST_STRATA
-        typical = np.bincount(pool, sizes) / np.bincount(pool)
-        most = min(_MOST_PER_STRATUM, _MOST_IN_ALL // typical.size)
-        n_parts = np.minimum(typical, most).astype(np.intp)
+        pool, n_parts, typical = plan_deletions(sizes)
         in_order = pool[stratum[order]]
         part = np.empty(stratum.size, dtype=np.uint32)
         first_part = np.cumsum(n_parts) - n_parts

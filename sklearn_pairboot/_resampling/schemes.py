@@ -49,6 +49,7 @@ class Purpose(IntEnum):
     CONTRAST_PARTS = 29
     BUCKETS = 40
     WITHIN_BINS = 41
+    COPIES_LEFT_OUT = 50
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:
