@@ -36,7 +36,7 @@ class LargeEvents:
     Attributes
     ----------
     outcome : Outcome
-        One in every row. Where it has copies, `expected` and `variation` are those of them all.
+        One in every row. Where it has copies, `variation` is that of them all.
     expected : ndarray of shape (n_models, n_rows)
         How much each model expects of each row.
     variation : ndarray of shape (n_rows,)
@@ -58,6 +58,11 @@ class LargeEvents:
         return replace(
             self, outcome=outcome, expected=expected, variation=self.variation[rows], weight=weight
         )
+
+    def chance(self, rows: Array) -> Array:
+        """How likely one more is to fall on each of `rows`, or on a copy of it, up to a factor."""
+        copies = self.outcome.copies
+        return self.expected[:, rows].mean(axis=0) * (1 if copies is None else copies[rows])
 
     def unseen(self, rows: Array) -> float:
         """How much of the effects own scores need, whose scale allows for few events of one size.
@@ -97,7 +102,7 @@ class LargeEvents:
         order = np.argsort(ratio := last / first)
         if not np.diff(ratio[order]).all():  # breaking ties takes ten times as long
             order = np.lexsort([first, ratio])
-        total = np.cumsum(expected.mean(axis=0)[order])
+        total = np.cumsum(self.chance(rows)[order])
         return rows[order[np.searchsorted(total, (np.arange(_ROWS) + 0.5) / _ROWS * total[-1])]]
 
 
@@ -137,7 +142,7 @@ class LargeAmounts(LargeEvents):
         n_zeros = int(np.searchsorted(self.sizes, 0, "right"))
         shares, n_all = self.shares(n_zeros)
         own, whole = (np.diff(shares**n) @ self.sizes[n_zeros:] for n in (n_rows, n_all))
-        mass, chance = sample.row_mass[rows], self.expected[:, rows].mean(axis=0)
+        mass, chance = sample.row_mass[rows], self.chance(rows)
         # An event comes with a copy of its row, which dilutes it.
         added = (
             self.outcome.values[rows]
@@ -200,7 +205,7 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
         event = outcome.take(np.full(sample.n_rows, is_event.argmax()))
         event = replace(outcome, values=event.values, codes=event.codes)
         variation = n * is_event * _evenness(mass, is_event, copies)
-        return LargeEvents(event, n * expected * (mass > 0), variation, _if_uneven(mass, is_event))
+        return LargeEvents(event, expected * (mass > 0), variation, _if_uneven(mass, is_event))
     largest = (outcome.numbers * mass).max()
     totals, expected = outcome.numbers * mass / largest, expected * mass
     expected *= (n * totals).sum() / (n * expected).sum(axis=1, keepdims=True)
@@ -215,7 +220,7 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
                 event = replace(outcome, values=np.where(mass > 0, 1 / per_rate, 1.0))
                 weight = np.where(mass > 0, mass / per_rate, 0)
                 variation = n * counts * _evenness(weight, counts > 0, copies)
-                return LargeEvents(event, n * expected, variation, _if_uneven(weight, counts > 0))
+                return LargeEvents(event, expected, variation, _if_uneven(weight, counts > 0))
     # No larger than the largest seen: in all, above what was expected, or as a multiple of that.
     amount = np.minimum(np.minimum(best + excess.max(), best * ratio.max()), 1)
     event = replace(outcome, values=np.where(mass > 0, amount * largest / mass, 1.0))
@@ -223,7 +228,7 @@ def large_events(sample: Sample, expected: Array) -> LargeEvents | None:
     are_few = 2 * outcome.count(totals > 0) < outcome.count(mass > 0)
     claim, sizes = largest * _mean(totals, totals > 0, copies) * are_few, np.sort(excess.clip(0))
     each = None if copies is None else copies[np.argsort(excess)]
-    return LargeAmounts(event, n * expected, n * excess**2, None, sizes, claim, n_of_size=each)
+    return LargeAmounts(event, expected, n * excess**2, None, sizes, claim, n_of_size=each)
 
 
 def _mean(values: Array, rows: Array, copies: Array | None) -> float:
@@ -318,14 +323,14 @@ def rare_rates(
         return []
     sample, effects = rescoring.sample, np.zeros((1, *centre.shape))
     mass = sample.row_mass
-    chance, added = events.expected.mean(axis=0), ObservedRate().observed(events.outcome)
+    added = ObservedRate().observed(events.outcome)
     for s, rows in enumerate(rescoring.rows):
         if events.matters(rows):
             share = mass[rows] / (sample.mass[rows].sum() + mass[rows])
             effect = share * (added[rows] - centre[s].item())
             side = 1 if added.any() else -1  # the rarer class may be the one that is not counted
             effect = np.maximum(side * effect, 0)
-            typical = np.sqrt(np.average(effect**2, weights=chance[rows]))
+            typical = np.sqrt(np.average(effect**2, weights=events.chance(rows)))
             effects[0, s] = side * typical * events.scale(sample, rows, _count(sample, rows))
             effects[0, s] *= 1 if events.weight is None else events.unseen(rows)
     return [RareOutcomes(centre, effects, effects, are_weighted=events.weight is not None)]

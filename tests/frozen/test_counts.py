@@ -84,6 +84,10 @@ def both(rows, y="y", design=None, predictions=lambda rows: rows[["old", "new"]]
     return fit(cells, counts=cells.n), fit(cells.loc[cells.index.repeat(cells.n)])
 
 
+def ends_of(comparison):
+    return pd.concat([comparison.results_, comparison.scores_])[["ci_low", "ci_high"]].T
+
+
 def assert_same_ends(found, expected, share=0.12):
     """Each end lies within a `share` of the width: about five errors of two runs' difference."""
     found, expected = (np.array([own["ci_low"], own["ci_high"]]) for own in (found, expected))
@@ -133,7 +137,8 @@ OF_THE_SEED = ["monte_carlo_error", "undefined_replicates", "not_significant_aft
 @pytest.mark.parametrize("case", CASES)
 def test_cells_give_what_their_rows_do(case):
     rows, y, design, options = CASES[case]
-    found, expected = both(rows, y, design, **options)
+    runs = [both(rows, y, design, random_state=s, n_resamples=1000, **options) for s in range(5)]
+    found, expected = runs[0]
     assert_allclose(found.scores_.score, expected.scores_.score, rtol=1e-8, atol=1e-12)
     assert_frame_equal(found.support_, expected.support_)
     assert_frame_equal(found.metric_support_, expected.metric_support_)
@@ -145,10 +150,11 @@ def test_cells_give_what_their_rows_do(case):
             for c in (found, expected)
         )
     )
-    for name in ("results_", "scores_"):
-        tables = [getattr(each, name) for each in (found, expected)]
-        is_steady = tables[1].n_undefined < 40
-        assert_same_ends(*(table[is_steady] for table in tables))
+    # With heavy tails or dates, the seed alone moves some ends by a fifth of the width.
+    ends = np.array([[ends_of(each) for each in pair] for pair in runs])
+    (own, other), error = ends.mean(axis=0), ends[:, 1].std(axis=0, ddof=1) * np.sqrt(2 / 5)
+    assert np.array_equal(np.isnan(own), np.isnan(other))
+    assert not (np.abs(own - other) > 0.05 * (other[1] - other[0]) + 4 * error).any()
     pairs = zip(*(each._study.evidence.allowances for each in (found, expected)), strict=True)
     for own, other in pairs:
         assert type(own) is type(other)
