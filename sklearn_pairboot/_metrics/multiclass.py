@@ -7,15 +7,36 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
-from .._counts import Array
+from .._counts import Array, Batch
 from .._predict.model import Model
 from .base import Evaluator
+from .kernels.gaps import GapShares, suits_bins
+from .kernels.pairs import PairShares, pair_entries
 from .ranking import Ranked, Ranking, RocAuc
+
+
+def _of_class(score: Array, is_case: Array, unit: Array, mass: Array) -> GapShares | PairShares:
+    is_case = np.ascontiguousarray(is_case)
+    if suits_bins(int(np.count_nonzero(is_case)), is_case.size):
+        return GapShares(score, is_case, unit)
+    return PairShares([pair_entries(score, unit, mass * is_case, mass * ~is_case)])
 
 
 class OneVsRest(RocAuc):
     def predict(self, model: Model, outcome: Outcome) -> Array:
         return Ranking.predict(self, model, outcome)
+
+    def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
+        outcome = sample.outcome
+        is_plain = sample.weight is None and outcome.codes is not None and self.average != "micro"
+        if not (is_plain and suits_bins(sample.n_rows // outcome.n_classes, sample.n_rows)):
+            return super().prepare(sample, predictions)
+        models = [[_of_class(*each) for each in self.problems(sample, p)] for p in predictions]
+
+        def score(classes: list[GapShares | PairShares], batch: Batch) -> Array:
+            return self.averaged(*np.hstack([batch.map(each.of_block) for each in classes]))
+
+        return lambda batch: np.array([score(classes, batch) for classes in models])
 
 
 class OneVsOne(OneVsRest):
