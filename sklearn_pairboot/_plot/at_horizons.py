@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from .._notice import figure
+from .._report.wording import target_name
 from .._result.result import ComparisonResult
 from .._result.table import Row
 from .display import Display, Key, Panel
@@ -39,8 +40,7 @@ class HorizonsDisplay(Display):
 
 
 def _question(row: Row, *, with_censoring: bool) -> str:
-    target = f"cause {row['target']}" if row["target"].isdigit() else row["target"]
-    parts = [f"{target} at {figure(row['horizon'])}", row["landmark"]]
+    parts = [f"{target_name(row['target'])} at {figure(row['horizon'])}", row["landmark"]]
     return ", ".join(filter(None, parts + [row["censoring"]] * with_censoring))
 
 

@@ -9,7 +9,7 @@ from .._result.records import COUNTED_GROUPS
 from .._result.table import Row
 from .blocks import Table, shortened, table
 from .voice import Voice
-from .wording import MISSING, amount, counted, date, number, share
+from .wording import MISSING, amount, counted, date, number, share, target_name
 
 Field = tuple[str, str, Callable[[Any], str]]
 """A header, the key that it shows, and how."""
@@ -91,8 +91,7 @@ def _follow_up(say: Voice) -> Iterator[str]:
         fewest = amount(row["fewest_at_risk"])
         yield f"{amount(row['entered_late'])} entered late{among}, with as few as {fewest} at risk"
     if row.get("event_rate") is not None:
-        of = f"cause {row['target']}" if row["target"].isdigit() else row["target"]
-        at = figure(row["horizon"])
+        of, at = target_name(row["target"]), figure(row["horizon"])
         yield f"observed risk of {of} at {at}{among}: {share(row['event_rate'])}"
 
 

@@ -13,7 +13,7 @@ from .._result.reasons import Reasons
 from .._result.records import MetricInfo
 from .._result.result import ComparisonResult
 from .._result.table import Row, has_no_spread
-from .wording import MISSING, magnitude, number, short
+from .wording import MISSING, magnitude, number, short, target_name
 
 OFF_TARGET = ("above target", "below target")
 LEVEL_PLACES = 2  # a ratio is read to the percent, however wide its interval
@@ -50,7 +50,7 @@ def _plain(key: str) -> str:
     words = _PHRASE.sub(lambda found: _PHRASES[found[0]], stem).replace("_", " ")
     if target and stem in _CONCORDANCES:  # without a target, it is a column of the user's
         words = _CONCORDANCES[stem]
-    target = f"cause {target}" if target.isdigit() else target
+    target = target_name(target)
     return f"{prefix} {words}".lstrip() + f" ({target})" * bool(target) + f" at {at}" * bool(at)
 
 

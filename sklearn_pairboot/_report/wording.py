@@ -90,3 +90,8 @@ def listing(items: Sequence[str], most: int = 6) -> str:
     """Such as "a, b and c", or "a, b and 7 more"."""
     shown = list(items) if len(items) <= most else [*items[:most], f"{len(items) - most} more"]
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
+def target_name(target: str) -> str:
+    """A censored metric's target. A bare number would not say what it counts."""
+    return f"cause {target}" if target.isdigit() else target
