@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, njit, types
+from numba import carray, config, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ._compat import cache_on_disk
+from ._counts import LANES
 
 # Division by zero gives NaN, which marks an undefined replicate. Only fused multiply-add is
 # allowed of the fast-math flags: reordering sums would let equal models differ.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-_AHEAD = 16
+_AHEAD = 48
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,3 +61,32 @@ _prefetch = (lambda counts, unit: None) if config.DISABLE_JIT else intrinsic(_pr
 def fetch_ahead(counts: Any, unit: Any, entry: int) -> None:
     """Ask early for the counts that a walk over `unit` needs next: no cache predicts its order."""
     _prefetch(counts, unit[min(entry + _AHEAD, unit.size - 1)])
+
+
+def _stack_space(typing_context: Any, dtype: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        space = cgutils.alloca_once(builder, context.get_data_type(dtype.instance_type), LANES)
+        space.align = 64
+        return space
+
+    return types.CPointer(dtype.instance_type)(dtype), generate
+
+
+_on_stack = intrinsic(_stack_space)
+_empty_lanes = (
+    partial(np.empty, LANES)
+    if config.DISABLE_JIT
+    else inlined(lambda dtype: carray(_on_stack(dtype), LANES))
+)
+
+
+@inlined
+def zero_lanes(dtype: Any) -> Any:
+    """A zero for each lane, which must not leave the kernel.
+
+    On the stack, the compiler knows that no other array overlaps them, and can use registers.
+    """
+    lanes = _empty_lanes(dtype)
+    for lane in range(LANES):
+        lanes[lane] = 0
+    return lanes

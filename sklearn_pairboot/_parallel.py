@@ -1,9 +1,13 @@
-"""Running tasks on joblib workers, with a progress bar."""
+"""Running tasks on threads or joblib workers, with a progress bar."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import sklearn
 from joblib import Parallel, delayed, effective_n_jobs
 
@@ -12,6 +16,8 @@ from ._compat import backend_streams
 T = TypeVar("T")
 
 _QUIET_SECONDS = 2.0
+_ROWS_WORTH_A_THREAD = 20_000
+_sorting_jobs: ContextVar[int | None] = ContextVar("sorting_jobs", default=1)
 
 
 class Workers(NamedTuple):
@@ -33,14 +39,38 @@ def run_tasks(
     if n_workers == 1:
         return (function(*task) for task in tasks)
     config = sklearn.get_config()
-    streams = threads or backend_streams()
+    if threads:
+        return _on_threads(lambda task: _configured(config, function, *task), tasks, n_workers)
     # scikit-learn's own Parallel resets the warning filters in each task, which threads share.
-    parallel = Parallel(
-        n_jobs=n_workers,
-        backend="threading" if threads else None,
-        return_as="generator" if streams else "list",
-    )
+    parallel = Parallel(n_jobs=n_workers, return_as="generator" if backend_streams() else "list")
     return iter(parallel(delayed(_configured)(config, function, *task) for task in tasks))
+
+
+def _on_threads(function: Callable[[Any], T], items: Iterable[Any], n_threads: int) -> Iterator[T]:
+    # joblib looks for results every 10 ms, which is a tenth of a fit of 100,000 rows.
+    with ThreadPoolExecutor(n_threads) as pool:
+        yield from pool.map(function, items)
+
+
+@contextmanager
+def sorting_with(n_jobs: int | None) -> Iterator[None]:
+    """Let `for_each_model` use threads."""
+    token = _sorting_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _sorting_jobs.reset(token)
+
+
+def for_each_model(sort: Callable[[Any], T], predictions: Sequence[Any]) -> list[T]:
+    """``sort(scores)`` for each model's. It must change nothing that the models share."""
+    n_jobs = _sorting_jobs.get() if len(predictions[0]) >= _ROWS_WORTH_A_THREAD else 1
+
+    def quietly(scores: Any) -> T:
+        with np.errstate(all="ignore"):  # each thread has its own
+            return sort(scores)
+
+    return list(run_tasks(quietly, zip(predictions), n_jobs, threads=True))
 
 
 def _configured(config: dict[str, Any], function: Callable[..., T], *arguments: Any) -> T:

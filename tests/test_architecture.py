@@ -19,9 +19,9 @@ SHARED = {
     "_notice": set(),
     "_warning_filters": set(),
     "_compat": {"_version"},
-    "_jit": {"_compat"},
+    "_jit": {"_compat", "_counts"},
     "_parallel": {"_compat"},
-    "_counts": {"_jit", "_notice"},
+    "_counts": {"_notice"},
 }
 CORE = {"_cohort", "_predict", "_resampling", "_metrics", "_inference", "_result"}
 RUNS = CORE | {"_leaks", "_arguments", "_findings", "_frozen", "_refit"}

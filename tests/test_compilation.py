@@ -22,7 +22,7 @@ from sklearn_pairboot import PairedBootstrapComparison
 
 rng = np.random.default_rng(0)
 y, risks = np.arange(100) % 2, rng.random((100, 2))
-options = {"scoring": ["roc_auc", "brier_score"], "random_state": 0, "verbose": False}
+options = {"scoring": ["roc_auc", "brier_score", "ks"], "random_state": 0, "verbose": False}
 found = PairedBootstrapComparison(**options).fit(risks, y)
 kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
 ours = [each for each in kernels if each.__module__.startswith("sklearn_pairboot")]

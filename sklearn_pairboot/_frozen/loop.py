@@ -16,7 +16,7 @@ from .._parallel import Progress, Workers, run_tasks
 from .._resampling.schemes import Scheme
 
 _TASK_SECONDS = 0.5  # keeps the bar moving, and Ctrl-C prompt
-_WORTH_THREADS = 0.1  # seconds of work; joblib's threads cost about 0.02
+_WORTH_THREADS = 0.02  # seconds of work; under that, threads mostly wait for the GIL
 _WORTH_PROCESSES = 5.0  # each one has to import scikit-learn first
 
 
@@ -92,7 +92,7 @@ def _count_workers(track: _Track, schemes: Sequence[Scheme], n_jobs: int | None)
         # A count of processes is an order; -1 only asks for speed.
         is_small = n_jobs is not None and n_jobs < 0 and track.seconds * total < _WORTH_PROCESSES
     else:
-        drawing = 1e-9 * schemes[0].n_units * total
+        drawing = 4e-10 * schemes[0].n_units * total
         is_small = drawing + (track.seconds - 3e-4) * total / LANES < _WORTH_THREADS
     return 1 if is_small else effective_n_jobs(n_jobs)
 

@@ -22,7 +22,7 @@ from .._metrics.base import Metric
 from .._metrics.doubts import misreadings
 from .._metrics.grid import Cell, MetricGrid, describe_failure, segment_predictions
 from .._notice import Notice
-from .._parallel import Workers
+from .._parallel import Workers, sorting_with
 from .._predict.model import Model, twins
 from .._predict.runs import Imputations, Seeds, count_runs, every_run, refuse_runs
 from .._resampling.blocks import Blocks, CircularBlocks, automatic_length, blocks_spanned
@@ -221,7 +221,8 @@ def run_frozen(
     layout = problem.layout_for(metrics)
     notices = [notice for metric in metrics for notice in metric.notices(sample, scored)]
     segments = [(s.rows, part) for s, part in zip(cohort.segments, cohort.samples[1:], strict=True)]
-    grid = MetricGrid.prepare(metrics, predictions, sample, segments)
+    with sorting_with(workers.n_jobs):
+        grid = MetricGrid.prepare(metrics, predictions, sample, segments)
     shape = (len(layout.segments), len(metrics), len(scored))
     run = FrozenRun(grid, metrics, shape, cohort.n_units)
     names = [model.name for model in scored] if runs.sources else layout.models

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
-from .._counts import Array, Batch, ranked_at
+from .._counts import LANES, Array, Batch, ranked_at
 from .._notice import Notice
+from .._parallel import for_each_model
 from .._predict.model import SCORE, Model
 from .base import Evaluator, Metric
 from .calibration import Expectation
@@ -112,7 +113,7 @@ class RocAuc(Ranking):
         )
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        shares = [self.shares(sample, scores) for scores in predictions]
+        shares = for_each_model(lambda scores: self.shares(sample, scores), predictions)
         return lambda batch: np.array([self.averaged(*each(batch)) for each in shares])
 
     def influence(self, sample: Sample, predictions: Sequence[Array]) -> Array:
@@ -166,7 +167,9 @@ class LorenzGini(AlongLorenz):
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         amount = sample.mass * self.observed(sample.outcome)
-        shares = PairShares(pair_entries(p, sample.unit, amount, sample.mass) for p in predictions)
+        shares = PairShares(
+            for_each_model(lambda p: pair_entries(p, sample.unit, amount, sample.mass), predictions)
+        )
         return lambda batch: _gini(shares(batch)[0])
 
 
@@ -208,7 +211,7 @@ class Lift(AlongLorenz):
         amount, whole = sample.mass * self.observed(sample.outcome), np.zeros(sample.n_rows, int)
         weight = sample.shared("weight", lambda: CellSums(whole, sample.unit, sample.mass, 1))
         total = amount_sums(sample, amount, whole, 1)
-        orders = [Concentration(sample, scores, amount) for scores in predictions]
+        orders = for_each_model(lambda scores: Concentration(sample, scores, amount), predictions)
 
         def evaluate(batch: Batch) -> Array:
             top = [order.within(batch, self.fraction * weight(batch)[0]) for order in orders]
@@ -245,10 +248,10 @@ class AveragePrecision(Ranking):
         self.average = average
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        models = [
-            [Steps(*problem, every_case=True) for problem in self.problems(sample, scores)]
-            for scores in predictions
-        ]
+        models = for_each_model(
+            lambda p: [Steps(*each, every_case=True) for each in self.problems(sample, p)],
+            predictions,
+        )
 
         def score(problems: list[Steps], batch: Batch) -> Array:
             return self.averaged(*np.stack([p.average_precision(batch) for p in problems], axis=1))
@@ -269,7 +272,9 @@ class AlongRoc(Ranking):
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         # The first model's problems serve for all: only the scores differ.
         by_role = [CellSums(*problem[1:], 2) for problem in self.problems(sample, predictions[0])]
-        models = [[Steps(*problem) for problem in self.problems(sample, p)] for p in predictions]
+        models = for_each_model(
+            lambda p: [Steps(*each) for each in self.problems(sample, p)], predictions
+        )
 
         def score(walks: list[Steps], batch: Batch) -> Array:
             values = [
@@ -299,21 +304,18 @@ class _HeldOutGap(Ranking):
             # Unlike `Steps`, these cuts do not depend on the outcomes of the units left out.
             places = (levels * sample.outcome.count()).astype(np.int64)
             cuts = np.unique(ranked_at(scores, sample.copies, places))
-            band = np.searchsorted(cuts, scores) + np.searchsorted(cuts, scores, "right")
-            band = (np.cumsum(np.bincount(band) > 0) - 1)[band]
+            order, band = np.argsort(scores), np.empty(scores.size, np.intp)
+            place = sum(np.searchsorted(cuts, scores[order], side) for side in ("left", "right"))
+            band[order] = np.cumsum(np.diff(place, prepend=place[0]) > 0)
             sums.append(CellSums(2 * band + is_case, sample.unit, sample.mass, 2 * band.max() + 2))
 
-        def gaps(cells: CellSums, batch: Batch) -> Array:
-            below = np.cumsum(cells(batch).reshape(-1, 2, batch.size), axis=0)
-            return below[:, 0] / below[-1, 0] - below[:, 1] / below[-1, 1]
+        def of_block(*sides: Array) -> Array:
+            by_band = ([cells.of_block(c).reshape(-1, 2, LANES) for c in sides] for cells in sums)
+            return np.array([steps.held_out_gap(*both) for both in by_band])
 
         def evaluate(batch: Batch) -> Array:
-            left_out, lanes, found = batch.left_out(), np.arange(batch.size), []
-            for cells in sums:
-                drawn = gaps(cells, batch)
-                cut = np.abs(drawn).argmax(axis=0)
-                found.append(np.sign(drawn[cut, lanes]) * gaps(cells, left_out)[cut, lanes])
-            return np.array(found)
+            gaps = list(map(of_block, batch.blocks, batch.left_out().blocks))
+            return np.hstack(gaps)[:, : batch.size]
 
         return evaluate
 

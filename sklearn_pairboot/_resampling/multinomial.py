@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counts import LANES, Array
-from .._jit import fetch_ahead, inlined, kernel
+from .._jit import fetch_ahead, inlined, kernel, zero_lanes
 
 _RATES = np.array([0.5, 0.65, 0.8, 0.88, 0.93, 0.96, 0.98, 0.99, 0.996, 0.999])
 _ENTRIES = 2**16
@@ -141,15 +141,11 @@ def _draw_poisson(
 @kernel
 def _walk_to_size(counts: Array, kept: Array, members: Array, starts: Array) -> None:
     state = kept[0], kept[1], kept[2], kept[3]
-    totals, largest = np.empty(LANES, np.int64), np.empty(LANES, np.uint8)
-    part = np.empty(LANES, np.uint16)
     for h in range(starts.size - 1):
         first, size = starts[h], starts[h + 1] - starts[h]
-        for lane in range(LANES):
-            totals[lane] = largest[lane] = 0
+        totals, largest = zero_lanes(np.int64), zero_lanes(np.uint8)
         for start in range(first, first + size, _COUNTS_IN_A_SUM):
-            for lane in range(LANES):
-                part[lane] = 0
+            part = zero_lanes(np.uint16)
             stop = min(start + _COUNTS_IN_A_SUM, first + size)
             for member in range(np.uintp(start), np.uintp(stop)):
                 fetch_ahead(counts, members, np.intp(member))

@@ -51,6 +51,13 @@ def test_results_do_not_depend_on_the_workers(backend, monkeypatch):
     assert serial.undefined_.reason.tolist() == ["ArithmeticError: unlucky"]
 
 
+def test_models_sorted_on_threads_give_the_same_replicates(monkeypatch):
+    monkeypatch.setattr(parallel, "_ROWS_WORTH_A_THREAD", 0)
+    scoring = ["roc_auc", "average_precision", "ks", "lorenz_gini"]
+    serial, found = (compare(*binary_cohort(), scoring=scoring, n_jobs=n) for n in (1, 2))
+    np.testing.assert_array_equal(found.replicates_, serial.replicates_)
+
+
 def test_replay_runs_in_other_processes():
     scorer = make_scorer(lambda y, p: os.getpid())
     comparison = compare(*binary_cohort(), scoring=scorer, n_jobs=2, n_resamples=100)

@@ -181,3 +181,20 @@ def test_a_scorer_that_draws_at_random_is_not_tried_for_long():
 
     compare(X, y, Ridge().fit(X, y), scoring=jittered, n_resamples=100)
     assert len(calls) < 1500
+
+
+@pytest.mark.parametrize("copies", [255, 256])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_the_largest_counts_overflow_no_sum(copies, decimals):
+    rng = np.random.default_rng(0)
+    score = rng.normal(size=1200).round(decimals)
+    y = score + rng.normal(0, 0.05, 1200) > 0.13
+    rows = np.arange(1200).repeat(copies)
+    comparison = compare(
+        {"m": score}, y, scoring=["roc_auc", "average_precision"], resampling=[rows, rows[700:]]
+    )
+    expected = [
+        function(y[rows[700:]], score[rows[700:]])
+        for function in (metrics.roc_auc_score, metrics.average_precision_score)
+    ]
+    assert comparison.replicates_[1] == approx(expected, rel=1e-12)

@@ -1,11 +1,14 @@
 """The share of (case, control) pairs in which the case scores higher, ties counting half."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from ..._counts import LANES, Array, Batch
-from ..._jit import fetch_ahead, kernel
+from ..._jit import fetch_ahead, inlined, kernel, zero_lanes
+
+_RUN = 128  # so many entries of twice a byte cannot overflow 16 bits, nor their pairs 31
 
 
 def pair_entries(score: Array, unit: Array, case: Array, control: Array) -> tuple[Array, Array]:
@@ -56,28 +59,48 @@ def _list_entries(
     return used
 
 
-@kernel
-def _walk(counts: Array, starts: Array, unit: Array, weight: Array) -> Array:
+@inlined
+def _walk(
+    counts: Array, starts: Array, unit: Array, weight: Array, sums: Any, products: Any
+) -> Array:
+    """Each run of entries is added up in the types `sums` and `products`, and then carried over."""
     found = np.empty((2, starts.size - 1, LANES))
-    controls, cases, pairs = np.empty(LANES), np.empty(LANES), np.empty(LANES)
     for problem in range(starts.size - 1):
-        for lane in range(LANES):
-            controls[lane] = cases[lane] = pairs[lane] = 0.0
-        for entry in range(np.uintp(starts[problem]), np.uintp(starts[problem + 1])):
-            fetch_ahead(counts, unit, np.intp(entry))
-            u, w = unit[entry], weight[entry]
-            if w < 0:
-                for lane in range(LANES):
-                    controls[lane] -= w * counts[u, lane]
-            else:
-                for lane in range(LANES):
-                    mass = w * counts[u, lane]
-                    cases[lane] += mass
-                    pairs[lane] += mass * controls[lane]
+        controls, cases = zero_lanes(np.float64), zero_lanes(np.float64)
+        pairs = zero_lanes(np.float64)
+        for first in range(starts[problem], starts[problem + 1], _RUN):
+            new_controls, new_cases = zero_lanes(sums), zero_lanes(sums)
+            new_pairs = zero_lanes(products)
+            for entry in range(np.uintp(first), np.uintp(min(first + _RUN, starts[problem + 1]))):
+                fetch_ahead(counts, unit, np.intp(entry))
+                u, w = unit[entry], weight[entry]
+                if w < 0:
+                    for lane in range(LANES):
+                        new_controls[lane] += sums(-w) * counts[u, lane]
+                else:
+                    for lane in range(LANES):
+                        mass = np.multiply(sums(w), sums(counts[u, lane]))  # `*` widens to 64 bits
+                        new_cases[lane] += mass
+                        new_pairs[lane] += np.multiply(products(mass), products(new_controls[lane]))
+            for lane in range(LANES):
+                pairs[lane] += new_pairs[lane] + new_cases[lane] * controls[lane]
+                controls[lane] += new_controls[lane]
+                cases[lane] += new_cases[lane]
         for lane in range(LANES):
             found[0, problem, lane] = pairs[lane] / (cases[lane] * controls[lane])
             found[1, problem, lane] = cases[lane]
     return found
+
+
+@kernel
+def _weigh_pairs(counts: Array, starts: Array, unit: Array, weight: Array) -> Array:
+    return _walk(counts, starts, unit, weight, np.float64, np.float64)
+
+
+@kernel
+def _count_pairs(counts: Array, starts: Array, unit: Array, halves: Array) -> Array:
+    """For counts of a byte and weights of one or two halves. Small integers add up faster."""
+    return _walk(counts, starts, unit, halves, np.uint16, np.int32)
 
 
 class PairShares:
@@ -89,10 +112,18 @@ class PairShares:
         self.unit, self.weight = (
             p[0] if len(p) == 1 else np.concatenate(p) for p in (units, weights)
         )
+        size = np.abs(self.weight)
+        self.is_in_halves = bool(((size == 1) | (size == 0.5)).all())
+        if self.is_in_halves:
+            self.weight = (2 * self.weight).astype(np.int8)
 
     def of_block(self, counts: Array) -> Array:
         """The share and the cases' weight: shape (2, n_problems, LANES). Counts may be floats."""
-        return _walk(counts, self.starts, self.unit, self.weight)
+        are_small = self.is_in_halves and counts.dtype == np.uint8
+        walk = _count_pairs if are_small else _weigh_pairs
+        found: Array = walk(counts, self.starts, self.unit, self.weight)
+        found[1] /= 1 + self.is_in_halves
+        return found
 
     def __call__(self, batch: Batch) -> Array:
         return batch.shared(self, lambda: batch.map(self.of_block))

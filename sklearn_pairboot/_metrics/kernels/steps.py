@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._counts import LANES, Array, Batch
-from ..._jit import kernel
+from ..._jit import inlined, kernel, zero_lanes
 from ..means import NEGLIGIBLE
 from .sums import CellSums, add_entries
 
@@ -28,12 +28,11 @@ class Steps:
         mergeable = (kind == 2) | ((kind == 1) & (not every_case))
         is_new[starts[1:][mergeable[1:] & (kind[1:] == kind[:-1])]] = False
         step = np.cumsum(is_new) - 1
-        cells = CellSums(2 * step + is_case, unit[order], weight[order], 2 * step[-1] + 2)
-        self.arguments = (cells.starts, cells.unit, cells.weight)
+        self.cells = CellSums(2 * step + is_case, unit[order], weight[order], 2 * step[-1] + 2)
 
     def average_precision(self, batch: Batch) -> Array:
         """The average precision and the cases' weight: shape (2, batch.size)."""
-        return batch.map(_average_precision, *self.arguments)
+        return batch.map(lambda block: _average_precision(block, *self.cells.entries(block)))
 
     def along_roc(self, batch: Batch, totals: Array, statistic: int, limit: float) -> Array:
         """One of the statistics below, given the weights of all controls and all cases."""
@@ -41,7 +40,7 @@ class Steps:
         padded[:, : batch.size] = totals
         by_block = np.ascontiguousarray(padded.reshape(2, -1, LANES).swapaxes(0, 1))
         parts = [
-            _along_roc(block, *self.arguments, block_totals, statistic, limit)
+            _along_roc(block, *self.cells.entries(block), block_totals, statistic, limit)
             for block, block_totals in zip(batch.blocks, by_block, strict=True)
         ]
         return np.where(totals.all(axis=0), np.concatenate(parts)[: batch.size], np.nan)
@@ -56,8 +55,9 @@ HEIGHT = 2
 
 
 @kernel
-def _average_precision(counts: Array, starts: Array, unit: Array, weight: Array) -> Array:
-    fp, tp, gained, total = np.zeros(LANES), np.zeros(LANES), np.zeros(LANES), np.zeros(LANES)
+def _average_precision(counts: Array, starts: Array, unit: Array, weight: Array | None) -> Array:
+    fp, tp = zero_lanes(np.float64), zero_lanes(np.float64)
+    gained, total = zero_lanes(np.float64), zero_lanes(np.float64)
     for step in range(0, starts.size - 1, 2):
         add_entries(fp, counts, unit, weight, starts[step], starts[step + 1])
         if starts[step + 1] == starts[step + 2]:
@@ -79,14 +79,14 @@ def _along_roc(
     counts: Array,
     starts: Array,
     unit: Array,
-    weight: Array,
+    weight: Array | None,
     totals: Array,
     statistic: int,
     limit: float,
 ) -> Array:
-    fp, tp, found = np.zeros(LANES), np.zeros(LANES), np.zeros(LANES)
-    last_x, last_y = np.zeros(LANES), np.zeros(LANES)
-    per_control, per_case = np.empty(LANES), np.empty(LANES)
+    fp, tp, found = zero_lanes(np.float64), zero_lanes(np.float64), zero_lanes(np.float64)
+    last_x, last_y = zero_lanes(np.float64), zero_lanes(np.float64)
+    per_control, per_case = zero_lanes(np.float64), zero_lanes(np.float64)
     for lane in range(LANES):
         per_control[lane], per_case[lane] = 1 / totals[0, lane], 1 / totals[1, lane]
     for step in range(0, starts.size - 1, 2):
@@ -111,4 +111,33 @@ def _along_roc(
                 last_x[lane], last_y[lane] = x, y
         if n_within == 0:
             break
+    return found.copy()
+
+
+@kernel
+def held_out_gap(drawn: Array, left_out: Array) -> Array:
+    """The gap between the classes in `left_out`, at the first cut where it is widest in `drawn`.
+
+    Both hold the weight of the controls and of the cases in each band: shape (n_bands, 2, n).
+    """
+    n_bands, _, n = drawn.shape
+    totals, below = np.zeros((4, n)), np.zeros((4, n))
+    widest, found = np.full(n, -1.0), np.full(n, np.nan)
+    for band in range(n_bands):
+        _add_band(totals, drawn, left_out, band)
+    for band in range(n_bands):
+        _add_band(below, drawn, left_out, band)
+        for i in range(n):
+            gap = below[0, i] / totals[0, i] - below[1, i] / totals[1, i]
+            if abs(gap) > widest[i]:
+                widest[i] = abs(gap)
+                found[i] = np.sign(gap) * (below[2, i] / totals[2, i] - below[3, i] / totals[3, i])
     return found
+
+
+@inlined
+def _add_band(sums: Array, drawn: Array, left_out: Array, band: int) -> None:
+    for role in range(2):
+        for i in range(sums.shape[1]):
+            sums[role, i] += drawn[band, role, i]
+            sums[2 + role, i] += left_out[band, role, i]

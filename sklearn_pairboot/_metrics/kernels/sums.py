@@ -6,55 +6,47 @@ import numpy as np
 
 from ..._cohort.cohort import Sample
 from ..._counts import LANES, Array, Batch
-from ..._jit import fetch_ahead, inlined, kernel
+from ..._jit import fetch_ahead, inlined, kernel, zero_lanes
 
 _TILE = 8
 _BYTES_IN_A_SUM = 256  # so many cannot overflow 16 bits
-_LONG_LIST = 16
+_LONG_LIST = 4
 
 
 @inlined
 def add_entries(
-    total: Array, counts: Array, unit: Array, weight: Array, start: int, stop: int
+    total: Array, counts: Array, unit: Array, weight: Array | None, start: int, stop: int
 ) -> None:
-    """Add the weighted counts of the entries from `start` to `stop` to `total`."""
-    for entry in range(np.uintp(start), np.uintp(stop)):
-        fetch_ahead(counts, unit, np.intp(entry))
-        u, w = unit[entry], weight[entry]
-        for lane in range(LANES):
-            total[lane] += w * counts[u, lane]
+    """Add the weighted counts of the entries from `start` to `stop` to `total`.
 
-
-@kernel
-def _sum_lists(counts: Array, starts: Array, unit: Array, weight: Array) -> Array:
-    sums = np.empty((starts.size - 1, LANES))
-    total = np.empty(LANES)  # a fresh array stays in registers, where a row of `sums` would not
-    for k in range(starts.size - 1):
-        for lane in range(LANES):
-            total[lane] = 0.0
-        add_entries(total, counts, unit, weight, starts[k], starts[k + 1])
-        for lane in range(LANES):
-            sums[k, lane] = total[lane]
-    return sums
-
-
-@kernel
-def _count_lists(counts: Array, starts: Array, unit: Array) -> Array:
-    """As `_sum_lists` with weights of 1, for counts of a byte. Small integers add up faster."""
-    sums = np.zeros((starts.size - 1, LANES))
-    total = np.empty(LANES, np.uint16)
-    for k in range(starts.size - 1):
-        for first in range(starts[k], starts[k + 1], _BYTES_IN_A_SUM):
-            for lane in range(LANES):
-                total[lane] = 0
-            stop = min(first + _BYTES_IN_A_SUM, starts[k + 1])
-            for entry in range(np.uintp(first), np.uintp(stop)):
+    No `weight` stands for weights of 1 and counts of a byte. Small integers add up faster.
+    """
+    if weight is None and stop - start >= _LONG_LIST:
+        for first in range(start, stop, _BYTES_IN_A_SUM):
+            part = zero_lanes(np.uint16)
+            for entry in range(np.uintp(first), np.uintp(min(first + _BYTES_IN_A_SUM, stop))):
                 fetch_ahead(counts, unit, np.intp(entry))
                 u = unit[entry]
                 for lane in range(LANES):
-                    total[lane] += counts[u, lane]
+                    part[lane] += counts[u, lane]
             for lane in range(LANES):
-                sums[k, lane] += total[lane]
+                total[lane] += part[lane]
+    else:
+        for entry in range(np.uintp(start), np.uintp(stop)):
+            fetch_ahead(counts, unit, np.intp(entry))
+            u, w = unit[entry], 1.0 if weight is None else weight[entry]
+            for lane in range(LANES):
+                total[lane] += w * counts[u, lane]
+
+
+@kernel
+def _sum_lists(counts: Array, starts: Array, unit: Array, weight: Array | None) -> Array:
+    sums = np.empty((starts.size - 1, LANES))
+    for k in range(starts.size - 1):
+        total = zero_lanes(np.float64)
+        add_entries(total, counts, unit, weight, starts[k], starts[k + 1])
+        for lane in range(LANES):
+            sums[k, lane] = total[lane]
     return sums
 
 
@@ -70,13 +62,16 @@ class CellSums:
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(cell, minlength=n_cells))])
         self.unit = unit[order]
         self.weight = weight[order]
-        self.only_counts = weight.size >= _LONG_LIST * n_cells and bool((weight == 1).all())
+        self.only_counts = bool((weight == 1).all())
+
+    def entries(self, counts: Array) -> tuple[Array, Array, Array | None]:
+        """Where each cell starts, and the units and weights that `add_entries` takes."""
+        are_small = self.only_counts and counts.dtype == np.uint8
+        return self.starts, self.unit, None if are_small else self.weight
 
     def of_block(self, counts: Array) -> Array:
         """Shape (n_cells, LANES), for one block of counts."""
-        if self.only_counts and counts.dtype == np.uint8:
-            return _count_lists(counts, self.starts, self.unit)
-        return _sum_lists(counts, self.starts, self.unit, self.weight)
+        return _sum_lists(counts, *self.entries(counts))
 
     def __call__(self, batch: Batch) -> Array:
         """Shape (n_cells, batch.size). Metrics that share this object share the result."""
