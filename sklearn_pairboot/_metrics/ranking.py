@@ -305,7 +305,8 @@ class _HeldOutGap(Ranking):
             places = (levels * sample.outcome.count()).astype(np.int64)
             cuts = np.unique(ranked_at(scores, sample.copies, places))
             order, band = np.argsort(scores), np.empty(scores.size, np.intp)
-            place = sum(np.searchsorted(cuts, scores[order], side) for side in ("left", "right"))
+            ordered = scores[order]
+            place = np.searchsorted(cuts, ordered) + np.searchsorted(cuts, ordered, "right")
             band[order] = np.cumsum(np.diff(place, prepend=place[0]) > 0)
             sums.append(CellSums(2 * band + is_case, sample.unit, sample.mass, 2 * band.max() + 2))
 
