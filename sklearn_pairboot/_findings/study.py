@@ -245,7 +245,9 @@ class Study(ABC):
             "scores": ResultTable(tables.scores_table(layout, levels) | self._fits(levels)),
             "calibration": ResultTable(calibration),
         }
-        return found, notices, Replicates(differences.replicates, levels.replicates)
+        drawn = evidence.replicates
+        kept = Replicates(differences.columns.drawn(drawn), levels.columns.of(drawn))
+        return found, notices, kept
 
     def calibration(self, method: str, alpha: float) -> TableColumns:
         """The columns of ``calibration_``."""

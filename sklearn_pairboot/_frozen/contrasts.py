@@ -9,13 +9,13 @@ import numpy as np
 from .._counts import Array, kish_count
 from .._findings.study import Study
 from .._inference.allowances import Allowance
-from .._inference.contrasts import Contrasts, contrasts_table, with_parts
+from .._inference.contrasts import Contrasts, Sides, contrasts_table, with_parts
 from .._inference.drift import Time
 from .._inference.evidence import ANALYTIC_METHODS, Resampled
-from .._inference.shocks import Shocks, sides_drift
+from .._inference.shocks import Shocks
+from .._inference.tables import TableColumns
 from .._result.contrasts import refuse_refitted
 from .._result.records import Settings
-from .._result.table import ResultTable
 from .dependence import crossed_across_segments, time_across_segments
 from .rescoring import Rescoring
 from .runs import read_runs
@@ -46,8 +46,13 @@ def unasked_references(study: Study, method: str) -> dict[str, str]:
     return found
 
 
-def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | None) -> ResultTable:
-    """Each other segment of its column, less the one labelled `reference`."""
+def contrast(
+    study: Study, settings: Settings, reference: str, n_jobs: int | None, known: dict[str, Sides]
+) -> TableColumns:
+    """Each other segment of its column, less the one labelled `reference`.
+
+    `known` keeps, by column, what its references share.
+    """
     refuse_refitted(study.design)
     assert isinstance(study.evidence, Resampled)
     layout, segments = study.layout, study.cohort.segments
@@ -58,23 +63,24 @@ def contrast(study: Study, settings: Settings, reference: str, n_jobs: int | Non
     contrasts = Contrasts(layout, np.array([first, *others]), are_alike)
     # The formulas are for one sample, and segments may share their units.
     method = "auto" if settings.method in ANALYTIC_METHODS else settings.method
+    if column not in known:
+        known[column] = Sides(contrasts, study.evidence, method, settings.alpha)
+    sides = known[column]
     parts: Sequence[Allowance] = []
     if method == "auto" and isinstance(study, FrozenStudy):  # pieces have no dates or second groups
-        parts = _dependence(study, contrasts, n_jobs)
+        parts = _dependence(study, contrasts, sides, n_jobs)
     is_unchanged = np.zeros((len(layout.segments), len(layout.models)), dtype=bool)
     for place in study.unchanged:
         is_unchanged[place] = True
     evidence, can_judge = with_parts(study.evidence, parts), study.can_judge(method)
-    with np.errstate(all="ignore"):
-        alone = study.evidence.widened(method, contrasts.sides[0])
-    return ResultTable(
-        contrasts_table(contrasts, evidence, alone, can_judge, is_unchanged, method, *settings[1:])
+    return contrasts_table(
+        contrasts, evidence, sides, can_judge, is_unchanged, method, *settings[1:]
     )
 
 
 @np.errstate(all="ignore")
 def _dependence(
-    study: FrozenStudy, contrasts: Contrasts, n_jobs: int | None
+    study: FrozenStudy, contrasts: Contrasts, sides: Sides, n_jobs: int | None
 ) -> Sequence[Allowance]:
     cohort, centre, runs = study.cohort, study.run_estimates, read_runs(study.models)
     rows, n_runs = [segment.rows for segment in cohort.segments], runs.owner.size
@@ -95,7 +101,8 @@ def _dependence(
             is_together[contrasts.segments[1:]] = overlap[1:] >= 0.5
         if is_together.any():
             joint = time_across_segments(rescoring, centre, cohort.period, time, is_together)
-            found.append(replace(joint, is_evident=sides_drift(contrasts, study.evidence, time)))
+            # The difference of two sides, being noisier, may hide that one plainly varies in time.
+            found.append(replace(joint, is_evident=contrasts.in_either(*sides.is_drifting)))
         if time.has_units:  # blocks hold whole periods, and so their shocks
             replicates = study.evidence.replicates
             found.append(Shocks(contrasts, time, replicates, n_periods, ~is_together))

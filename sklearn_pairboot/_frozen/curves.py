@@ -21,7 +21,6 @@ from .._inference.proportions import (
     is_sparse,
     unseen_share,
 )
-from .._inference.rules import standard_deviation
 from .._inference.stability import readings, sizes_to_read
 from .._metrics.calibration import ObservedExpected
 from .._metrics.curves import CurveMetric, Illustrated, Line, curve_metric
@@ -278,7 +277,7 @@ class _Bands:
         found = self._estimate(line)
         units = line.units(found.value)
         # Not the standard error that time or a second grouping adds to: those have their own part.
-        size = implied_size(found.value, standard_deviation(found.replicates), units)
+        size = implied_size(found.value, found.drawn.deviation, units)
         limits = exact_limits(found.value, size, self.alpha)
         if line.rows is not None:
             # An amount has no exact limit to fall back on, so a bin without spread has no band.
@@ -331,7 +330,7 @@ def _band(
     high = np.where(is_widened, np.maximum(found.high, limits[1]), found.high)
     is_blank = np.isnan(low)
     if line.rows is None:  # a small bin is often missed, and has its exact limits
-        is_blank |= found.n_undefined > _MOST_UNDEFINED * len(found.replicates)
+        is_blank |= found.n_undefined > _MOST_UNDEFINED * found.n_drawn
     return {"ci_low": np.where(is_blank, np.nan, low), "ci_high": np.where(is_blank, np.nan, high)}
 
 

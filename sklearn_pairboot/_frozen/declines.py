@@ -1,6 +1,6 @@
 """Where a model is worse than in an earlier window, or than in another sample of its column."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -21,7 +21,10 @@ _NOTICEABLE_SHIFT = 0.1  # of the outcome's mean; costs can vary too much for a 
 
 
 def declines(
-    study: Study, settings: Settings, firsts: Sequence[str], contrast: Callable[[str], ResultTable]
+    study: Study,
+    settings: Settings,
+    firsts: Sequence[str],
+    contrast: Callable[[str], Mapping[str, Any]],
 ) -> Iterator[Row]:
     """By column, metric and model: the clear declines from one reference, or else the nearest.
 
@@ -40,9 +43,7 @@ def declines(
         peaks = _peaks(study, settings, members, judged, is_ordered=is_ordered)
         falls: list[Row] = []
         for reference in dict.fromkeys([first, *peaks]):
-            for row in _falls(study, contrast(reference)):
-                if is_ordered and place[row["segment"]] < place[row["reference"]]:
-                    continue
+            for row in _falls(study, contrast(reference), place, is_ordered, settings.alpha):
                 is_fixed = is_ordered and row["reference"] == reference == first
                 is_planned = is_fixed and row["is_worse"]
                 p = max(row["p_adjusted"], 0 if is_planned else min(row["p_value"] * n_tests, 1))
@@ -70,9 +71,13 @@ def _peaks(
     can_judge, levels = study.can_judge(settings.method)[members], layout.levels()
     shape = len(layout.segments), len(layout.measures), len(layout.models)
     scores = levels.of(evidence.estimates).reshape(shape)[members]
-    drawn = levels.of(evidence.replicates).reshape(-1, *shape)[:, members]
+    drawn = levels.of(evidence.replicates).reshape(-1, *shape)
     for m, j in product(judged, range(len(layout.models))):
-        measure, own, deviations = layout.measures[m], scores[:, m, j], centred(drawn[..., m, j])
+        measure, own, deviations = (
+            layout.measures[m],
+            scores[:, m, j],
+            centred(drawn[:, members, m, j]),
+        )
         gain = SIGN_OF_GAIN[measure.direction] * own
         if measure.has_status:
             gain = -np.abs(own - measure.target)
@@ -85,16 +90,30 @@ def _peaks(
     return list(dict.fromkeys(layout.segments[s] for *_, s in sorted(found)))[:_MOST_REFERENCES]
 
 
-def _falls(study: Study, contrasts: ResultTable) -> Iterator[Row]:
-    """The tested changes in models' own scores, each turned to be for the worse if either is."""
+def _falls(
+    study: Study, table: Mapping[str, Any], place: dict[str, int], is_ordered: bool, alpha: float
+) -> list[Row]:
+    """The tested changes in models' own scores, each turned to be for the worse if either is.
+
+    Windows only fall forward in time. Without a p-value below `alpha`, a change is of use only as
+    the first of its metric and model, which gives them their place in the report.
+    """
     signs = {m.name: SIGN_OF_GAIN[m.direction] for m in study.layout.measures if m.has_winner}
-    for row in contrasts:
-        if row["baseline"] is None and row["p_adjusted"] is not None:
-            gain = signs.get(row["metric"], np.nan) * row["difference"]
-            if row["is_worse"] or gain < 0:
-                yield row
-            elif row["is_better"] or gain > 0:
-                yield reversed_row(row)
+    numbers = ("difference", "p_value", "p_adjusted", "is_worse", "is_better")
+    difference, p_value, p_adjusted, worse, better = (np.array(table[k], float) for k in numbers)
+    gain = np.array([signs.get(name, np.nan) for name in table["metric"]]) * difference
+    is_fall = (worse > 0) | (gain < 0)
+    is_kept = (is_fall | (better > 0) | (gain > 0)) & ~np.isnan(p_adjusted)
+    is_kept &= np.array([name is None for name in table["baseline"]], dtype=bool)
+    if is_ordered:
+        later = (
+            np.array([place[label] for label in table["segment"]]) > place[table["reference"][0]]
+        )
+        is_kept &= is_fall == later
+    firsts = {(table["metric"][j], table["model"][j]): j for j in np.flatnonzero(is_kept)[::-1]}
+    at = sorted({*firsts.values(), *np.flatnonzero(is_kept & (p_value < alpha))})
+    rows = ResultTable({name: [column[j] for j in at] for name, column in table.items()})
+    return [row if is_fall[j] else reversed_row(row) for j, row in zip(at, rows, strict=True)]
 
 
 def _follows_outcome(study: Study, m: int) -> bool:

@@ -1,10 +1,12 @@
 """A fitted comparison's contrasts and backtest, each made once and only when it is wanted."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._findings.conclusion import Conclusion
+from .._inference.contrasts import Sides
 from .._parallel import Workers
 from .._result.backtest import is_in_conclusion
 from .._result.contrasts import read_references
@@ -19,12 +21,19 @@ from .declines import declines
 class Samples:
     fitted: Conclusion
     workers: Workers
+    _sides: dict[str, Sides] = field(default_factory=dict)
 
     def contrast(self, reference: str) -> ResultTable:
-        study, settings, answers = self.fitted.study, self.fitted.settings, self.fitted.answers
-        if reference not in answers:
-            answers[reference] = contrast(study, settings, reference, self.workers.n_jobs)
+        if reference not in (answers := self.fitted.answers):
+            answers[reference] = ResultTable(self._columns(reference))
         return answers[reference]
+
+    def _columns(self, reference: str) -> Mapping[str, Any]:
+        """Those of `contrast`, which are not kept: a report looks at many that it does not show."""
+        fitted = self.fitted
+        if reference in fitted.answers:
+            return fitted.answers[reference].columns
+        return contrast(fitted.study, fitted.settings, reference, self.workers.n_jobs, self._sides)
 
     def backtest(self) -> ResultTable:
         fitted = self.fitted
@@ -38,9 +47,10 @@ class Samples:
         chosen = unasked_references(study, result.settings.method)
         asked = {result.segments[k].column: k for k in read_references(result, references)}
         kept = [k for c, k in chosen.items() if c not in asked or result.segments[k].is_window]
-        rows = [row for k in dict.fromkeys([*kept, *asked.values()]) for row in self.contrast(k)]
-        falls = declines(study, result.settings, list(chosen.values()), self.contrast)
-        found = {"contrasts": ResultTable.from_rows(rows, COLUMNS["contrasts"])}
+        shown = [self.contrast(k).columns for k in dict.fromkeys([*kept, *asked.values()])]
+        joined = {k: [cell for own in shown for cell in own[k]] for k in COLUMNS["contrasts"]}
+        found = {"contrasts": ResultTable(joined)}
+        falls = declines(study, result.settings, list(chosen.values()), self._columns)
         found["declines"] = ResultTable.from_rows(
             [{key: row.get(key) for key in COLUMNS["declines"]} for row in falls],
             COLUMNS["declines"],

@@ -119,10 +119,17 @@ class Lengthened(Rule):
             np.fmax(highest, self.estimate + np.hypot(np.fmax(high - self.estimate, 0), up)),
         )
 
+    def interval_at(self, alpha: Array, at: Array) -> tuple[Array, Array]:
+        """Of the columns `at`, each at its own level. A level of NaN costs the others little."""
+        every = np.full(self.estimate.size, np.nan)
+        every[at] = alpha
+        low, high = self.interval(every)
+        return low[at], high[at]
+
     def p_value(self) -> Array:
-        def overshoot(z: Array) -> Array:
-            low, high = self.interval(2 * ndtr(-z))
-            return np.arcsinh(np.where(self.estimate > 0, -low, high) / np.abs(self.estimate))
+        def overshoot(z: Array, at: Array) -> Array:
+            (low, high), estimate = self.interval_at(2 * ndtr(-z), at), self.estimate[at]
+            return np.arcsinh(np.where(estimate > 0, -low, high) / np.abs(estimate))
 
         start = np.zeros(self.estimate.size)
         return np.where(self.estimate == 0, 1, 2 * ndtr(-root(overshoot, start, _FARTHEST_Z)))
@@ -131,25 +138,25 @@ class Lengthened(Rule):
         return self.base.mc_error(alpha)
 
 
-def root(increasing: Callable[[Array], Array], low: Array, high: Array | float) -> Array:
+def root(increasing: Callable[[Array, Array], Array], low: Array, high: Array | float) -> Array:
     """Where a function crosses zero, in each column; the nearer end if it does not.
 
-    This is the Illinois method. SciPy has no bracketing solver for arrays before release 1.15.
+    The function takes points, and the columns that they are for. This is the Illinois method.
+    SciPy has no bracketing solver for arrays before release 1.15.
     """
-    ends = np.array(np.broadcast_arrays(low, high))
-    values = np.array([increasing(end) for end in ends])
+    ends, at = np.array(np.broadcast_arrays(low, high)), np.arange(low.size)
+    values = np.array([increasing(end, at) for end in ends])
     is_open = (values[0] < 0) & ~(values[1] <= 0)
-    found = np.where(values[0] < 0, ends[1], ends[0])
-    last, every = np.full(low.size, -1), np.arange(low.size)
+    found, side = np.where(values[0] < 0, ends[1], ends[0]), np.full(low.size, -1)
     for _ in range(_MOST_STEPS):
         if not is_open.any():
             break
-        share = values[0] / (values[0] - values[1])
-        step = ends[0] + np.where(share > 0, share, 0.5) * (ends[1] - ends[0])
-        found = np.where(is_open, step, found)
-        value = increasing(found)
+        at, last, ends, values = (each[..., is_open] for each in (at, side, ends, values))
+        share, every = values[0] / (values[0] - values[1]), np.arange(at.size)
+        found[at] = step = ends[0] + np.where(share > 0, share, 0.5) * (ends[1] - ends[0])
+        value = increasing(step, at)
         side = (~(value < 0)).astype(np.intp)
         values[1 - side, every] /= np.where(side == last, 2, 1)
-        ends[side, every], values[side, every], last = found, value, side
-        is_open &= ~(np.abs(value) < 1e-10)
+        ends[side, every], values[side, every] = step, value
+        is_open = ~(np.abs(value) < 1e-10)
     return found

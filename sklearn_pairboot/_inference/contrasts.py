@@ -13,12 +13,13 @@ from .diagnostics import FEW_UNITS
 from .estimates import Estimates, estimate, score_scale
 from .evidence import Evidence, Resampled
 from .jackknife import jackknife_shape
-from .layout import ROUNDING, SIGN_OF_GAIN, Columns, Layout
+from .layout import ROUNDING, SIGN_OF_GAIN, Columns, Layout, less
 from .rules import Alpha, Expanded, Rule, standard_deviation
 from .tables import MOST_UNDEFINED, TableColumns
 
 _OF_ONE_SIDE = (Part.EXACT, Part.RARE)
 _FURTHER_OUT = np.array([0, 1.5, 4])  # normal deviates past the level's, where reach is read
+_EVIDENT = 2.0  # drift, in the units' standard errors; chosen on benchmarks/coverage_samples.py
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,12 @@ class Contrasts:
         shape = *values.shape[:-2], own.shape[-2] * own.shape[-1]
         return own.reshape(shape), np.broadcast_to(values[..., :1, :], own.shape).reshape(shape)
 
+    def in_either(self, levels: Array, leads: Array) -> Array:
+        """By column, whether something holds of its segment or of its reference."""
+        return np.logical_or(*self.pair(self.by_segment(levels, leads)))
+
     def of(self, scores: Array) -> Array:
-        own, reference = self.pair(self.quantities(scores))
-        difference = own - reference
-        difference[np.abs(difference) <= ROUNDING * np.abs(reference)] = 0
-        return difference
+        return less(*self.pair(self.quantities(scores)))
 
     @cached_property
     def columns(self) -> Columns:
@@ -83,6 +85,49 @@ class Contrasts:
         return Columns(self.of, segment, measure, model, reference, -span, span)
 
 
+class Sides:
+    """What each segment's own intervals say, for the contrasts with any reference.
+
+    It keeps no rule, since each holds a sorted copy of its replicates. The pairs of arrays go with
+    `Contrasts.sides`.
+    """
+
+    def __init__(
+        self, contrasts: Contrasts, evidence: Resampled, method: str, alpha: float
+    ) -> None:
+        self._evidence, self._levels = evidence, contrasts.sides[0]
+        self._intervals: dict[float, tuple[Array, Array]] = {}
+        self.deviates = _FURTHER_OUT - ndtri(alpha / 2)
+        found = (self._read(side, method, alpha) for side in contrasts.sides)
+        self.errors, self.has_limits, self.is_drifting, self.arms = zip(*found, strict=True)
+        """`has_limits` is where there is an interval without any spread. `arms` go down and up from
+        each estimate, at each of the `deviates`: as resampled, near a bound, and in full."""
+
+    @np.errstate(all="ignore")
+    def _read(self, side: Columns, method: str, alpha: float) -> tuple[Array, ...]:
+        evidence, nowhere = self._evidence, np.zeros(side.model.size, dtype=bool)
+        if method != "auto":
+            return standard_deviation(side.drawn(evidence.replicates)), nowhere, nowhere, nowhere
+        base, parts, arms = evidence.rule(method, side), evidence.allowances, []
+        assert isinstance(base, Expanded)
+        if side.reference is None:
+            self._intervals[alpha] = Widened(base, parts, side).interval(alpha)
+        rule = Widened(base, [each for each in parts if each.part in _OF_ONE_SIDE], side)
+        for level in 2 * ndtr(-self.deviates):
+            ends = [Expanded.interval(base, level), base.interval(level), rule.interval(level)]
+            arms.append(np.fmax((np.array(ends) - rule.estimate) * [[-1], [1]], 0))
+        timed = Widened(base, [each for each in parts if each.part is Part.TIME], side)
+        has_limits = rule.applies(Part.EXACT) | rule.applies(Part.RARE)
+        is_drifting = timed.std_error > _EVIDENT * base.std_error
+        return base.std_error, has_limits, is_drifting, np.array(arms)
+
+    def interval(self, alpha: float) -> tuple[Array, Array]:
+        """The default one of the scores."""
+        if alpha not in self._intervals:
+            self._intervals[alpha] = self._evidence.widened("auto", self._levels).interval(alpha)
+        return self._intervals[alpha]
+
+
 @dataclass
 class OfSides(Allowance):
     """What exact limits, rare outcomes and a nearby bound add to either side, in quadrature.
@@ -91,55 +136,23 @@ class OfSides(Allowance):
     """
 
     contrasts: Contrasts
-    evidence: Resampled
-    alpha: float
+    sides: Sides
     part = Part.RARE
 
-    @cached_property
-    def _rules(self) -> list[Widened]:
-        parts = [each for each in self.evidence.allowances if each.part in _OF_ONE_SIDE]
-        sides = self.contrasts.sides
-        return [Widened(self.evidence.rule("auto", side), parts, side) for side in sides]
-
-    @cached_property
-    def has_limits(self) -> Array:
-        """By segment and quantity, whether there is an interval without any spread."""
-        found = (rule.applies(Part.EXACT) | rule.applies(Part.RARE) for rule in self._rules)
-        return self.contrasts.by_segment(*found)
-
-    def _arms(self, alpha: float) -> Array:
-        """Down and up from each estimate: as resampled, near a bound, and in full."""
-        found = []
-        for rule in self._rules:
-            assert isinstance(rule.base, Expanded)
-            plain = Expanded.interval(rule.base, alpha)
-            ends = np.array([plain, rule.base.interval(alpha), rule.interval(alpha)])
-            found.append(np.fmax((ends - rule.estimate) * [[-1], [1]], 0))
-        return self.contrasts.by_segment(*found)
-
     def rule(self, columns: Columns, so_far: Widened) -> Rule:
-        contrasts, base = self.contrasts, so_far.base
-        errors = contrasts.by_segment(*(rule.base.std_error for rule in self._rules))
+        contrasts, base, deviates = self.contrasts, so_far.base, self.sides.deviates
+        errors = contrasts.by_segment(*self.sides.errors)
         # Near a bound both sides lean alike, so that cancels as far as their errors do.
         uncancelled = np.fmin(base.std_error / np.hypot(*contrasts.pair(errors)), 1)
-        deviates = _FURTHER_OUT - ndtri(self.alpha / 2)
         reaches = [np.zeros((2, base.estimate.size))]
-        for z in deviates:
-            plain, bounded, full = self._arms(2 * ndtr(-z))
+        for plain, bounded, full in contrasts.by_segment(*self.sides.arms):
             own, other = contrasts.pair(np.array([_added(bounded, plain), _added(full, bounded)]))
             by_bound, by_lack = np.hypot(own, other[:, ::-1])
             reaches.append(np.fmax(np.hypot(uncancelled * by_bound, by_lack), reaches[-1]))
-        knots, table = np.append(0, deviates), np.array(reaches)
-
-        def reach(alpha: Alpha) -> tuple[Array, Array]:
-            z = np.broadcast_to(-ndtri(alpha / 2), base.estimate.shape)
-            k = np.clip(np.searchsorted(knots, z), 1, knots.size - 1)
-            before, after = (table[at, :, np.arange(k.size)].T for at in (k - 1, k))
-            down, up = before + (after - before) * (z - knots[k - 1]) / np.diff(knots)[k - 1]
-            return down, up
-
         has_spread = base.std_error > ROUNDING * np.fmax(*contrasts.pair(errors))
-        return _Added(base, has_spread | np.logical_or(*contrasts.pair(self.has_limits)), reach)
+        applies = has_spread | contrasts.in_either(*self.sides.has_limits)
+        assert isinstance(base, Expanded)
+        return _Added(base, applies, np.append(0, deviates), np.array(reaches))
 
 
 def _added(longer: Array, shorter: Array) -> Array:
@@ -148,13 +161,30 @@ def _added(longer: Array, shorter: Array) -> Array:
 
 
 class _Added(Lengthened):
-    """The base's own arms, which allow for few units once, with the `reach` in quadrature."""
+    """The base's own arms, which allow for few units once, with a reach in quadrature.
+
+    `reaches` are down and up, at each of the normal deviates `knots`, and linear between them.
+    """
+
+    base: Expanded
+
+    def __init__(self, base: Expanded, applies: Array, knots: Array, reaches: Array) -> None:
+        Rule.__init__(self, np.where(applies, base.estimate, np.nan), base.std_error)
+        self.base, self.knots, self.reaches = base, knots, reaches
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
-        (low, high), (down, up) = self.base.interval(alpha), self.reach(alpha)
+        every = np.arange(self.estimate.size)
+        return self.interval_at(np.broadcast_to(alpha, every.shape), every)
+
+    def interval_at(self, alpha: Array, at: Array) -> tuple[Array, Array]:
+        z, knots, estimate = -ndtri(alpha / 2), self.knots, self.estimate[at]
+        k = np.clip(np.searchsorted(knots, z), 1, knots.size - 1)
+        before, after = (self.reaches[knot, :, at].T for knot in (k - 1, k))
+        down, up = before + (after - before) * (z - knots[k - 1]) / np.diff(knots)[k - 1]
+        low, high = self.base.interval_at(alpha, at)
         return (
-            self.estimate - np.hypot(np.fmax(self.estimate - low, 0), down),
-            self.estimate + np.hypot(np.fmax(high - self.estimate, 0), up),
+            estimate - np.hypot(np.fmax(estimate - low, 0), down),
+            estimate + np.hypot(np.fmax(high - estimate, 0), up),
         )
 
 
@@ -201,7 +231,7 @@ def _base_rule(contrasts: Contrasts, evidence: Resampled, method: str) -> Rule:
 def contrasts_table(
     contrasts: Contrasts,
     evidence: Resampled,
-    alone: Rule,
+    sides: Sides,
     can_judge: Array,
     is_unchanged: Array,
     method: str,
@@ -210,34 +240,40 @@ def contrasts_table(
 ) -> TableColumns:
     """`evidence` has allowances that hold across segments, or for one side.
 
-    `alone` gives the scores' own intervals. `can_judge` is by segment, measure and model, and
-    `is_unchanged` by segment and model.
+    `can_judge` is by segment, measure and model, and `is_unchanged` by segment and model.
     """
     layout, columns, first = contrasts.layout, contrasts.columns, contrasts.segments[0]
     assert columns.reference is not None
-    of_sides = OfSides(contrasts, evidence, alpha)
-    allowances: Sequence[Allowance] = ()
-    if method == "auto":
-        allowances = [of_sides, *(a for a in evidence.allowances if a.part not in _OF_ONE_SIDE)]
-    rule = _Judged(_base_rule(contrasts, evidence, method), allowances, columns)
-
     sizes = contrasts.by_segment(*(score_scale(evidence, layout, side) for side in contrasts.sides))
-    drawn, centre = map(contrasts.quantities, (evidence.replicates, evidence.estimates))
     levels, leads = contrasts.sides
-    is_sound = standard_deviation(drawn) > ROUNDING * sizes
-    is_sound |= of_sides.has_limits if method == "auto" else False
+    is_sound = contrasts.by_segment(*sides.errors) > ROUNDING * sizes
+    is_sound |= contrasts.by_segment(*sides.has_limits)
     is_sound |= contrasts.by_segment(levels.model < 0, is_unchanged[leads.segment, leads.model])
     is_sound |= contrasts.by_segment(_is_steady(layout, levels, evidence), leads.model < 0)
-    is_defined = np.isnan(np.subtract(*contrasts.pair(drawn))).mean(axis=0) <= MOST_UNDEFINED
-    rule.is_judged = np.logical_and(*contrasts.pair(is_sound)) & is_defined
+    is_judged = np.logical_and(*contrasts.pair(is_sound))
     for segment in (columns.segment, first):
         for model in (columns.model, columns.reference):
-            rule.is_judged &= can_judge[segment, columns.measure, model]
+            is_judged &= can_judge[segment, columns.measure, model]
+    total = columns._replace(
+        of=lambda scores: np.add(*contrasts.pair(contrasts.quantities(scores)))
+    )
+    total_error = np.zeros(is_judged.size)
+    if any(measure.has_status for measure in layout.measures):
+        total_error = standard_deviation(total.drawn(evidence.replicates))
+
+    allowances: Sequence[Allowance] = ()
+    if method == "auto":
+        others = (each for each in evidence.allowances if each.part not in _OF_ONE_SIDE)
+        allowances = [OfSides(contrasts, sides), *others]
+    rule = _Judged(_base_rule(contrasts, evidence, method), allowances, columns)
+    assert rule.base.drawn is not None
+    n_drawn = len(evidence.replicates)
+    rule.is_judged = is_judged & ((n_drawn - rule.base.drawn.n) / n_drawn <= MOST_UNDEFINED)
 
     one, scale = _OneRule(evidence.estimates, evidence.replicates, rule), contrasts.pair(sizes)
     if method == "auto":
         level = alpha / max(int(rule.is_judged.sum()), 1) if simultaneous else alpha
-        columns = _within_reach(contrasts, *alone.interval(level))
+        columns = _within_reach(contrasts, *sides.interval(level))
     found = estimate(
         one, columns, np.fmax(*scale), method, alpha, tested=True, simultaneous=simultaneous
     )
@@ -246,10 +282,8 @@ def contrasts_table(
     is_lead, models = columns.model != columns.reference, np.array(layout.models, dtype=object)
     is_clear = is_tested & ~is_lead & (found.p_adjusted < alpha)
     labels = np.array(layout.segments, dtype=object)
-    own, reference = contrasts.pair(centre)
-    sum_error = standard_deviation(np.add(*contrasts.pair(drawn)))
     level = alpha / max(int(is_tested.sum()), 1)
-    gain = _gain(layout, found, own + reference, sum_error, rule, level)
+    gain = _gain(layout, found, total.of(evidence.estimates), total_error, rule, level)
     return {
         "segment": labels[columns.segment],
         "reference": labels[np.full_like(columns.segment, first)],

@@ -142,13 +142,16 @@ class _Mixture(Rule):
         placed[self.at] = values
         return placed
 
-    def _beyond(self, distance: Array) -> Array:
-        return 2 * (self.weight * stdtr(self.degrees, -distance / self.scale)).sum(axis=0)
+    def _beyond(self, distance: Array, at: Array | slice = slice(None)) -> Array:
+        tails = stdtr(self.degrees[at], -distance / self.scale[:, at])
+        return 2 * (self.weight[:, at] * tails).sum(axis=0)
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
         level = np.broadcast_to(alpha, self.n_columns)[self.at]
         each = np.log(-stdtrit(self.degrees, level / 2) * self.scale)
-        found = root(lambda x: np.log(level / self._beyond(np.exp(x))), each.min(0), each.max(0))
+        found = root(
+            lambda x, at: np.log(level[at] / self._beyond(np.exp(x), at)), each.min(0), each.max(0)
+        )
         half_width = self._placed(np.exp(found))
         return self.estimate - half_width, self.estimate + half_width
 

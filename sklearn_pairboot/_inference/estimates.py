@@ -8,7 +8,8 @@ from .._counts import Array
 from .allowances import Part
 from .evidence import Evidence
 from .layout import ROUNDING, Columns, Layout
-from .multiplicity import holm, joint_alpha, romano_wolf, standardised, trust_in_joint
+from .multiplicity import adjusted, standardised, trust_in_joint
+from .rules import Moments, moments
 
 
 @dataclass
@@ -16,7 +17,9 @@ class Estimates:
     """One value per column in each array."""
 
     columns: Columns
-    replicates: Array
+    drawn: Moments
+    n_drawn: int
+    """All the resamples, whether or not a column was scored in them."""
     value: Array
     std_error: Array
     low: Array
@@ -24,6 +27,9 @@ class Estimates:
     mc_error: Array
     p_value: Array
     p_adjusted: Array
+    z: Array
+    """The normal deviate of each p-value."""
+    freedom: Array
     n_undefined: Array
     n_resamples: Array
     """Those in which the column was scored, or found undefined."""
@@ -51,32 +57,36 @@ def estimate(
     *,
     tested: bool = False,
     simultaneous: bool = False,
+    is_family: bool = True,
 ) -> Estimates:
-    """Summarise `columns`; if `tested`, with p-values against zero."""
+    """Summarise `columns`; if `tested`, with p-values against zero, adjusted if `is_family`."""
     rule = evidence.widened(method, columns)
-    replicates = columns.of(evidence.replicates)
+    replicates = evidence.replicates
+    drawn = rule.base.drawn or moments(columns.drawn(replicates))
+    freedom = np.broadcast_to(rule.base.freedom, columns.model.shape)
     has_no_spread = rule.base.std_error <= ROUNDING * scale
     is_flat = has_no_spread & ~rule.applies(Part.EXACT) & ~rule.applies(Part.RARE)
     is_blank = np.isnan(rule.estimate + rule.std_error) | (len(replicates) < evidence.fewest)
     level = np.full(is_flat.size, alpha)
-    p_value = p_adjusted = np.full(is_flat.size, np.nan)
+    p_value = p_adjusted = z = np.full(is_flat.size, np.nan)
     if tested:
         p_value = np.clip(rule.p_value(), np.finfo(float).tiny, 1)
         p_value[is_flat] = np.where(rule.estimate[is_flat] == 0, 1.0, np.nan)
         p_value[is_blank] = np.nan
-        p_adjusted = p_value.copy()
+        p_adjusted, z = p_value.copy(), rule.base.z(p_value)
         is_tested = ~np.isnan(p_value) & ~is_flat
         for family in is_tested & (columns.segment == 0), is_tested & (columns.segment > 0):
-            if family.sum() < 2:
+            if family.sum() < 2 or not is_family:
                 continue
-            p_adjusted[family], joint = holm(p_value[family]), alpha / family.sum()
-            if evidence.is_joint and not has_no_spread[family].any():
-                distances, z = standardised(replicates[:, family]), rule.base.z(p_value)[family]
-                trust = trust_in_joint(np.broadcast_to(rule.base.freedom, family.shape)[family])
-                stepped = romano_wolf(p_value[family], z, distances)
-                p_adjusted[family] = trust * stepped + (1 - trust) * p_adjusted[family]
-                if simultaneous:
-                    joint = trust * joint_alpha(distances, alpha) + (1 - trust) * joint
+            at = np.flatnonzero(family)
+            is_joint = evidence.is_joint and not has_no_spread[family].any()
+            p_adjusted[family], joint = adjusted(
+                p_value[family],
+                z[family],
+                standardised(replicates, columns.where(at), drawn.mean[at], drawn.deviation[at]),
+                trust_in_joint(freedom[family]) if is_joint else 0,
+                alpha,
+            )
             if simultaneous:
                 level[family] = joint
 
@@ -90,7 +100,8 @@ def estimate(
     slack, sizes = ROUNDING * scale + 1e-9 * (high - low), evidence.sizes(columns)
     return Estimates(
         columns,
-        replicates,
+        drawn,
+        len(replicates),
         rule.estimate,
         np.where(has_no_spread, 0.0, rule.std_error),
         low,
@@ -98,7 +109,9 @@ def estimate(
         limited(rule.mc_error(level), 0.0),
         p_value,
         p_adjusted,
-        sizes - np.count_nonzero(~np.isnan(replicates), axis=0),
+        z,
+        freedom,
+        sizes - drawn.n,
         sizes,
         is_flat & ~is_blank,
         evidence.is_distorted(columns, rule.base.std_error),

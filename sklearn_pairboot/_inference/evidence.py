@@ -53,9 +53,9 @@ class Evidence(ABC):
         """The resamples that an interval takes."""
         return FEWEST_RESAMPLES
 
-    def stops(self) -> list[int]:
+    def stops(self) -> Sequence[int]:
         """The numbers of resamples after which the run could have ended."""
-        return list(range(1, len(self.replicates) + 1))
+        return range(1, len(self.replicates) + 1)
 
     def first(self, n: int) -> Self:
         """What the first `n` resamples alone would have shown."""
@@ -92,7 +92,7 @@ class Resampled(Evidence):
     is_joint = True
 
     def rule(self, method: str, columns: Columns) -> Rule:
-        estimate, replicates = columns.of(self.estimates), columns.of(self.replicates)
+        estimate, replicates = columns.of(self.estimates), columns.drawn(self.replicates)
         if method == "auto" and columns.reference is None:
             return Bounded(estimate, replicates, self._shape(columns), columns.low, columns.high)
         if method in ("auto", "bca"):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counts import Array
+from .slabs import column_slabs
 
 
 class JackknifeShape(NamedTuple):
@@ -20,6 +21,11 @@ def jackknife_shape(values: Array, n_parts: Array, stratum_sizes: Array) -> Jack
 
     A deletion that leaves the metric undefined is left out.
     """
+    parts = [_shape(values[:, own], n_parts, stratum_sizes) for own in column_slabs(values)]
+    return JackknifeShape(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _shape(values: Array, n_parts: Array, stratum_sizes: Array) -> JackknifeShape:
     starts = np.cumsum(n_parts) - n_parts
     is_defined = ~np.isnan(values)
 
@@ -42,12 +48,11 @@ def jackknife_shape(values: Array, n_parts: Array, stratum_sizes: Array) -> Jack
     total, most = variance.sum(axis=0), np.maximum((k - 1).sum(axis=0), 1)
     narrowed = (variance * (1 - 1 / stratum_sizes[:, None])).sum(axis=0)
     influence = shrink * pull
+    spread = influence * influence
     return JackknifeShape(
         np.where(total > 0, np.clip(2 * total**2 / uncertainty.sum(axis=0), 1, most), most),
         np.where(total > 0, np.sqrt(total / narrowed), 1.0),
-        np.where(
-            total > 0, (influence**3).sum(axis=0) / (6 * (influence**2).sum(axis=0) ** 1.5), 0
-        ),
+        np.where(total > 0, (spread * influence).sum(axis=0) / (6 * spread.sum(axis=0) ** 1.5), 0),
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counts import Array
+from .slabs import by_rows
 
 ROUNDING = 1e-12
 """Two scores that differ by less than this share of their size are equal."""
@@ -57,6 +58,10 @@ class Columns(NamedTuple):
     high: Array
     is_percentage: bool = False
 
+    def drawn(self, replicates: Array) -> Array:
+        """Like `of`, for many resamples: a new array, which is all the memory that this takes."""
+        return by_rows(self.of, replicates, self.model.size)
+
     def where(self, kept: Array) -> "Columns":
         """Some of the columns."""
         return Columns(
@@ -69,6 +74,14 @@ class Columns(NamedTuple):
             self.high[kept],
             self.is_percentage,
         )
+
+
+def less(values: Array, reference: Array) -> Array:
+    """Their difference; zero where that is only rounding."""
+    difference, least = values - reference, np.abs(reference)
+    least *= ROUNDING
+    np.copyto(difference, 0, where=np.abs(difference) <= least)
+    return difference
 
 
 def changes(columns: Columns, centre: Array, deviations: Array) -> Array:
@@ -155,9 +168,7 @@ class Layout:
         def of(values: Array) -> Array:
             values = self.with_aggregates(values)
             reference = values[..., self.position(references, models)]
-            difference = values[..., self.position(models, references)] - reference
-            difference[np.abs(difference) <= ROUNDING * np.abs(reference)] = 0
-            return _flat(difference)
+            return _flat(less(values[..., self.position(models, references)], reference))
 
         segment, measure, pair = self._grid(len(pairs))
         span = np.array([m.bounds[1] - m.bounds[0] for m in self.measures])[measure]

@@ -1,15 +1,24 @@
 """Adjusting for many comparisons at once, within one family."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from scipy.special import ndtr
 
 from .._counts import Array
-from .rules import centred, standard_deviation
+from .layout import Columns
+from .slabs import row_slabs
 
 
-def standardised(replicates: Array) -> Array:
-    """Each replicate's distance from its column's mean, in standard deviations."""
-    return np.nan_to_num(np.abs(centred(replicates)) / standard_deviation(replicates))
+def standardised(
+    replicates: Array, columns: Columns, mean: Array, deviation: Array
+) -> Iterator[Array]:
+    """By slab of resamples, the distances from each column's `mean`, in standard deviations."""
+    for slab in row_slabs(columns.of, replicates, mean.size):
+        distances = slab - mean
+        np.abs(distances, out=distances)
+        distances /= deviation
+        yield np.fmax(distances, 0, out=distances)  # in the place of NaN
 
 
 def trust_in_joint(freedom: Array) -> float:
@@ -20,18 +29,28 @@ def trust_in_joint(freedom: Array) -> float:
     return float(np.clip((freedom.max() - 10) / 20, 0, 1))
 
 
-def joint_alpha(distances: Array, alpha: float) -> float:
-    """The pointwise level at which all of the columns' intervals hold together."""
-    critical = np.quantile(distances.max(axis=1), 1 - alpha)
-    return min(alpha, float(2 * ndtr(-critical)))
+def adjusted(
+    p_values: Array, z: Array, distances: Iterable[Array], trust: float, alpha: float
+) -> tuple[Array, float]:
+    """Step-down p-values, and the pointwise level at which all the intervals hold together.
 
-
-def romano_wolf(p_values: Array, z: Array, distances: Array) -> Array:
-    """Step-down p-values that use how the columns vary together. `z` goes with each p-value."""
+    Romano and Wolf's, which use how the columns vary together, have the weight `trust`, and Holm's
+    the rest. `z` goes with each p-value. `distances` are `standardised`, in slabs of resamples.
+    """
+    plain, level = holm(p_values), alpha / p_values.size
+    if not trust:
+        return plain, level
     order = np.argsort(-z, kind="stable")
-    largest_remaining = np.maximum.accumulate(distances[:, order[::-1]], axis=1)[:, ::-1]
-    exceeding = np.count_nonzero(largest_remaining >= z[order], axis=0)
-    return _step_down(p_values, order, (1 + exceeding) / (len(distances) + 1))
+    rising = order[::-1]
+    exceeding, largest, z = np.zeros(z.size, dtype=np.intp), [], z[rising]
+    for slab in distances:
+        of_weaker = np.maximum.accumulate(slab[:, rising], axis=1)
+        exceeding += (of_weaker >= z).sum(axis=0, dtype=np.int32)
+        largest.append(of_weaker[:, -1].copy())
+    every = np.concatenate(largest)
+    stepped = _step_down(p_values, order, (1 + exceeding[::-1]) / (every.size + 1))
+    joint = min(alpha, float(2 * ndtr(-np.quantile(every, 1 - alpha, overwrite_input=True))))
+    return trust * stepped + (1 - trust) * plain, trust * joint + (1 - trust) * level
 
 
 def holm(p_values: Array) -> Array:

@@ -1,5 +1,8 @@
 """The quantile function of each column of replicates, and its inverse."""
 
+import copy
+from typing import Self
+
 import numpy as np
 
 from .._counts import Array
@@ -11,16 +14,25 @@ class Quantiles:
     Parameters
     ----------
     replicates : ndarray of shape (n_resamples, n_columns)
+        It is taken over, and sorted in place.
+    n : ndarray of shape (n_columns,)
+        How many are defined.
     method : {"linear", "weibull"}
         As in ``numpy.quantile``.
     """
 
-    def __init__(self, replicates: Array, method: str) -> None:
-        self.sorted = np.sort(replicates.T, axis=1)
-        self.n = np.count_nonzero(~np.isnan(self.sorted), axis=1)
+    def __init__(self, replicates: Array, n: Array, method: str) -> None:
+        self.sorted, self.n = replicates.T, n
+        self.sorted.sort(axis=1)
         self.columns = np.arange(self.n.size)
         self.last = np.maximum(self.n - 1, 0)
         self.offset = 1 if method == "weibull" else 0
+
+    def of(self, at: Array | slice) -> Self:
+        """The quantile function of the columns `at`, without a copy of their replicates."""
+        part = copy.copy(self)
+        part.n, part.columns, part.last = self.n[at], self.columns[at], self.last[at]
+        return part
 
     def at(self, probability: Array | float) -> Array:
         """The quantile of each column."""
@@ -37,7 +49,7 @@ class Quantiles:
         shares = []
         for is_low in (True, False):
             reaches = self.sorted <= value[:, None] if is_low else self.sorted >= value[:, None]
-            count = np.count_nonzero(reaches, axis=1)
+            count = reaches.sum(axis=1, dtype=np.int32)
             ranks = np.clip([count - 1, count], 0, self.last)
             inner, outer = self.sorted[self.columns, ranks if is_low else self.last - ranks]
             position = count - 1 + (value - inner) / (outer - inner)

@@ -1,6 +1,7 @@
 """Interval methods. Each p-value is the level at which that method's interval reaches zero."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
@@ -8,6 +9,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from .._counts import Array
 from .jackknife import JackknifeShape
 from .quantiles import Quantiles
+from .slabs import column_slabs
 
 Alpha = Array | float
 
@@ -16,20 +18,48 @@ _TRUSTED_Z = -ndtri(_TRUSTED_TAIL)
 _LONGEST_ARM = 1.5
 
 
+class Moments(NamedTuple):
+    """Of each column's defined replicates: their number, mean and standard deviation."""
+
+    n: Array
+    mean: Array
+    deviation: Array
+
+
+def moments(replicates: Array) -> Moments:
+    """With divisor n - 1, leaving NaN out."""
+    if replicates.ndim < 2:
+        return _moments(replicates)
+    parts = [_moments(replicates[:, own]) for own in column_slabs(replicates)]
+    return Moments(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
+
+
+def _moments(replicates: Array) -> Moments:
+    n, mean, deviations = _about_mean(replicates)
+    largest = np.maximum(deviations.max(axis=0), -deviations.min(axis=0))
+    deviations /= np.where(largest > 0, largest, 1)  # so that no square overflows
+    squares = np.square(deviations, out=deviations).sum(axis=0)
+    return Moments(n, mean, np.where(n > 1, largest * np.sqrt(squares / (n - 1)), np.nan))
+
+
+def _about_mean(replicates: Array) -> tuple[Array, Array, Array]:
+    mean = replicates.sum(axis=0) / len(replicates)
+    if not np.isnan(mean).any():
+        return np.full(mean.shape, len(replicates)), mean, replicates - mean
+    is_defined = ~np.isnan(replicates)
+    n, deviations = is_defined.sum(axis=0), np.where(is_defined, replicates, 0)
+    mean = deviations.sum(axis=0) / n
+    return n, mean, np.subtract(deviations, mean, out=deviations, where=is_defined)
+
+
 def standard_deviation(replicates: Array) -> Array:
     """Of each column, with divisor n - 1, leaving NaN out."""
-    deviations = centred(replicates)
-    largest = np.abs(deviations).max(axis=0)
-    n = np.count_nonzero(~np.isnan(replicates), axis=0)
-    squares = np.square(deviations / np.where(largest > 0, largest, 1)).sum(axis=0)
-    return np.where(n > 1, largest * np.sqrt(squares / (n - 1)), np.nan)
+    return moments(replicates).deviation
 
 
 def centred(replicates: Array) -> Array:
     """Deviations from each column's mean; zero where undefined."""
-    is_defined = ~np.isnan(replicates)
-    mean = np.where(is_defined, replicates, 0).sum(axis=0) / is_defined.sum(axis=0)
-    return np.where(is_defined, replicates - mean, 0)
+    return _about_mean(replicates)[2]
 
 
 class Rule(ABC):
@@ -40,6 +70,8 @@ class Rule(ABC):
     """With `freedom`, what makes of the standard error a t interval about as wide as this one."""
     replaces: Array | bool = False
     """As a part of the default: where it takes the place of the base's interval."""
+    drawn: Moments | None = None
+    """Of the columns' replicates, where the rule is made of those."""
 
     def __init__(self, estimate: Array, std_error: Array) -> None:
         self.estimate = estimate
@@ -91,21 +123,27 @@ class StudentT(Rule):
 
 
 def normal(estimate: Array, replicates: Array) -> StudentT:
-    """The estimate plus or minus z times the replicates' standard deviation."""
-    deviation = standard_deviation(replicates)
-    n = np.count_nonzero(~np.isnan(replicates), axis=0)
-    kurtosis = ((centred(replicates) / deviation) ** 4).sum(axis=0) / n
-    return StudentT(estimate, deviation, np.inf, np.sqrt(np.maximum(kurtosis - 1, 0) / (4 * n)))
+    """The estimate plus or minus z times the replicates' standard deviation. It overwrites them."""
+    n, mean, deviation = drawn = moments(replicates)
+    replicates -= mean
+    replicates /= deviation
+    np.copyto(replicates, 0, where=np.isnan(replicates) & (deviation > 0))
+    kurtosis = np.power(replicates, 4, out=replicates).sum(axis=0) / n
+    rule = StudentT(estimate, deviation, np.inf, np.sqrt(np.maximum(kurtosis - 1, 0) / (4 * n)))
+    rule.drawn = drawn
+    return rule
 
 
 class Percentile(Rule):
-    """Linear quantiles of the replicates."""
+    """Linear quantiles of the replicates, which it takes over and sorts in place."""
 
     quantile_rule = "linear"
+    drawn: Moments
 
     def __init__(self, estimate: Array, replicates: Array) -> None:
-        super().__init__(estimate, standard_deviation(replicates))
-        self.quantiles = Quantiles(replicates, self.quantile_rule)
+        self.drawn = moments(replicates)
+        super().__init__(estimate, self.drawn.deviation)
+        self.quantiles = Quantiles(replicates, self.drawn.n, self.quantile_rule)
         self.smallest_p = 1 / (len(replicates) + 1)
 
     def _levels(self, alpha: Alpha) -> tuple[Alpha, Alpha]:
@@ -134,8 +172,11 @@ class Basic(Percentile):
     """The percentile interval, reflected about the estimate."""
 
     def __init__(self, estimate: Array, replicates: Array) -> None:
-        reflected = 2 * estimate - replicates
-        super().__init__(estimate, np.where(abs(reflected) <= 1e-12 * abs(estimate), 0, reflected))
+        for own in column_slabs(replicates):
+            reflected = np.subtract(2 * estimate[own], replicates[:, own], out=replicates[:, own])
+            reflected[abs(reflected) <= 1e-12 * abs(estimate[own])] = 0
+        super().__init__(estimate, replicates)
+        self.drawn = self.drawn._replace(mean=2 * estimate - self.drawn.mean)
 
 
 class BiasCorrected(Percentile):
@@ -144,8 +185,13 @@ class BiasCorrected(Percentile):
     def __init__(self, estimate: Array, replicates: Array, shape: JackknifeShape) -> None:
         super().__init__(estimate, replicates)
         self.acceleration = shape.acceleration
-        is_tied = np.abs(replicates - estimate) <= 1e-9 * self.std_error
-        below = np.where(is_tied, 0.5, replicates < estimate).sum(axis=0)
+        below = np.empty(estimate.size)
+        for own in column_slabs(replicates):
+            gaps, tie = (
+                replicates[:, own] - estimate[own],
+                1e-9 * np.nan_to_num(self.std_error[own]),
+            )
+            below[own] = ((gaps < -tie).sum(axis=0) + (gaps <= tie).sum(axis=0)) / 2
         # With every replicate on one side, the correction would be infinite.
         self.bias = ndtri(np.clip(below, 0.5, self.quantiles.n - 0.5) / self.quantiles.n)
 
@@ -169,26 +215,30 @@ class Expanded(Percentile):
     """The default: quantiles at a level widened for few units and heavy tails."""
 
     quantile_rule = "weibull"
+    freedom: Array
+    inflation: Array
 
     def __init__(self, estimate: Array, replicates: Array, shape: JackknifeShape) -> None:
         super().__init__(estimate, replicates)
         self.freedom, self.inflation = shape.freedom, shape.inflation
         self.median = self.quantiles.at(0.5)
 
-    def _z(self, alpha: Alpha) -> Array:
-        return -self.inflation * stdtrit(self.freedom, alpha / 2)
+    def _z(self, alpha: Alpha, at: Array | slice = slice(None)) -> Array:
+        return -self.inflation[at] * stdtrit(self.freedom[at], alpha / 2)
 
     def _levels(self, alpha: Alpha) -> tuple[Alpha, Alpha]:
-        tail = ndtr(-np.minimum(self._z(alpha), _TRUSTED_Z))
+        tail = _trusted_tail(self._z(alpha))
         return tail, 1 - tail
 
-    def _stretch(self, alpha: Alpha) -> Array:
-        return np.maximum(self._z(alpha) / _TRUSTED_Z, 1)
-
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
-        extra = self._stretch(alpha) - 1
-        low, high = super().interval(alpha)
-        return low + extra * (low - self.median), high + extra * (high - self.median)
+        return self.interval_at(alpha, slice(None))
+
+    def interval_at(self, alpha: Alpha, at: Array | slice) -> tuple[Array, Array]:
+        """The expanded percentiles of the columns `at`."""
+        z, quantiles, median = self._z(alpha, at), self.quantiles.of(at), self.median[at]
+        tail, extra = _trusted_tail(z), _stretch(z) - 1
+        low, high = quantiles.at(tail), quantiles.at(1 - tail)
+        return low + extra * (low - median), high + extra * (high - median)
 
     def plain_interval(self, alpha: Alpha) -> tuple[Array, Array]:
         return self.quantiles.at(alpha / 2), self.quantiles.at(1 - alpha / 2)
@@ -202,7 +252,15 @@ class Expanded(Percentile):
         return 2 * stdtr(self.freedom, -z / self.inflation)
 
     def mc_error(self, alpha: Alpha) -> Array:
-        return super().mc_error(alpha) * self._stretch(alpha)
+        return super().mc_error(alpha) * _stretch(self._z(alpha))
+
+
+def _trusted_tail(z: Array) -> Array:
+    return ndtr(-np.minimum(z, _TRUSTED_Z))
+
+
+def _stretch(z: Array) -> Array:
+    return np.maximum(z / _TRUSTED_Z, 1)
 
 
 class Bounded(Expanded):

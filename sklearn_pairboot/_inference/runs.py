@@ -2,9 +2,10 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product, zip_longest
 
 import numpy as np
 from scipy.special import chdtri, ndtri, stdtrit
@@ -97,21 +98,37 @@ class _AmongRuns(Allowance):
         `among` is the variance among its `n` draws, and `noise` what other rows do to that spread.
         """
 
-    def _deviations(self, columns: Columns, source: Array) -> Iterator[tuple[Array, Array]]:
-        """By draw: how far it moves each column from the mean, and that distance's variance."""
-        shifts = np.zeros((len(self.distances), *self.centre.shape))
-        for positions in source:
-            shifts[..., self.owner[positions]] = self.distances[..., positions]
-            moved = changes(columns, self.centre, shifts)
-            yield moved[0], standard_deviation(moved[1:]) ** 2
+    def _spreads(self, columns: Columns) -> tuple[Array, Array, Array]:
+        """`among`, `noise` and `n` for the source on either side of each column.
+
+        Half of the sources are moved at once, by each bit of their numbers. One of those halves
+        holds a column's one source without its other.
+        """
+        source_of, numbers = np.full(self.centre.shape[-1], -1), np.arange(len(self.sources))
+        for number, source in enumerate(self.sources):
+            source_of[self.owner[source[0]]] = number
+        partner = columns.model if columns.reference is None else columns.reference
+        sides = source_of[np.array([columns.model, partner])]
+        sides[1, sides[1] == sides[0]] = -1
+        n = np.array([*map(len, self.sources), 2])[sides]
+        (among, noise), is_open = np.zeros((2, *sides.shape)), sides >= 0
+        for bit, value in product(range(numbers.size.bit_length()), (0, 1)):
+            half = numbers[(numbers >> bit) % 2 == value]
+            is_moved = np.isin(sides, half)
+            if not (is_alone := is_open & is_moved & ~is_moved[::-1]).any():
+                continue
+            is_open &= ~is_alone
+            for draw in zip_longest(*(self.sources[i] for i in half), fillvalue=numbers[:0]):
+                positions = np.concatenate(draw)
+                shifts = np.zeros((len(self.distances), *self.centre.shape))
+                shifts[..., self.owner[positions]] = self.distances[..., positions]
+                moved = changes(columns, self.centre, shifts)
+                among += np.where(is_alone, moved[0] ** 2, 0)
+                noise += np.where(is_alone, np.nan_to_num(standard_deviation(moved[1:]) ** 2), 0)
+        return among / (n - 1), noise / (n - 1), n
 
     def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
-        n = np.array([len(source) for source in self.sources])[:, None]
-        among, noise = np.zeros((2, n.size, so_far.estimate.size))
-        for i, source in enumerate(self.sources):
-            for distance, variance in self._deviations(columns, source):
-                among[i] += distance**2 / (n[i] - 1)
-                noise[i] += np.nan_to_num(variance) / (n[i] - 1)
+        among, noise, n = self._spreads(columns)
         added, correction = self._variances(among, noise, n)
         known = so_far.std_error**2
         total = known + np.maximum((added + correction).sum(axis=0), 0)

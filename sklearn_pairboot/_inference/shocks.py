@@ -9,21 +9,13 @@ from .._counts import Array
 from .allowances import Allowance, Part, Widened
 from .contrasts import Contrasts
 from .drift import BANDS, Time
-from .evidence import Evidence
 from .layout import ROUNDING, Columns
 from .rules import Rule, StudentT, standard_deviation
+from .slabs import by_rows
 
 _LEVEL_OF_ALL, _LEVEL_OF_ONE = 0.15, 0.01  # of the tests for shocks, in all segments and in one
 _MOST_PERSISTENCE = 0.6  # what lasts longer counts as change
 _FEWEST_IN_SERIES = 10  # runs, for persistence to be told from a trend
-_EVIDENT = 2.0  # times the units' standard error; chosen on benchmarks/coverage_samples.py
-
-
-def sides_drift(contrasts: Contrasts, evidence: Evidence, time: Time) -> Array:
-    """Where either side plainly varies in time. Their difference, being noisier, may hide that."""
-    rules = (Widened(evidence.rule("auto", side), [time], side) for side in contrasts.sides)
-    found = contrasts.by_segment(*(r.std_error > _EVIDENT * r.base.std_error for r in rules))
-    return np.logical_or(*contrasts.pair(found))
 
 
 @dataclass
@@ -59,7 +51,7 @@ class Shocks(Allowance):
         """By segment and quantity, the error that the runs would show without any shocks."""
         quantities, time = self.contrasts.quantities, self.time
         if time.chance is None or len(time.chance) < 2:
-            return standard_deviation(quantities(self.replicates))
+            return standard_deviation(by_rows(quantities, self.replicates))
         bands = np.split(quantities(time.centre + time.chance), len(BANDS))
         widths = np.diff(np.minimum(np.array([0, *BANDS])[:, None, None], n_runs - 1), axis=0)
         errors = np.array([standard_deviation(band) for band in bands])

@@ -1,5 +1,6 @@
 """What the intervals would have been with fewer resamples."""
 
+from bisect import bisect_left
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,8 @@ _READINGS = 25
 
 def sizes_to_read(evidence: Evidence) -> list[int]:
     """The numbers of resamples at which to read the interval."""
-    ends = [n for n in evidence.stops() if n >= evidence.fewest]
+    ends = evidence.stops()
+    ends = ends[bisect_left(ends, evidence.fewest) :]
     chosen = np.linspace(0, len(ends) - 1, min(_READINGS, len(ends))).round().astype(int)
     return [ends[i] for i in chosen]
 

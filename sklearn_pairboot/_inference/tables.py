@@ -94,9 +94,7 @@ def results_table(
         """On the resamples behind the difference, if there is one and it leaves any out."""
         own = layout.own(scores)[columns.segment, columns.measure, model]
         at = columns.segment, columns.measure, layout.position(model, partner)
-        is_apart = (found.n_resamples - found.n_undefined < len(found.replicates)) & ~np.isnan(
-            found.value
-        )
+        is_apart = (found.n_resamples - found.n_undefined < found.n_drawn) & ~np.isnan(found.value)
         return np.where(is_apart, layout.with_aggregates(scores)[at], own)
 
     directions = [measure.direction for measure in layout.measures]

@@ -107,9 +107,13 @@ _KINDS |= POOLED_COLUMNS | JEFFREYS_COLUMN | RISK_COLUMNS
 
 def _cells(column: Any) -> tuple[Any, ...]:
     if isinstance(column, np.ndarray) and column.dtype.kind != "O":
+        if not (column != column).any():
+            return tuple(column.tolist())
         values = column.tolist()
+    elif set(map(type, values := list(column))) <= {str, bool, int, NoneType}:
+        return tuple(values)
     else:
-        values = [v.item() if isinstance(v, np.generic) else v for v in column]
+        values = [v.item() if isinstance(v, np.generic) else v for v in values]
     return tuple([v if v == v else None for v in values])  # NaN and NaT differ from themselves
 
 

@@ -16,8 +16,9 @@ from .._inference.tables import gain_interval, is_reliable
 from .._result.choices import ranking_metric
 from .._result.records import Settings
 from .._result.result import MOST_RANKED
+from .elimination import JointElimination, PairTests
 
-_PAIRS_AT_ONCE = 20_000
+_PAIRS_AT_ONCE, _REPLICATES_AT_ONCE = 10_000, 2_000_000
 
 
 @dataclass
@@ -57,66 +58,82 @@ class Contest:
             return self.sign * self.overall(values)
         return np.asarray(self._leads(values).min(axis=-1))
 
-    def _columns(self, pairs: Any) -> tuple[Columns, Array]:
-        """The overall differences of (model, reference) pairs, and the size of their scores."""
-        every = replace(self.layout, segments=self.layout.segments[:1]).differences(pairs)
-        overall = every._replace(of=lambda values: every.of(values[..., :1, :, :]))
-        columns = overall.where(every.measure == self.measure)
-        return columns, score_scale(self.evidence, self.layout, columns)
+    def _columns(self, pairs: Any) -> Columns:
+        """The overall differences of (model, reference) pairs."""
+        layout, m = self.layout, self.measure
+        measure = replace(layout.measures[m], parts={})
+        alone = replace(layout, segments=layout.segments[:1], measures=[measure]).differences(pairs)
 
-    def _compare(self, pairs: Any) -> tuple[Estimates, Array]:
-        """Simultaneous intervals of (model, reference) pairs, and which can carry a statement."""
-        columns, scale = self._columns(pairs)
-        found = estimate(
-            self.evidence, columns, scale, self.method, self.alpha, tested=True, simultaneous=True
-        )
+        def of(values: Array) -> Array:
+            return alone.of(layout.with_aggregates(values[..., :1, :, :])[..., m : m + 1, :])
+
+        return alone._replace(of=of, measure=alone.measure + m)
+
+    def _estimate(self, pairs: Any, alpha: float, *, is_family: bool) -> Estimates:
+        columns, evidence = self._columns(pairs), self.evidence
+        scale = score_scale(evidence, self.layout, columns)
+        options = {"tested": True, "simultaneous": True, "is_family": is_family}
+        return estimate(evidence, columns, scale, self.method, alpha, **options)
+
+    def _is_judged(self, found: Estimates) -> Array:
         # A model that loses by the same amount in every resample has lost.
-        varying = replace(found, is_flat=np.zeros_like(found.is_flat))
-        return found, is_reliable(varying, self.is_supported)
+        return is_reliable(replace(found, is_flat=np.zeros_like(found.is_flat)), self.is_supported)
+
+    def _in_pieces(self, pairs: Array) -> list[Array]:
+        size = min(_PAIRS_AT_ONCE, _REPLICATES_AT_ONCE // len(self.evidence.replicates) + 1)
+        return [pairs[j : j + size] for j in range(0, len(pairs), size)]
+
+    def _test(self, pairs: Array, alpha: float) -> PairTests:
+        """Each pair on its own."""
+        pieces = []
+        for piece in self._in_pieces(pairs):
+            own = self._estimate(piece, alpha, is_family=False)
+            is_judged = self._is_judged(replace(own, is_outside=np.zeros_like(own.is_outside)))
+            test = own.std_error, own.p_value, own.z, own.freedom, *own.drawn[1:]
+            flags = own.is_flat, own.is_outside, is_judged
+            pieces.append((piece, self.sign * own.value, *test, *flags))
+        return PairTests(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def confidence_set(self) -> list[int]:
         """Drop the loser of the clearest pair, for as long as that pair is significant."""
+        if (n_models := len(self.layout.models)) < 2:
+            return [0]
+        pairs = np.transpose(np.triu_indices(n_models, 1))
+        if not self.evidence.is_joint:
+            return np.flatnonzero(self._by_bonferroni(pairs)).tolist()
+        tests, replicates = self._test(pairs, self.alpha), self.evidence.replicates[:, :1]
+        elimination = JointElimination(tests, replicates, self._columns, self._test, self.alpha)
+        return np.flatnonzero(elimination.survivors(n_models)).tolist()
+
+    def _by_bonferroni(self, pairs: Array) -> Array:
+        """Whether each model is left. The level only rises, so what is clear now stays so."""
         is_left = np.ones(len(self.layout.models), dtype=bool)
-        pairs = np.transpose(np.triu_indices(is_left.size, 1))
-        is_joint = self.evidence.is_joint
-        least_p = np.zeros(len(pairs))
-        if pairs.size and not is_joint:
-            least_p = np.concatenate(list(map(self._least_p, _in_pieces(pairs))))
-        while pairs.size:
-            if is_joint:  # the others' p-values change with each model that goes
-                clear = self._clear(pairs, None)[:1]
-            else:  # Bonferroni's level only rises, so what is clear now stays so
-                level = self.alpha / max(int(np.count_nonzero(~np.isnan(least_p))), 1)
-                clear = self._clear(pairs[~(least_p >= level)], level)
-            if not clear.size:
-                break
-            for winner, loser in clear.tolist():
+        least_p = np.concatenate(list(map(self._least_p, self._in_pieces(pairs))))
+        while True:
+            level = self.alpha / max(int(np.count_nonzero(~np.isnan(least_p))), 1)
+            if not (hopeful := pairs[~(least_p >= level)]).size:
+                return is_left
+            tests = self._test(hopeful, self.alpha)
+            if (is_outside := tests.is_outside).any():  # the joint interval is wider
+                joint = self.alpha / max(int((~np.isnan(tests.p_value) & ~tests.is_flat).sum()), 1)
+                is_outside[is_outside] = self._test(hopeful[is_outside], joint).is_outside
+            clear = tests.clearest_first(level)
+            if not (clear := clear[~is_outside[clear]]).size:
+                return is_left
+            for winner, loser in tests.ranked[clear].tolist():
                 if is_left[winner]:
                     is_left[loser] = False
             is_open = is_left[pairs].all(axis=1)
             pairs, least_p = pairs[is_open], least_p[is_open]
-        return np.flatnonzero(is_left).tolist()
 
     @np.errstate(all="ignore")
     def _least_p(self, pairs: Array) -> Array:
         """What each p-value is at least, which is quicker to find; NaN without a spread."""
-        columns, scale = self._columns(pairs)
+        columns = self._columns(pairs)
+        scale = score_scale(self.evidence, self.layout, columns)
         rule = self.evidence.rule(self.method, columns)
         only_widen = all(each.part is not Part.OPTIMISM for each in self.evidence.allowances)
         return np.where(rule.std_error > ROUNDING * scale, rule.p_value() * only_widen, np.nan)
-
-    def _clear(self, pairs: Array, level: float | None) -> Array:
-        """As (winner, loser), clearest first: those below `level`, or else jointly significant."""
-        ordered, keys = [pairs[:0]], [np.zeros((2, 0))]
-        for piece in [pairs] if level is None else _in_pieces(pairs):
-            found, is_judged = self._compare(piece)
-            is_low = found.p_adjusted < self.alpha if level is None else found.p_value < level
-            clear = is_judged & (found.is_flat | is_low) & (found.value != 0)
-            value, own = found.value[clear], piece[clear]
-            ordered.append(np.where(self.sign * value[:, None] > 0, own, own[:, ::-1]))
-            noise = found.std_error[clear] / np.abs(value)
-            keys.append(np.array([noise, np.nan_to_num(found.p_value[clear])]))
-        return np.concatenate(ordered)[np.lexsort(np.hstack(keys))]
 
     def first_good_enough(self, margins: Margins | None) -> int:
         """The first model that cannot be told from the best, or is shown to be within the margin.
@@ -128,17 +145,14 @@ class Contest:
         others = [model for model in range(len(self.layout.models)) if model != best]
         if not others:
             return best
-        found, is_judged = self._compare([(model, best) for model in others])
+        found = self._estimate([(model, best) for model in others], self.alpha, is_family=True)
+        is_judged = self._is_judged(found)
         if margins is None:
             is_kept = np.isin(others, self.confidence_set())
         else:
             margin = margins.at(self.measure, self.overall(self.evidence.estimates)[best])
             is_kept = gain_interval(np.array(self.sign), found.low, found.high)[0] > -margin
         return int(min([best, *np.array(others)[(is_judged | found.is_distorted) & is_kept]]))
-
-
-def _in_pieces(pairs: Array) -> list[Array]:
-    return [pairs[j : j + _PAIRS_AT_ONCE] for j in range(0, len(pairs), _PAIRS_AT_ONCE)]
 
 
 def _can_be_won(layout: Layout) -> dict[str, bool]:

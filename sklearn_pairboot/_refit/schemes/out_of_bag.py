@@ -79,7 +79,7 @@ class Bagged(Refitted):
         return np.sqrt(_TEST_WEIGHT * of_test + _TRAINING_WEIGHT * of_training)
 
     def rule(self, method: str, columns: Columns) -> Rule:
-        estimate, replicates = columns.of(self.estimates), columns.of(self.replicates)
+        estimate, replicates = columns.of(self.estimates), columns.drawn(self.replicates)
         if method == "percentile":
             return Percentile(estimate, replicates)
         mean = defined_mean(self.out_of_bag)
