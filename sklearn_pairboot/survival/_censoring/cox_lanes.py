@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from ..._counts import LANES, Array, empty_blocks
-from ..._jit import fetch_ahead, inlined, kernel
+from ..._jit import fetch_ahead, inlined, kernel, zero_lanes
 
 _MOST_PASSES = 25
 _TOLERANCE = 1e-9  # bounds what one more step would add to any subject's log risk
@@ -70,12 +70,12 @@ def _gradient(
     """Of the log partial likelihood. Leaves each step's baseline hazard in `hazards`."""
     unit, mass, is_censored, design, starts, is_efron, _ = subjects
     size, most_copies = design.shape[1], 1.0 if is_jackknife else np.inf
-    gradient, risk = np.zeros((size, LANES)), np.empty(LANES)
+    gradient, risk = np.zeros((size, LANES)), zero_lanes(np.float64)
     # Moments of the risk set, and of those censored now.
-    zeroth, first = np.zeros(LANES), np.zeros((size, LANES))
-    zeroth_now, first_now = np.zeros(LANES), np.zeros((size, LANES))
-    censored, n_tied = np.zeros(LANES), np.zeros(LANES)
-    weight, hazard, gone = np.empty(LANES), np.zeros(LANES), np.zeros(LANES)
+    zeroth, first = zero_lanes(np.float64), np.zeros((size, LANES))
+    zeroth_now, first_now = zero_lanes(np.float64), np.zeros((size, LANES))
+    censored, n_tied = zero_lanes(np.float64), zero_lanes(np.float64)
+    weight, hazard, gone = zero_lanes(np.float64), zero_lanes(np.float64), zero_lanes(np.float64)
     for step in range(starts.size - 1):
         for i in range(np.uintp(starts[step]), np.uintp(starts[step + 1])):
             fetch_ahead(counts, unit, np.intp(i))
@@ -127,7 +127,7 @@ def _gradient(
 
 @kernel
 def _accumulate(hazards: Array) -> None:
-    total = np.zeros(LANES)
+    total = zero_lanes(np.float64)
     for k in range(hazards.shape[0]):
         for lane in range(LANES):
             total[lane] += hazards[k, lane]
@@ -194,7 +194,7 @@ def fill_inverse(
     cumulative: Array,
 ) -> None:
     """One over the chance of being uncensored, after each subject's number of times `passed`."""
-    unit, design, hazard = subjects.unit, subjects.design, np.empty(LANES)
+    unit, design, hazard = subjects.unit, subjects.design, zero_lanes(np.float64)
     for i in range(passed.size):
         fetch_ahead(counts, unit, i)
         if is_read[i]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._counts import LANES, Array
-from ..._jit import fetch_ahead, inlined, kernel
+from ..._jit import fetch_ahead, inlined, kernel, zero_lanes
 from .._censoring.follow_up import FollowUp
 from .._censoring.weighting import Fit
 
@@ -44,7 +44,7 @@ def _count_pairs(counts: Array, inverse: Array, walk: _Walk) -> tuple[Array, Arr
     starts, role, unit, mass, slot, rank, is_tied, size = walk
     tree, tied = np.empty((size + 1, LANES)), np.empty((size, LANES))
     agreeing, pairs = np.zeros(LANES), np.zeros(LANES)
-    own, lower = np.empty(LANES), np.empty(LANES)
+    own, lower = zero_lanes(np.float64), zero_lanes(np.float64)
     for group in range(starts.size - 1):
         tree[:], tied[:], is_built = 0.0, 0.0, False
         for entry in range(starts[group], starts[group + 1]):

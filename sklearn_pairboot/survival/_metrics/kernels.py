@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._counts import LANES, Array
-from ..._jit import fetch_ahead, inlined, kernel
+from ..._jit import fetch_ahead, inlined, kernel, zero_lanes
 from ..._metrics.kernels.pairs import pair_entries
 from .._censoring.follow_up import FollowUp, Status
 from .._censoring.weighting import Fit
@@ -96,7 +96,7 @@ def _fetch_weights_ahead(
 @kernel
 def _weighted_area(counts: Array, inverse: Array, unit: Array, slot: Array, mass: Array) -> Array:
     """Entries run from the lowest score up; those of controls have a negative mass."""
-    below, cases, area = np.zeros(LANES), np.zeros(LANES), np.zeros(LANES)
+    below, cases, area = zero_lanes(np.float64), zero_lanes(np.float64), zero_lanes(np.float64)
     for entry in range(unit.size):
         _fetch_weights_ahead(counts, inverse, unit, slot, entry)
         u, s, m = unit[entry], slot[entry], mass[entry]

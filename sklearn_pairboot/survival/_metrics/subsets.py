@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._counts import LANES, Array, Batch
-from ..._jit import fetch_ahead, kernel
+from ..._counts import LANES, Array, Batch, empty_blocks
+from ..._jit import fetch_ahead, kernel, zero_lanes
 from ..._metrics.kernels.sums import CellSums
 from .._censoring.follow_up import FollowUp
 
@@ -17,7 +17,7 @@ Shares = Callable[[Batch], Array]
 def _product_limits(
     counts: Array,
     size: Array,
-    risk: Array,
+    cases: Array,
     unit: Array,
     mass: Array,
     first: Array,
@@ -26,21 +26,24 @@ def _product_limits(
 ) -> None:
     """Add entries, from the latest to the earliest, to the subsets from `first` to `stop`.
 
-    Walking backwards, the product-limit risk is a running mean: an event joins it with its `value`,
-    and the censored, whose value is negative, share the fate of those followed longer.
+    Walking backwards, an event adds its `value` to the `cases`, and the censored, whose value is
+    negative, share the fate of those followed longer.
     """
-    own = np.empty(LANES)
+    own = zero_lanes(np.float64)
     for entry in range(unit.size):
         fetch_ahead(counts, unit, entry)
         u, m, v = unit[entry], mass[entry], value[entry]
         for lane in range(LANES):
             own[lane] = m * counts[u, lane]
         for k in range(np.uintp(first[entry]), np.uintp(stop[entry])):
+            if v < 0:
+                for lane in range(LANES):
+                    cases[k, lane] += cases[k, lane] / max(size[k, lane], 1e-300) * own[lane]
+            elif v > 0:
+                for lane in range(LANES):
+                    cases[k, lane] += own[lane]
             for lane in range(LANES):
                 size[k, lane] += own[lane]
-            if v >= 0:
-                for lane in range(LANES):
-                    risk[k, lane] += (v - risk[k, lane]) * own[lane] / max(size[k, lane], 1e-300)
 
 
 def from_the_top(cells: Array) -> Array:
@@ -77,11 +80,11 @@ class ProductLimits:
     def _of_block(self, counts: Array) -> Array:
         sums = self.late.of_block(counts)
         late = sums[:-1].reshape(2, -1, LANES)
-        controls, cases = from_the_top(late) if self.are_nested else late
-        size = cases + controls
-        risk = cases / np.where(size > 0, size, 1)
-        _product_limits(counts, size, risk, *self.entries)
-        return np.array([risk, 1 - risk]) * size / sums.sum(axis=0)
+        controls, late_cases = from_the_top(late) if self.are_nested else late
+        size, cases = empty_blocks(2 * LANES, len(controls), np.float64)
+        size[:], cases[:] = controls + late_cases, late_cases
+        _product_limits(counts, size, cases, *self.entries)
+        return np.array([cases, size - cases]) / sums.sum(axis=0)
 
     def __call__(self, batch: Batch) -> Array:
         return batch.shared(self, lambda: batch.map(self._of_block))
