@@ -293,7 +293,8 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
             For aggregated data: each row stands for this many identical rows, which are
             independent unless `groups` or `dates` tie them. The other arguments describe one of
             them, and all results speak of those rows. Not with `refit`, `cv`, `ids` or given
-            resamples; nor, past 100,000 rows, with censored, per-group or replayed metrics.
+            resamples; censored, per-group and replayed metrics take a total of up to 100,000, or
+            16 a row.
         by : one or more columns, or Windows, default=None
             Each adds a result per segment, from the same draws.
         dates : array-like of shape (n_rows,), default=None

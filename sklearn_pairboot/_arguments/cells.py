@@ -19,7 +19,7 @@ from .._predict.rows import take_rows
 from .._predict.runs import Several
 from .._resampling.blocks import Blocks
 
-MOST_REPEATED, MOST_PER_CELL = 100_000, 4
+MOST_REPEATED, MOST_PER_CELL = 100_000, 16
 """Up to either, drawing the rows is about as quick as drawing a number for each cell."""
 _MOST_VALUES = 10**8  # of X, once it is repeated
 _LARGEST_TOTAL = 10**15  # floats count exactly up to 9e15

@@ -11,11 +11,14 @@ import numpy as np
 from scipy.special import xlog1py
 
 from .._counts import LANES, Array, Batch, empty_blocks
+from .._jit import kernel
 from .jackknife import plan_deletions
 from .schemes import Purpose, Scheme, stream
 
 # Past this, chance makes the parts of a stratum differ in size by a tenth at most.
 _MOST_DEALT = 10_000
+_SHORTFALL = 3  # standard deviations of a Poisson total, which is then seldom too large
+_TABLE, _GUIDES = 1024, 512  # a distribution function, and places at which to start searching it
 
 
 def _strata(stratum: Array, copies: Array) -> list[Array]:
@@ -35,9 +38,59 @@ class BootstrapOfCopies(Scheme):
         blocks = empty_blocks(size, self.n_units, np.float64)
         for block in blocks:
             for cells in self.strata:
-                total = (copies := self.copies[cells]).sum()
-                block[cells] = (generator.multinomial(total, copies / total, LANES) / copies).T
+                _multinomial(block, cells, self.copies[cells], generator)
+        blocks /= self.copies[:, None]
         return _Drawn(blocks, size, copies=self.copies, key=(self.seed, index))
+
+
+def _multinomial(block: Array, cells: Array, copies: Array, generator: np.random.Generator) -> None:
+    """Draw as many rows as these `cells` hold, in each lane of `block`.
+
+    Poisson counts are quicker than a chain of binomials. Given their total they are multinomial,
+    and they stay so as single rows are added. That pays where few rows are left to add.
+    """
+    total = copies.sum()
+    shortfall = _SHORTFALL * np.sqrt(total)
+    if 4 * shortfall > cells.size:
+        block[cells] = generator.multinomial(total, copies / total, LANES).T
+        return
+    missing = total - _poisson(block, cells, copies * (1 - shortfall / total), generator)
+    lane = np.arange(LANES).repeat(missing.clip(0))
+    # In order, the search for their cells stays in the processor's cache.
+    row, lane = np.divmod(np.sort(generator.integers(total, size=lane.size) * LANES + lane), LANES)
+    cell = cells[np.searchsorted(np.cumsum(copies), row, "right")]
+    np.add.at(block.ravel(), cell * LANES + lane, 1.0)
+    for overdrawn in np.flatnonzero(missing < 0):
+        block[cells, overdrawn] = generator.multinomial(total, copies / total)
+
+
+@kernel
+def _poisson(block: Array, cells: Array, rates: Array, generator: np.random.Generator) -> Array:
+    """Fill the `cells`, whose `rates` ascend, and give each lane's total."""
+    totals, below, guide = np.zeros(LANES, np.int64), np.empty(_TABLE), np.empty(_GUIDES, np.intp)
+    for i in range(cells.size):
+        rate, is_tabled = rates[i], 2 * rates[i] < _TABLE
+        if is_tabled and (i == 0 or rate != rates[i - 1]):
+            term, so_far = np.exp(-rate), 0.0
+            for k in range(_TABLE):
+                so_far += term
+                below[k], term = so_far, term * rate / (k + 1)
+            k = 0
+            for part in range(_GUIDES):
+                while below[k] < part / _GUIDES * so_far:
+                    k += 1
+                guide[part] = k
+        for lane in range(LANES):
+            if is_tabled:
+                uniform = generator.random()
+                k = guide[int(uniform * _GUIDES)]
+                while below[k] < uniform * below[-1]:
+                    k += 1
+            else:
+                k = generator.poisson(rate)
+            block[cells[i], lane] = k
+            totals[lane] += k
+    return totals
 
 
 @dataclass(eq=False, kw_only=True)
@@ -80,12 +133,12 @@ class JackknifeOfCopies(Scheme):
             deletions = np.arange(max(first, span.start), min(ends[pool], span.stop))
             if deletions.size:
                 copies, generator = self.copies[cells], stream(self.seed, Purpose.JACKKNIFE, h)
-                kept = copies[:, None] - _deal(copies, self.n_parts[pool], generator)
-                kept = kept[:, deletions - first]
-                block, lane = np.divmod(deletions - span.start, LANES)
-                # The stratum keeps its share.
-                shares = kept / copies[:, None] * (copies.sum() / kept.sum(axis=0))
-                blocks[block, cells[:, None], lane] = shares
+                dealt = _deal(copies, self.n_parts[pool], generator)
+                for deletion in deletions:
+                    kept = copies - dealt[:, deletion - first]
+                    block, lane = divmod(deletion - span.start, LANES)
+                    # The stratum keeps its share.
+                    blocks[block, cells, lane] = kept / copies * (copies.sum() / kept.sum())
         return Batch(blocks, len(span), is_jackknife=True)
 
 

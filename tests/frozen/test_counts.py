@@ -254,6 +254,19 @@ def test_copies_left_out_vary_as_rows_do():
     assert_allclose(*(np.cov((own / spread).T) for own in (found, expected)), atol=0.05)
 
 
+def test_many_cells_are_drawn_multinomially_within_their_strata():
+    copies = np.repeat([3000, 1, 2, 40, 500, 7], [2, 1200, 900, 100, 2, 3])
+    stratum = (copies == 7).astype(int)
+    drawn = np.rint(np.array(list(BootstrapOfCopies(stratum, copies, 4096, 0))) * copies)
+    for h in (0, 1):
+        assert set(drawn[:, stratum == h].sum(axis=1)) == {copies[stratum == h].sum()}
+    total = copies[stratum == 0].sum()
+    for n in (1, 2, 40, 500, 3000):
+        own, law = drawn[:, copies == n].ravel(), stats.binom(total, n / total)
+        values, seen = np.unique(own, return_counts=True)
+        assert np.abs(seen.cumsum() / own.size - law.cdf(values)).max() < 2 / np.sqrt(own.size)
+
+
 def test_runs_of_a_model_are_averaged():
     def runs(rows):
         return {"old": rows.old, "new": Seeds([rows.new, rows.new * 0.9, rows.new * 0.95])}
