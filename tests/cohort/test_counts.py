@@ -20,7 +20,7 @@ from sklearn_pairboot import (
     make_metric,
     ndcg,
 )
-from sklearn_pairboot.survival import Concordance
+from sklearn_pairboot.survival import Brier, Concordance, Paths
 from tests.helpers import binary_cohort, compare
 
 X, Y = binary_cohort(60)
@@ -95,6 +95,22 @@ def test_any_container_will_do(scale, kind):
 
     found = compare(X, held(Y), counts=held(N * scale), **QUICK)
     assert_frame_equal(found.results_, compare(X, Y, counts=N * scale, **QUICK).results_)
+
+
+def test_paths_are_repeated_by_subject():
+    stays = {"id": range(60), "from": "well", "to": np.where(Y, "ill", "well"), "start": 0}
+    paths = Paths(pd.DataFrame(stays | {"stop": CENSORED.time}))
+    options = {"scoring": Brier(9, target="ill"), "n_resamples": 100}
+    expected = compare(taken(ROWS), paths[ROWS], **options)
+    assert_frame_equal(compare(X, paths, counts=N, **options).results_, expected.results_)
+
+
+def test_labels_are_held_against_y_by_their_rows():
+    y, predicted = [0, 1, 2, 2], {"a": [0, 1, 1, 3]}
+    found = compare(predicted, y, counts=[10**6, 10**6, 10**6, 1], scoring="accuracy")
+    assert found.scores_.score.item() == pytest.approx(2 / 3)
+    with pytest.raises(ValueError, match="Code the predictions as y is coded"):
+        compare(predicted, y, counts=[10**6] * 4, scoring="accuracy")
 
 
 def test_narrow_integers_do_not_overflow():
