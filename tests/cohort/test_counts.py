@@ -20,7 +20,7 @@ from sklearn_pairboot import (
     make_metric,
     ndcg,
 )
-from sklearn_pairboot.survival import Brier, Concordance, Paths
+from sklearn_pairboot.survival import Brier, Concordance, Paths, State
 from tests.helpers import binary_cohort, compare
 
 X, Y = binary_cohort(60)
@@ -100,7 +100,7 @@ def test_any_container_will_do(scale, kind):
 def test_paths_are_repeated_by_subject():
     stays = {"id": range(60), "from": "well", "to": np.where(Y, "ill", "well"), "start": 0}
     paths = Paths(pd.DataFrame(stays | {"stop": CENSORED.time}))
-    options = {"scoring": Brier(9, target="ill"), "n_resamples": 100}
+    options = {"scoring": Brier(9, target=State("ill")), "n_resamples": 100}
     expected = compare(taken(ROWS), paths[ROWS], **options)
     assert_frame_equal(compare(X, paths, counts=N, **options).results_, expected.results_)
 
