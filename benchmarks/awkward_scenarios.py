@@ -142,6 +142,15 @@ def banded(rng, n, prevalence, strength, edges):
     return data_set("ks", (bands, score), y, [2 * ndtr(strength / 2) - 1] * 2)
 
 
+def alarms(rng, metric, n, n_events, missed, false):
+    """Two flags that tie: the first misses no event, and raises that many more false alarms."""
+    y = (np.arange(n) < n_events).astype(int)
+    rates = [np.where(y, 1, false + missed), np.where(y, 1 - missed, false)]
+    gap = 1 - missed - false
+    truth = gap if metric == "ks" else (1 + gap) / 2
+    return data_set(metric, 0.25 + (rng.random((2, n)) < rates) / 2, y, [truth] * 2)
+
+
 def noise_and_constant(rng, n, prevalence):
     y = (rng.random(n) < prevalence).astype(int)
     return data_set("ks", (np.full(n, prevalence), rng.random(n)), y, [0.0, 0.0])
@@ -164,6 +173,12 @@ MAXIMA = {
     ),
     "KS, two like scores, 1,000 rows, 20%": partial(
         cohort, metric="ks", n=1000, prevalence=0.2, strength=(1.0, 1.0)
+    ),
+    "KS, flags that miss 0 and 1% of 100 events": partial(
+        alarms, metric="ks", n=5000, n_events=100, missed=0.01, false=0.01
+    ),
+    "AUC, flags that miss 0 and 3% of 40 events": partial(
+        alarms, metric="roc_auc", n=2000, n_events=40, missed=0.03, false=0.1
     ),
     "largest error, 200 rows": partial(largest_error, n=200),
 }

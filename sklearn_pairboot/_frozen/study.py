@@ -258,23 +258,24 @@ def run_frozen(
         notices.append(Notice("few_resamples", message))
 
     drawn, deleted = run.replicate([scheme, jackknife], workers)
-    estimates = runs.mean(run.estimates)
+    estimates, replicates = runs.mean(run.estimates), runs.mean(drawn.values)
     twin = twins(models, estimates, [s.rows for s in cohort.segments], sample.n_rows)
     rows = [segment.rows for segment in cohort.segments]
     rescoring = Rescoring(
         metrics, predictions, sample, rows, len(scored), seed, workers.n_jobs, runs.mean
     )
     exact = exact_allowance(rescoring, cohort, len(layout.measures), np.array(twin), runs)
+    skill = estimates - [[metric.traits.of_chance] for metric in metrics]
     evidence = (OverRuns if runs.sources else Resampled)(
         estimates,
-        runs.mean(drawn.values),
+        replicates,
         runs.mean(deleted.values),
         jackknife.n_parts,
         jackknife.stratum_sizes,
         units,
         layout.least_of_parts(_censored_freedom(cohort, metrics)),
         allowances=[
-            *(limits.summed(layout.measures) for limits in exact),
+            *(each.summed(layout.measures).with_rankings(skill, replicates) for each in exact),
             *rare_allowances(rescoring, run.estimates, scored),
             *optimism_allowance(rescoring, run.estimates, drawn.values, scheme, runs.mean),
             *dependence_allowances(

@@ -61,6 +61,7 @@ class Optimism(Allowance):
         if not applies.any():
             return None
         rule = _Corrected(base, np.where(applies, bias, np.nan), has_bias & ~is_biased, possible)
+        rule.replaces &= ~so_far.applies(Part.EXACT)
         if self.is_refitted:
             spread = standard_deviation(changes(columns, self.centre, self.gaps))
             rule.std_error = np.fmax(rule.std_error, spread)

@@ -10,7 +10,7 @@ from scipy.special import betaincinv
 from .._counts import Array
 from .allowances import Allowance, Lengthened, Part, Widened
 from .layout import ROUNDING, Columns, Measure
-from .rules import Alpha, Rule
+from .rules import Alpha, Rule, standard_deviation
 
 _LARGEST_SIZE = 1e9
 _FEW_HITS = 10
@@ -53,6 +53,8 @@ class ExactLimits(Allowance):
         floats; NaN where it counts none.
     twin : ndarray of shape (n_segments, n_models)
         Equal for models with the same predictions, which cannot come to differ.
+    at_stake : ndarray like `units`, or None
+        Of a ranking whose events all look alike: what it would lose if they were like other rows.
     """
 
     units: Array
@@ -62,6 +64,7 @@ class ExactLimits(Allowance):
     odds: Array
     is_even: Array
     twin: Array
+    at_stake: Array | None = None
     part = Part.EXACT
 
     @classmethod
@@ -85,6 +88,19 @@ class ExactLimits(Allowance):
                 counts[:, m] = np.where(np.isnan(gain), np.nan, counts[:, parts].min(axis=1))
         return self
 
+    @np.errstate(all="ignore")
+    def with_rankings(self, skill: Array, replicates: Array) -> Self:
+        """Find the rankings whose replicates vary under half as much as one misplaced event moves.
+
+        `skill` is each score less that of chance, by segment, metric and model.
+        """
+        own, self.at_stake = slice(skill.shape[1]), np.zeros(self.units.shape)
+        units, sign = self.units[:, own], np.sign(self.extent[:, own])
+        for s in np.flatnonzero((np.isnan(self.rows[:, own]) & (units > 0)).any(axis=(1, 2))):
+            is_calm = standard_deviation(replicates[:, s]) * units[s] < sign[s] * skill[s] / 2
+            self.at_stake[s, own] = np.where(is_calm & np.isnan(self.rows[s, own]), skill[s], 0)
+        return self
+
     def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
         if columns.is_percentage:
             return None
@@ -95,6 +111,8 @@ class ExactLimits(Allowance):
         size, is_proportion = np.abs(extent[0]), self.is_proportion[at][0] == 1
         is_flat = base.std_error <= ROUNDING * size
         applies = (base.std_error * rows / size) ** 2 < _FEW_HITS
+        twin = self.twin[columns.segment, at[2]]
+        may_differ = columns.reference is None or twin[0] != twin[1]
         if columns.reference is None:
             applies = np.where(is_flat, (value <= columns.low) | (value >= columns.high), applies)
             applies = np.where(is_proportion, is_sparse(value / extent[0], rows), applies)
@@ -107,25 +125,32 @@ class ExactLimits(Allowance):
             down, up = np.where(np.isnan(odds), rooms, np.minimum([odds, 1 / odds], 1))
             rooms = down, up
         else:
-            twin = self.twin[columns.segment, at[2]]
             applies |= is_flat & (value != 0)
-            applies &= (extent[0] == extent[1]) & (twin[0] != twin[1])
+            applies &= (extent[0] == extent[1]) & may_differ
             span = np.where(is_proportion, size, columns.high)
             place = value / span
             rooms, is_proportion = (1 + place, 1 - place), np.zeros_like(is_proportion)
-        if not applies.any():
-            return None
         # Where rows differ at all, the resamples show how they cluster. Where none does, any class
         # may hold the unseen ones.
         parts = np.where(is_flat & ~is_proportion, span / size, 1)
-        trials, size = np.where(is_flat, units * parts, rows), size * parts
+        trials = np.where(is_flat, units * parts, rows)
+        applies &= trials * units > 0
+        moves = size * parts * np.array(rooms)
+        if self.at_stake is not None:
+            stakes = self.at_stake[at] * np.array([[1], [-1]])[: len(sides)]
+            is_calm = stakes.any(axis=0) & may_differ & ~applies
+            lost = np.array([np.fmax(stakes, 0).sum(axis=0), np.fmax(-stakes, 0).sum(axis=0)])
+            moves, trials = np.where(is_calm, lost, moves), np.where(is_calm, units, trials)
+            applies |= is_calm
+        if not applies.any():
+            return None
 
         def reach(alpha: Alpha) -> tuple[Array, Array]:
-            unseen = unseen_share(trials, alpha) * size
-            return unseen * rooms[0], unseen * rooms[1]
+            down, up = unseen_share(trials, alpha) * moves
+            return down, up
 
         return _Exact(
-            Lengthened(base, applies & (trials * units > 0), reach),
+            Lengthened(base, applies, reach),
             np.where(is_proportion, units, np.nan),
             extent[0],
             self.is_even[at][0] == 1,

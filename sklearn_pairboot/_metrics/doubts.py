@@ -16,6 +16,7 @@ from .._notice import Notice
 from .._predict.model import Model
 from .._predict.precomputed import Precomputed
 from .base import Metric
+from .kernels.pairs import placements
 
 CLEARLY = 3.0
 """Standard errors beyond which a sign is not put down to chance."""
@@ -133,6 +134,8 @@ def _swapped_classes(sample: Sample, name: str, scores: Array) -> Iterator[Notic
         if _mirrors_the_rate(scores, mass, weight[1] / weight.sum()):
             yield reversed_notice(name, "has risks that average about 1 less the rate of events")
             return
+        if _contrast(sample) @ placements(scores, mass) >= 0:
+            return  # a few large scores decide the means, but not the order
         scores = np.column_stack([np.zeros(scores.size), scores])
     share = np.divide(mass, weight[codes], out=np.zeros(mass.size), where=mass > 0)
     rows = np.arange(codes.size)

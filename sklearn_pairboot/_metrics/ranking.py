@@ -35,7 +35,7 @@ def _gini(area: Array) -> Array:
 
 
 def _of_perfect_order(metric: Metric, sample: Sample) -> Trials:
-    """Only a perfect order has exact limits: those of as many pairs as the rarer class has."""
+    """An order that is perfect, or seems so, rests on as many trials as the rarer class has."""
     (low, high), cases = metric.traits.bounds, metric.count_cases(sample)
     return Trials(min(cases), extent=high - low) if cases else Trials()
 
@@ -298,16 +298,9 @@ class _HeldOutGap(Ranking):
     """The gap among the units left out, at the cut where it is widest among those drawn."""
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
-        is_case, levels = self.is_event(sample.outcome), np.arange(1, _CUTS) / _CUTS
-        sums = []
+        is_case, sums = self.is_event(sample.outcome), []
         for scores in predictions:
-            # Unlike `Steps`, these cuts do not depend on the outcomes of the units left out.
-            places = (levels * sample.outcome.count()).astype(np.int64)
-            cuts = np.unique(ranked_at(scores, sample.copies, places))
-            order, band = np.argsort(scores), np.empty(scores.size, np.intp)
-            ordered = scores[order]
-            place = np.searchsorted(cuts, ordered) + np.searchsorted(cuts, ordered, "right")
-            band[order] = np.cumsum(np.diff(place, prepend=place[0]) > 0)
+            band = self._bands(sample, scores, is_case)
             sums.append(CellSums(2 * band + is_case, sample.unit, sample.mass, 2 * band.max() + 2))
 
         def of_block(*sides: Array) -> Array:
@@ -319,6 +312,33 @@ class _HeldOutGap(Ranking):
             return np.hstack(gaps)[:, : batch.size]
 
         return evaluate
+
+    def _bands(self, sample: Sample, scores: Array, is_case: Array) -> Array:
+        """Cut at quantiles: unlike `Steps`, they do not depend on the outcomes left out.
+
+        Where the widest gap lies between two of them beyond doubt, more cuts go there: what coarse
+        ones lose would pass for bias.
+        """
+        levels, order = np.arange(1, _CUTS) / _CUTS, np.argsort(scores)
+        places = (levels * sample.outcome.count()).astype(np.int64)
+        ordered, cuts = scores[order], np.unique(ranked_at(scores, sample.copies, places))
+        below = np.cumsum(sample.mass[order] * [is_case[order], ~is_case[order]], axis=1)
+        below /= below[:, -1:]
+        gap = np.abs(below[0] - below[1]) * np.append(ordered[1:] != ordered[:-1], True)
+        best, units = gap.argmax(), self.count_cases(sample) or (1, 1)
+        # As if one more unit of each class lay on either side, so that the error is never 0.
+        share = (below[:, best] * units + 1) / np.add(units, 2)
+        error = np.sqrt((share * (1 - share) / units).sum())
+        while True:
+            place = np.searchsorted(cuts, ordered) + np.searchsorted(cuts, ordered, "right")
+            ends = np.flatnonzero(np.diff(place, append=-1))
+            if not gap[best] - gap[ends].max() > error / 2:
+                break
+            first, last = np.searchsorted(place, [place[best], place[best] + 1])
+            cuts = np.union1d(cuts, ordered[first + (levels * (last - first)).astype(np.intp)])
+        band = np.empty(scores.size, np.intp)
+        band[order] = np.cumsum(np.diff(place, prepend=place[0]) > 0)
+        return band
 
 
 class PartialAuc(AlongRoc):

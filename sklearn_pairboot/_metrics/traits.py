@@ -112,6 +112,11 @@ class Traits(NamedTuple):
             return self.guess[0] + self.guess[1] / n_classes
         return math.nan if self.chance is None else self.chance
 
+    @property
+    def of_chance(self) -> float:
+        """What random scores get, or else the worst score."""
+        return self.bounds[self.sign < 0] if self.chance is None else self.chance
+
     def lacking(self, is_undefined: Array) -> list[int]:
         """Of the models without an overall score, those that leave nothing to report.
 

@@ -311,3 +311,11 @@ def test_rates_passed_as_totals_are_refused(scale, places):
     in_cents = (claims * 123.45).round(2)
     found = compare({"m": rate}, in_cents, scoring="observed_expected", exposure=0 * rate + 100)
     assert found.scores_.score.item() == approx(in_cents.sum() / (100 * rate).sum())
+
+
+def test_a_few_huge_scores_do_not_make_a_good_order_look_reversed():
+    X, y = binary_cohort(4000)
+    spiked = np.where((y == 0) & (np.arange(4000) % 40 == 0), 1e3, X["new"])
+    found = compare({"old": X["old"], "spiked": spiked}, y, scoring="roc_auc")
+    assert found.scores_.score.min() > 0.7
+    assert "reversed_scores" not in codes(found)

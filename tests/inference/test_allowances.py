@@ -434,3 +434,31 @@ def test_plain_counts_are_no_heavy_tail():
     X, y = {"flat": np.full(1000, 0.2), "true": rate}, rng.poisson(rate)
     comparison = compare(X, y, scoring="mean_poisson_deviance")
     assert "rare outcomes" not in set(comparison.widenings_.part)
+
+
+@pytest.mark.parametrize(("scoring", "chance"), [("roc_auc", 0.5), ("gini", 0), ("ks", 0)])
+def test_a_ranking_that_no_event_escapes_allows_for_one_that_does(scoring, chance):
+    rng, y = np.random.default_rng(19), np.arange(3000) < 100
+    flagged = np.where(y | (rng.random(3000) < 0.01), 2.0, 0.5)
+    X = {"weak": y + rng.normal(size=3000), "flagged": flagged, "constant": np.zeros(3000)}
+    scores = compare(X, y, scoring=scoring).scores_.set_index("model")
+    own, unseen = scores.loc["flagged"], 1 - 0.025 ** (1 / 100)
+    assert own.score - own.ci_low == approx(unseen * (own.score - chance), rel=0.02)
+    assert own.ci_high - own.score < 3 * own.std_error
+    assert scores.loc["constant", ENDS].tolist() == approx([chance, chance], abs=1e-12)
+
+
+def test_few_false_alarms_do_not_beat_events_that_were_never_seen_to_be_missed():
+    rng, y = np.random.default_rng(20), np.arange(5000) < 100
+    # Each catches 99.4% of events and flags 0.6% of the rest; or all of them, and 1.2%.
+    X = {"a": np.where(y, True, rng.random(5000) < 0.012) + 2.0}
+    X |= {f"m{j}": (rng.random(5000) < np.where(y, 0.994, 0.006)) + 2.0 for j in range(40)}
+    for scoring in ("roc_auc", "ks"):
+        assert false_share(compare(X, y, scoring=scoring, n_resamples=200).results_) <= 0.065
+
+
+def test_a_sharp_cut_among_many_rows_is_not_taken_for_optimism():
+    rng, y = np.random.default_rng(21), np.arange(100_000) < 30_300
+    own = compare({"m": 6 * y + rng.normal(size=y.size)}, y, scoring="ks", n_resamples=200).scores_
+    assert (own.ci_high - own.ci_low).item() < 1.6 * 3.92 * own.std_error.item()
+    assert own.ci_low.item() < 2 * stats.norm.cdf(3) - 1 < own.ci_high.item()
