@@ -99,3 +99,15 @@ def test_private_names_of_other_libraries_stand_in_one_module():
         re.MULTILINE,
     )
     assert [name for name, source in SOURCES.items() if private.search(source)] == ["_compat"]
+
+
+def test_no_kernel_takes_a_generator():
+    """Numba crashes the process if Ctrl-C comes while it unpacks one."""
+    kernels = [
+        node
+        for source in SOURCES.values()
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.FunctionDef) and "kernel" in map(ast.unparse, node.decorator_list)
+    ]
+    assert kernels
+    assert [node.name for node in kernels if "Generator" in ast.unparse(node.args)] == []

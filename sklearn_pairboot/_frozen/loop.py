@@ -92,7 +92,7 @@ def _count_workers(track: _Track, schemes: Sequence[Scheme], n_jobs: int | None)
         # A count of processes is an order; -1 only asks for speed.
         is_small = n_jobs is not None and n_jobs < 0 and track.seconds * total < _WORTH_PROCESSES
     else:
-        drawing = 4e-10 * schemes[0].n_units * total
+        drawing = schemes[0].seconds_a_count * schemes[0].n_units * total
         is_small = drawing + (track.seconds - 3e-4) * total / LANES < _WORTH_THREADS
     return 1 if is_small else effective_n_jobs(n_jobs)
 

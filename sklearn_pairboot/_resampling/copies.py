@@ -29,6 +29,8 @@ def _strata(stratum: Array, copies: Array) -> list[Array]:
 class BootstrapOfCopies(Scheme):
     """Rows drawn with replacement within their strata, and counted by cell."""
 
+    seconds_a_count = 5e-8
+
     def __init__(self, stratum: Array, copies: Array, size: int, seed: int) -> None:
         super().__init__(stratum.size, size)
         self.strata, self.copies, self.seed = _strata(stratum, copies), copies, seed
@@ -54,7 +56,12 @@ def _multinomial(block: Array, cells: Array, copies: Array, generator: np.random
     if 4 * shortfall > cells.size:
         block[cells] = generator.multinomial(total, copies / total, LANES).T
         return
-    missing = total - _poisson(block, cells, copies * (1 - shortfall / total), generator)
+    rates = copies * (1 - shortfall / total)
+    n_tabled = np.searchsorted(rates, _TABLE / 2)
+    drawn = np.empty((cells.size, LANES))
+    _to_poisson(generator.random(out=drawn[:n_tabled]), rates)
+    drawn[n_tabled:] = generator.poisson(rates[n_tabled:, None], drawn[n_tabled:].shape)
+    block[cells], missing = drawn, total - drawn.sum(axis=0).astype(np.int64)
     lane = np.arange(LANES).repeat(missing.clip(0))
     # In order, the search for their cells stays in the processor's cache.
     row, lane = np.divmod(np.sort(generator.integers(total, size=lane.size) * LANES + lane), LANES)
@@ -65,32 +72,25 @@ def _multinomial(block: Array, cells: Array, copies: Array, generator: np.random
 
 
 @kernel
-def _poisson(block: Array, cells: Array, rates: Array, generator: np.random.Generator) -> Array:
-    """Fill the `cells`, whose `rates` ascend, and give each lane's total."""
-    totals, below, guide = np.zeros(LANES, np.int64), np.empty(_TABLE), np.empty(_GUIDES, np.intp)
-    for i in range(cells.size):
-        rate, is_tabled = rates[i], 2 * rates[i] < _TABLE
-        if is_tabled and (i == 0 or rate != rates[i - 1]):
-            term, so_far = np.exp(-rate), 0.0
+def _to_poisson(uniforms: Array, rates: Array) -> None:
+    """Turn each row of `uniforms` into Poisson counts. Equal `rates` share a table."""
+    below, guide = np.empty(_TABLE), np.empty(_GUIDES, np.intp)
+    for i in range(len(uniforms)):
+        if i == 0 or rates[i] != rates[i - 1]:
+            term, so_far = np.exp(-rates[i]), 0.0
             for k in range(_TABLE):
                 so_far += term
-                below[k], term = so_far, term * rate / (k + 1)
+                below[k], term = so_far, term * rates[i] / (k + 1)
             k = 0
             for part in range(_GUIDES):
                 while below[k] < part / _GUIDES * so_far:
                     k += 1
                 guide[part] = k
         for lane in range(LANES):
-            if is_tabled:
-                uniform = generator.random()
-                k = guide[int(uniform * _GUIDES)]
-                while below[k] < uniform * below[-1]:
-                    k += 1
-            else:
-                k = generator.poisson(rate)
-            block[cells[i], lane] = k
-            totals[lane] += k
-    return totals
+            k = guide[int(uniforms[i, lane] * _GUIDES)]
+            while below[k] < uniforms[i, lane] * below[-1]:
+                k += 1
+            uniforms[i, lane] = k
 
 
 @dataclass(eq=False, kw_only=True)

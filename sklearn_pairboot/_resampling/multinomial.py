@@ -81,11 +81,7 @@ class Multinomial:
 
 @inlined
 def _next_bits(state: _State) -> tuple[np.uint64, _State]:
-    """One step of SFC64.
-
-    A kernel that is handed NumPy's generator pays a call for each number, and crashes the process
-    if Ctrl-C comes while it is being handed over.
-    """
+    """One step of SFC64. A kernel must not take NumPy's generator, which is slower there too."""
     a, b, c, counter = state
     bits = a + b + counter
     rotated = (c << np.uint64(24)) | (c >> np.uint64(40))

@@ -61,6 +61,9 @@ def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:
 class Scheme(ABC):
     """`size` resamples of `n_units` units. Any batch can be drawn without the others."""
 
+    seconds_a_count = 4e-10
+    """Roughly what drawing costs, which decides whether threads are worth starting."""
+
     def __init__(self, n_units: int, size: int) -> None:
         self.n_units = n_units
         self.size = size
