@@ -14,13 +14,28 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import KFold
 
 from sklearn_pairboot import PairedBootstrapComparison, Seeds, compare_folds
 
 N_ROWS = 2000
 KINDS = ["auc", "equal", "squared", "accuracy", "groups", "crossed", "dates", "ks", "rare", "seeds"]
-KINDS += ["out-of-fold", "folds"]
+KINDS += ["out-of-fold", "folds", "refit", "race"]
+
+
+class Column(RegressorMixin, BaseEstimator):
+    """Costs nothing to fit, so that the choice among many is not hidden behind their fits."""
+
+    def __init__(self, position=0):
+        self.position = position
+
+    def fit(self, X, y):
+        self.shift_ = np.mean(y - X[:, self.position])
+        return self
+
+    def predict(self, X):
+        return X[:, self.position] + self.shift_
 
 
 def job(kind, n_models, seed=0, n_rows=N_ROWS):
@@ -35,6 +50,12 @@ def job(kind, n_models, seed=0, n_rows=N_ROWS):
     if kind == "folds":
         scores = {f"m{j}": rng.normal(-size, 0.05, 10) for j, size in enumerate(noise)}
         return partial(compare_folds, scores, cv=10, scoring="r2")
+    if kind in ("refit", "race"):
+        X = signal[:200, None] + rng.normal(0, noise, (200, n_models))
+        columns = {f"m{j}": Column(j) for j in np.argsort(-noise)}  # a race has far to go
+        options = {"scoring": "mean_squared_error", "random_state": 0, "verbose": False}
+        comparison = PairedBootstrapComparison(columns, refit=True, race=kind == "race", **options)
+        return partial(comparison.fit, X, signal[:200])
     models = {
         f"m{j}": Seeds([risk(size) for _ in range(3)]) if kind == "seeds" else risk(size)
         for j, size in enumerate(noise)

@@ -16,7 +16,7 @@ import pandas as pd
 from racing_landscapes import HELD_OUT, N_CANDIDATES, TUNING
 
 from sklearn_pairboot import PairedBootstrapSelector
-from sklearn_pairboot._inference.layout import Layout, Measure, by_pair
+from sklearn_pairboot._inference.layout import Layout, Measure
 from sklearn_pairboot._inference.options import read_margins
 from sklearn_pairboot._inference.refit import defined_mean
 from sklearn_pairboot._refit.heats import Course
@@ -49,8 +49,8 @@ def simulate(landscape, seed):
 
 def standing(folds, n_fits, measure):
     n = n_fits.max()
-    scores = by_pair(np.where(np.arange(n)[:, None] < n_fits, folds[:n], np.nan))[:, None, None]
     layout = Layout(["all"], [measure], list(map(str, range(N_CANDIDATES))), 0, by_pair=True)
+    scores = layout.held(np.where(np.arange(n)[:, None] < n_fits, folds[:n], np.nan))[:, None, None]
     evidence = CrossValidated(
         estimates=defined_mean(scores),
         replicates=scores,

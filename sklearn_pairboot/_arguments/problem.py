@@ -25,6 +25,8 @@ from .._predict.runs import every_run, refuse_runs
 from .inputs import assemble_cohort, indexable, named_predictions, plain_array
 
 MAX_REPLICATES = 100_000_000
+"""With its reports, a job of this size fits in 4 GiB: see benchmarks/at_the_limit.py."""
+_OF_TABLES = 1000  # replicates, whose memory is that of one score's rows in tables and allowances
 """The most resamples times segments times metrics times models: 800 MB of scores."""
 
 
@@ -77,16 +79,29 @@ class Problem:
 
     def check_size(self, n_resamples: int) -> None:
         """Raise if the replicates would not fit in memory."""
-        layout = self.layout
-        segments, measures = len(layout.segments), len(layout.measures)
-        n_scores = max(layout.n_positions, len(every_run(self.models)))
-        if n_resamples * segments * measures * n_scores > MAX_REPLICATES:
-            raise ValueError(
-                f"{n_resamples:,} resamples x {segments:,} segment(s) x {measures:,} metric(s) x "
-                f"{n_scores:,} {'pair(s) of models' if layout.by_pair else 'model(s)'} "
-                f"is past the limit of {MAX_REPLICATES:,} replicates. Lower n_resamples, or split "
-                "the job: the same random_state gives the same resamples."
-            )
+        has_lone_row = any(sample.outcome.count() == 1 for sample in self.cohort.samples[1:])
+        check_size(self.layout, n_resamples, len(every_run(self.models)), has_lone_row=has_lone_row)
+
+
+def check_size(
+    layout: Layout, n_resamples: int, n_runs: int = 0, *, has_lone_row: bool = False
+) -> None:
+    """Raise if the replicates would not fit in memory, with the copies that are made of them."""
+    segments, measures, n_models = len(layout.segments), len(layout.measures), len(layout.models)
+    n_scores, times, why = max(layout.n_positions, n_runs), 1, ""
+    if layout.by_pair or n_runs > n_models:
+        times, why = 4, "Those of refits, folds and several runs count 4 times. "
+    elif has_lone_row:
+        times, why = 2, "With a segment of one row, which reports withhold, they count twice. "
+    size = segments * measures * (times * n_resamples * n_scores + _OF_TABLES * n_models)
+    if size > MAX_REPLICATES:
+        raise ValueError(
+            f"{n_resamples:,} resamples x {segments:,} segment(s) x {measures:,} metric(s) x "
+            f"{n_scores:,} {'pair(s) of models' if layout.n_kinds > 1 else 'model(s)'} "
+            f"is past the limit of {MAX_REPLICATES:,} replicates, which fit in 4 GiB. {why}"
+            f"With {_OF_TABLES:,} more for each score's tables, they come to {size:,}. Lower "
+            "n_resamples, or split the job: the same random_state gives the same resamples."
+        )
 
 
 def pose(

@@ -289,7 +289,11 @@ class Study(ABC):
         """Resamples in which a metric is undefined for some model, counted by cell and reason."""
         replicates, n_fits = self.evidence.replicates, self.evidence.n_fits
         if n_fits is not None:  # a model that has left a race is not undefined
-            has_run = np.arange(len(replicates))[:, None] < np.minimum.outer(n_fits, n_fits).ravel()
+            of_kind = np.zeros(self.layout.n_kinds, dtype=np.intp)
+            np.maximum.at(of_kind, self.layout.kind_of, n_fits)
+            has_run = (
+                np.arange(len(replicates))[:, None] < np.minimum.outer(n_fits, of_kind).ravel()
+            )
             replicates = np.where(has_run[:, None, None], replicates, 0)
         is_undefined = np.isnan(replicates.sum(axis=-1))
         by_cell = {}

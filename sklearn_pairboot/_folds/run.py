@@ -35,7 +35,7 @@ class FinishedRun(RefitRun):
     ) -> RefitStudy:
         """`source` says what was given of each fold, and `digest` is its fingerprint."""
         scheme.check(settings, problem.metrics)
-        problem.check_size(scheme.size)
+        scheme.check_size(problem)
         study = collect_study(problem, scheme, self, settings, digest)
         study.design = replace(study.design, folds_from=source, refitted=None, frozen=None)
         return study

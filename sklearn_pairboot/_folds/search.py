@@ -10,10 +10,9 @@ from .._findings.study import Study
 from .._metrics.base import Metric
 from .._metrics.scoring import expand_metrics, read_scoring
 from .._notice import Notice
-from .._refit.sharing import Identities
 from .._result.records import Settings
 from .._selection.contest import read_contest
-from .._selection.search import _name
+from .._selection.search import named_candidates
 from .._selection.winner import find_winner
 from .scores import UNNAMED, ScoreTable
 
@@ -41,13 +40,7 @@ def read_search(search: Any) -> tuple[ScoreTable, list[Notice]]:
     order = np.argsort(-np.where(is_known, values[:, 0], 0).sum(axis=0), kind="stable").tolist()
     if hasattr(search, "best_index_") and is_known.all(axis=0).any():
         order.insert(0, int(search.best_index_))
-    kept: dict[str, int] = {}
-    seen, identities = set(), Identities()
-    for i in order:
-        if is_complete[i] and (key := identities.key(results["params"][i])) not in seen:
-            seen.add(key)
-            name = _name(results["params"][i])
-            kept[f"{name} #{len(seen)}" if name in kept else name] = i
+    kept = dict(named_candidates(results["params"], (i for i in order if is_complete[i])))
     values = values[..., list(kept.values())]
     table = ScoreTable(
         list(kept),

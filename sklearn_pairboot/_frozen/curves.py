@@ -29,7 +29,6 @@ from .._metrics.wrapper import Stack
 from .._parallel import Workers
 from .._predict.model import Model
 from .._predict.runs import every_run
-from .._resampling.schemes import Scheme
 from .._result.curves import (
     ALONG_THRESHOLDS,
     DECISION,
@@ -108,7 +107,7 @@ def trace(
         for sample in study.cohort.samples:
             sample.forget()  # or later curves would do these ones' shared work again
         method, alpha, _ = result.settings
-        heights = _resample(study, list(sketches.values()), band_scheme(study, alpha), workers)
+        heights = _resample(study, list(sketches.values()), alpha, workers)
         method = "auto" if method in ANALYTIC_METHODS else method  # no formula covers a curve
         for key, sketch in sketches.items():
             evidence = _evidence(study, sketch, heights, method, workers)
@@ -163,14 +162,14 @@ def _at_horizon(study: FrozenStudy, key: CurveKey, sides: Sequence[str]) -> _Ske
 
 
 def _resample(
-    study: FrozenStudy, sketches: list[_Sketch], scheme: Scheme, workers: Workers
+    study: FrozenStudy, sketches: list[_Sketch], alpha: float, workers: Workers
 ) -> dict[Line, list[Array]]:
     """Each line's heights on the sample, then under each of the study's schemes."""
     lines = Stack(line for sketch in sketches for line in sketch.of_runs)
     ends = np.cumsum([line.x.size for line in lines])
     grid = MetricGrid({(0, 0): lines})
     run = FrozenRun(grid, [sketches[0].metric], (1, 1, ends[-1]), study.cohort.n_units)
-    drawn = run.replicate([scheme, study.deletions], workers)
+    drawn = run.replicate([band_scheme(study, alpha, int(ends[-1])), study.deletions], workers)
     found = [run.estimates, *(own.values for own in drawn)]
     parts = zip(*(np.split(values, ends[:-1], axis=-1) for values in found), strict=True)
     return dict(zip(lines, map(list, parts), strict=True))

@@ -122,7 +122,7 @@ def _rates(study: FrozenStudy, places: list[Array], settings: Settings, workers:
     # The whole cohort comes first, as among any segments: bins learn from it what they lack.
     rates = BinRates(sample, [np.ones(sample.n_rows, np.intp), *places])
     run = FrozenRun(MetricGrid({(0, 0): rates}), [_RATE], (1, 1, len(bins) + 1), cohort.n_units)
-    drawn = run.replicate([band_scheme(study, alpha), study.deletions], workers)
+    drawn = run.replicate([band_scheme(study, alpha, len(bins)), study.deletions], workers)
     centre, replicates, deleted = (
         values.swapaxes(-1, -3) for values in (run.estimates, *(own.values for own in drawn))
     )

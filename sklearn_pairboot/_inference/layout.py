@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,8 @@ class Layout:
 
     A refit's estimate is a mean over resamples, and two models may be defined in different ones.
     So its scores are held `by_pair`: the last axis has each model once for every partner, undefined
-    wherever that partner is. A model's own score is the one with itself as its partner.
+    wherever that partner is. A model's own score is the one with itself as its partner. Partners of
+    one kind, which are undefined in the same places, share their position.
     """
 
     segments: list[str]
@@ -106,6 +108,16 @@ class Layout:
     models: list[str]
     baseline: int
     by_pair: bool = False
+    kinds: tuple[int, ...] = ()
+    """Each model's kind as a partner, numbered from 0. If empty, each is of its own kind."""
+
+    @cached_property
+    def kind_of(self) -> Array:
+        return np.array(self.kinds or range(len(self.models)))
+
+    @cached_property
+    def n_kinds(self) -> int:
+        return int(self.kind_of.max()) + 1 if self.by_pair else 1
 
     @property
     def challengers(self) -> list[int]:
@@ -114,7 +126,7 @@ class Layout:
     @property
     def n_positions(self) -> int:
         """The length of the scores' last axis."""
-        return len(self.models) ** (2 if self.by_pair else 1)
+        return len(self.models) * self.n_kinds
 
     def like_baseline(self, twins: list[list[int]]) -> set[tuple[int, int]]:
         """Each segment and challenger that has the same entry of `twins` as the baseline."""
@@ -123,17 +135,24 @@ class Layout:
 
     def position(self, model: Array | int, partner: Array | int) -> Array | int:
         """Where the scores of `model` stand, as compared with `partner`."""
-        return model * len(self.models) + partner if self.by_pair else model
+        return model * self.n_kinds + self.kind_of[partner] if self.by_pair else model
 
     def held(self, values: Array) -> Array:
         """Scores with a last axis of models, as this layout holds them."""
-        return by_pair(values) if self.by_pair else values
+        if not self.by_pair:
+            return values
+        is_defined = ~np.isnan(values)
+        if self.kinds:
+            is_defined = is_defined @ (self.kind_of[:, None] == np.arange(self.n_kinds))
+        paired = np.where(is_defined[..., None, :], values[..., :, None], np.nan)
+        return paired.reshape(*values.shape[:-1], self.n_positions)
 
     def own(self, values: Array) -> Array:
         """Each model's own scores, with the aggregates: (..., n_measures, n_models)."""
-        return self.with_aggregates(
-            values[..., :: len(self.models) + 1] if self.by_pair else values
-        )
+        if self.n_kinds > 1:
+            every = np.arange(len(self.models))
+            values = values[..., self.position(every, every)]
+        return self.with_aggregates(values)
 
     def with_aggregates(self, values: Array) -> Array:
         """Extend the metrics' axis, which is the last but one."""
@@ -192,12 +211,6 @@ class Layout:
 
     def _grid(self, n_last: int) -> Array:
         return np.indices((len(self.segments), len(self.measures), n_last)).reshape(3, -1)
-
-
-def by_pair(values: Array) -> Array:
-    """Scores with a last axis of models, as a `Layout` holds them by pair."""
-    paired = np.where(np.isnan(values)[..., None, :], np.nan, values[..., :, None])
-    return paired.reshape(*values.shape[:-1], values.shape[-1] ** 2)
 
 
 def _flat(values: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._report.wording import short
-from .._result.decisions import tabulated_thresholds
+from .._result.decisions import tabulated_thresholds, treat_all
 from .._result.result import ComparisonResult
 from .curves import MOST_BANDS, band_note, differences_of, points_table
 from .display import GUIDE, Display, Key, Panel, literal
@@ -69,7 +69,7 @@ def decisions(result: ComparisonResult, options: PlotOptions) -> DecisionDisplay
     rate, tables, panels = curve.chance or 0.0, [], []
     if options.quantity != "difference":
         x = np.array(curve.lines[names[0]].columns["x"])
-        defaults = {_ALL: rate - (1 - rate) * x / (1 - x), _NONE: 0 * x}
+        defaults = {_ALL: treat_all(rate, x), _NONE: 0 * x}
         others = {name: {"x": x, "y": y} for name, y in defaults.items()}
         own = {name: curve.lines[name].columns for name in names}
         tables += [points_table(_LEVELS, own).assign(is_model=True)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._counts import Array
-from .._inference.layout import Layout, by_pair
+from .._inference.layout import Layout
 from .._metrics.grid import Cell
 from .._notice import Notice, Reason
 from .._resampling.splits import Split
@@ -53,13 +53,13 @@ class Collector:
         refit = self.run.original(split, keep)
         assert refit.values is not None
         self._note_changes(refit)
-        scores = by_pair(refit.values[0])
+        scores = self.layout.held(refit.values[0])
         self.require_defined(scores, {cell: {0: why} for cell, why in refit.reasons.items()})
         return scores, refit
 
     def score(self, rows: Array, predictions: list[Any], views: Iterable[Array]) -> Array:
         """The scores of kept `predictions`, under batches of counts."""
-        return by_pair(self.assessor.score(rows, predictions, views).values)
+        return self.layout.held(self.assessor.score(rows, predictions, views).values)
 
     def require_defined(self, estimates: Array, reasons: dict[Cell, dict[int, Reason]]) -> None:
         """Raise if a model has no overall estimate."""

@@ -18,7 +18,7 @@ from .._frozen.dependence import time_allowance
 from .._frozen.rare import may_be_rare
 from .._frozen.rescoring import Rescoring
 from .._inference.allowances import Allowance
-from .._inference.layout import Layout, by_pair
+from .._inference.layout import Layout
 from .._inference.optimism import Optimism
 from .._metrics.base import Metric
 from .._predict.fitted import Fitted
@@ -125,7 +125,7 @@ class HeldOut:
         return trial_limits(self.assessor, self._rows(), predictions, layout, unchanged)
 
     @np.errstate(all="ignore")
-    def allowances(self, estimates: Array, n_jobs: int | None) -> list[Allowance]:
+    def allowances(self, layout: Layout, estimates: Array, n_jobs: int | None) -> list[Allowance]:
         """`estimates` are the scheme's, by segment, metric and model."""
         if not self._fits or not self.is_rescored:
             return []
@@ -147,7 +147,7 @@ class HeldOut:
         def arrange(values: Array) -> Array:
             placed = np.full((*values.shape[:-2], *estimates.shape[1:]), np.nan)
             placed[..., chosen, :] = values * scale
-            return by_pair(placed)
+            return layout.held(placed)
 
         rescoring = Rescoring(
             [assessor.metrics[m] for m in chosen],
@@ -171,7 +171,9 @@ class HeldOut:
             [optimism] = optimism_allowance(rescoring, own, own[None], draws)
             bias = arrange(optimism.measured)
             gaps = arrange(optimism.gaps)
-            found.append(Optimism(by_pair(estimates), bias, 0 * bias, 1, gaps, is_refitted=True))
+            found.append(
+                Optimism(layout.held(estimates), bias, 0 * bias, 1, gaps, is_refitted=True)
+            )
         if self.period is not None:
             # The scheme's own standard error also holds what training adds.
             period = self.period[rows]

@@ -115,7 +115,7 @@ def run_refit(
     """Check all that can be checked, then fit and score the resamples."""
     cohort, sample = problem.cohort, problem.cohort.sample
     scheme.check(settings, problem.metrics)
-    problem.check_size(scheme.size)
+    scheme.check_size(problem)
     recipes = _recipes(problem)
     find_shared_steps(recipes, sample)
     assessor = Assessor(problem.metrics, sample, [segment.rows for segment in cohort.segments])
@@ -153,9 +153,13 @@ def collect_study(
     # Held throughout, so that the warning filters are restored however threads interleave.
     with gathered():
         evidence = scheme.collect(collector)
+    layout = collector.layout
     collector.require_defined(evidence.estimates, collector.reasons)
     own = layout.own(evidence.estimates)[:, : len(assessor.metrics)]
-    evidence.allowances = [*held_out.allowances(own, run.workers.n_jobs), *evidence.allowances]
+    evidence.allowances = [
+        *held_out.allowances(layout, own, run.workers.n_jobs),
+        *evidence.allowances,
+    ]
     tested = np.flatnonzero(scheme.tested_units).tolist()
     unchanged = {(s, j) for s in tested for j in layout.challengers} - collector.changed
     evidence.allowances = [*held_out.exact_limits(layout, unchanged), *evidence.allowances]

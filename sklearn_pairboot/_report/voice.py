@@ -9,6 +9,7 @@ from statistics import median_high
 from sklearn import metrics
 
 from .._notice import figure
+from .._result.decisions import treat_all
 from .._result.reasons import Reasons
 from .._result.records import MetricInfo
 from .._result.result import ComparisonResult
@@ -96,7 +97,7 @@ class Voice:
     def treat_all(self) -> dict[tuple[str, str], float]:
         """By segment and net benefit, that of acting on everyone."""
         return {
-            (row["segment"], row["metric"]): rate - (1 - rate) * at / (1 - at)
+            (row["segment"], row["metric"]): treat_all(rate, at)
             for row in self.result.tables.metric_support
             if (rate := row.get("event_rate")) is not None
             and (at := self.metric(row).threshold) is not None

@@ -1,7 +1,7 @@
 """The decision curve that a result's own tables hold."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .curves import Curve, CurveKey
 from .table import ResultTable, Row, grouped, has_no_spread
@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from .result import ComparisonResult
 
 _ENOUGH_THRESHOLDS = 10
+
+
+def treat_all(event_rate: float, threshold: Any) -> Any:
+    """The net benefit of acting on everyone, at one threshold or at an array of them."""
+    return event_rate - (1 - event_rate) * threshold / (1 - threshold)
 
 
 def tabulated_thresholds(result: "ComparisonResult", key: CurveKey) -> Mapping[str, float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._notice import Notice
-from .records import Archive
+from .records import Archive, Replicates
 from .table import COLUMNS, MARGIN_COLUMNS, ResultTable, Row
 from .values import jsonable
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 FORMAT = "sklearn_pairboot.report"
 FORMAT_VERSION = 1
 """Raised when a key is removed, renamed or given another meaning; not when one is added."""
+_MOST_WRITTEN = 10_000_000  # replicates of scores; as text, each takes some 25 times its memory
 
 
 class Sentences(NamedTuple):
@@ -37,6 +38,14 @@ def design_dict(result: "ComparisonResult") -> dict[str, Any]:
 def diagnostics_table(notices: Sequence[Notice]) -> ResultTable:
     rows = [notice._asdict() | {"message": notice.full_text} for notice in notices]
     return ResultTable({name: [row[name] for row in rows] for name in COLUMNS["diagnostics"]})
+
+
+def check_writable(replicates: Replicates) -> None:
+    if (size := replicates.scores.size) > _MOST_WRITTEN:
+        raise ValueError(
+            f"to_json writes at most {_MOST_WRITTEN:,} replicates, but these are {size:,}. Pass "
+            "replicates=False, and store replicates_ with numpy.save."
+        )
 
 
 def to_json(result: "ComparisonResult", sentences: Sentences) -> str:

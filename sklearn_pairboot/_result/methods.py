@@ -22,7 +22,7 @@ from .curves import CURVE_KINDS, DECISION, STABILITY, CurveKey
 from .disclosure import without_lone_bins
 from .files import Destination, written
 from .gate import Check, check
-from .json_out import design_dict, diagnostics_table, to_json
+from .json_out import check_writable, design_dict, diagnostics_table, to_json
 from .records import Replicates, stored
 from .table import ResultTable
 
@@ -324,11 +324,11 @@ class ResultMethods:
                     "Leave out one of the two."
                 )
             replicates = True
+        if replicates:
+            check_writable(stored(self._as_result().replicates))
         result = self._illustrated(plots, with_stability=bool(replicates))
         result = replace(result, tables=self._reported(references=references).tables)
-        if replicates:
-            stored(result.replicates)
-        elif replicates is not None or result.archive is None:
+        if not replicates and (replicates is not None or result.archive is None):
             is_named = STABILITY in kinds
             curves = [curve for curve in result.curves if curve.key.kind != STABILITY or is_named]
             result = replace(result, replicates=None, curves=curves)

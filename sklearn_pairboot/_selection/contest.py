@@ -1,5 +1,6 @@
 """The models' standing on one metric: which is the best, and which may be."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from .._inference.estimates import Estimates, estimate, score_scale
 from .._inference.evidence import Evidence
 from .._inference.layout import ROUNDING, SIGN_OF_GAIN, Columns, Layout
 from .._inference.options import Margins
+from .._inference.slabs import by_rows, slabs
 from .._inference.tables import gain_interval, is_reliable
 from .._result.choices import ranking_metric
 from .._result.records import Settings
@@ -56,7 +58,9 @@ class Contest:
         """Like `overall`, but highest for the model that would be `best` by these scores."""
         if not self.layout.by_pair:
             return self.sign * self.overall(values)
-        return np.asarray(self._leads(values).min(axis=-1))
+        return by_rows(
+            lambda own: self._leads(own).min(axis=-1), values, len(self.layout.models) ** 2
+        )
 
     def _columns(self, pairs: Any) -> Columns:
         """The overall differences of (model, reference) pairs."""
@@ -179,12 +183,21 @@ def read_contest(study: Study, settings: Settings, metric: Any) -> Contest:
     )
 
 
-def cross_selected(standing: Array, scoring: Array) -> float:
-    """The mean score, in `scoring`, of the model that is highest in the same row of `standing`.
+def cross_selected(
+    choosing: Array,
+    scoring: Array,
+    standing: Callable[[Array], Array] = np.asarray,
+    score: Callable[[Array], Array] = np.asarray,
+) -> float:
+    """The mean `score`, in `scoring`, of the model whose `standing` in `choosing` is the highest.
 
-    Tied leaders share the row. It is NaN if no row has a leader with a score.
+    Tied leaders share their row. It is NaN if no row has a leader with a score.
     """
-    leads = standing == standing.max(axis=1, keepdims=True)
-    totals, n_leaders = np.where(leads, scoring, 0).sum(axis=1), leads.sum(axis=1)
-    is_defined = (n_leaders > 0) & ~np.isnan(totals)
-    return float(np.mean(totals[is_defined] / n_leaders[is_defined])) if any(is_defined) else np.nan
+    total, n = 0.0, 0
+    for rows in slabs(len(choosing), choosing[:1].size):
+        places = standing(choosing[rows])
+        leads = places == places.max(axis=1, keepdims=True)
+        totals, n_leaders = np.where(leads, score(scoring[rows]), 0).sum(axis=1), leads.sum(axis=1)
+        is_defined = (n_leaders > 0) & ~np.isnan(totals)
+        total, n = total + (totals[is_defined] / n_leaders[is_defined]).sum(), n + is_defined.sum()
+    return float(total / n) if n else np.nan

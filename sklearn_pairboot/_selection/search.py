@@ -1,7 +1,8 @@
 """The best candidates of a fitted search, as the arguments of a comparison."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -108,6 +109,19 @@ def _name(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={text}" for key, text in zip(keys, texts, strict=True)) or "defaults"
 
 
+def named_candidates(
+    params: Sequence[Mapping[str, Any]], order: Iterable[int]
+) -> Iterator[tuple[str, int]]:
+    """The name and position of each candidate in `order`, but for those that repeat another."""
+    seen, names, identities = set(), set(), Identities()
+    for i in order:
+        if (key := identities.key(params[i])) not in seen:
+            seen.add(key)
+            name = _name(params[i])
+            names.add(name := f"{name} #{len(seen)}" if name in names else name)
+            yield name, i
+
+
 def search_options(search: Any, top: Any, refit: bool | str) -> dict[str, Any]:
     """The arguments that compare the `top` candidates, the search's choice first.
 
@@ -123,14 +137,10 @@ def search_options(search: Any, top: Any, refit: bool | str) -> dict[str, Any]:
     order = [i for i in np.lexsort([-means, -rounds]) if not np.isnan(means[i])]
     if not order:
         raise ValueError("No candidate of the search has a score. Fit it with error_score='raise'.")
-    candidates, seen, identities = Candidates(), set(), Identities()
-    for i in [search.best_index_, *order] if callable(search.refit) else order:
-        params = results["params"][i]
-        if len(candidates) < int(top) and (key := identities.key(params)) not in seen:
-            seen.add(key)
-            name = _name(params)
-            name = f"{name} #{len(seen)}" if name in candidates else name
-            candidates[name] = clone(search.estimator).set_params(**clone(params, safe=False))
+    candidates, params = Candidates(), results["params"]
+    ranked = [search.best_index_, *order] if callable(search.refit) else order
+    for name, i in islice(named_candidates(params, ranked), min(int(top), len(ranked))):
+        candidates[name] = clone(search.estimator).set_params(**clone(params[i], safe=False))
     opening = [i for i in order if rounds[i] == 0]
     folds = np.array([results[f"split{k}_test_{suffix}"] for k in range(search.n_splits_)])
     candidates.n_searched = len(opening)

@@ -37,7 +37,7 @@ def find_winner(study: Study, contest: Contest, candidates: Candidates | None) -
     """The winner of `contest`. `candidates` are those of a search that chose the models."""
     choosing, scoring = study.choosing_and_scoring()
     sign, best = contest.sign, contest.best
-    score = cross_selected(contest.standing(choosing), contest.overall(scoring))
+    score = cross_selected(choosing, scoring, contest.standing, contest.overall)
     if np.isnan(score):
         raise ValueError(
             "No resample has rows on which to choose a model and others on which to score it. "

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from ..._arguments.problem import Problem
 from ..._cohort.cohort import Cohort
 from ..._counts import Array
 from ..._inference.refit import Refitted
@@ -84,6 +85,10 @@ class RefitScheme(ABC):
                 f"{' or '.join(map(repr, self.methods))}"
                 + (", or refit='out-of-bag'." if settings.method == "percentile" else ".")
             )
+
+    def check_size(self, problem: Problem) -> None:
+        """Raise if the scores would not fit in memory."""
+        problem.check_size(self.size)
 
     def course(self) -> Course | None:
         """Where a model may stop in a race; None if it needs every split."""

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import stdtrit
 
+from ..._arguments.problem import Problem
 from ..._cohort.cohort import Cohort
 from ..._cohort.dates import instants
 from ..._cohort.support import strata_fix_outcome
@@ -154,6 +155,11 @@ class Folds(RefitScheme):
         classes = np.unique(of_units, return_inverse=True)[1]
         return classes if 0 < classes.max() < MOST_BALANCED else None
 
+    def check_size(self, problem: Problem) -> None:
+        # The folds will show whether there is more than one kind of partner.
+        layout = replace(problem.layout, kinds=(0,) * len(problem.layout.models))
+        replace(problem, layout=layout).check_size(self.size)
+
     def course(self) -> Course | None:
         stops = [repeat.stop for repeat in self.repeats if repeat.stop >= DEFAULT_FOLDS]
         return Course(stops, self.test_ratio) if len(stops) > 1 else None
@@ -176,13 +182,14 @@ class Folds(RefitScheme):
     def collect(self, collector: Collector) -> CrossValidated:
         sizes = np.zeros(0) if self.balanced is None else np.bincount(self.balanced)
         folds = FoldScores(collector, self.repeats)
-        doubling = np.zeros((sizes.size, *collector.shape))
+        doubled = np.zeros((self.size, sizes.size, *collector.shape))
         refits = collector.resamples(self, self.size, sizes.size + 1, keep_arrays)
         for j, ((values, refit), split) in enumerate(zip(refits, self, strict=True)):
             folds.add(j, split.test, values[0], refit)
             collector.held_out.add(split.test, refit)
-            if sizes.size:
-                doubling += np.nan_to_num(values[1:] - values[0])
+            doubled[j] = values[1:] - values[0]
+        folds.pair(doubled)
+        doubling = sum(np.nan_to_num(collector.layout.held(own)) for own in doubled)
         n_folds = np.where(self.is_random, np.inf, folds.uneven_folds())
         found = folds.summary(self.most_freedom, np.isfinite(n_folds))
         # Doubling a class of share p moves a mean by p / (1 + p) of that class's distance from it.

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..._counts import Array, Batch
-from ..._inference.layout import by_pair
 from ..._inference.refit import defined_mean
 from ..._metrics.base import Metric
 from ..._metrics.grid import MetricGrid
@@ -63,7 +62,9 @@ class Plus632(OutOfBag):
         # Fitted last, since a fit without test rows of its own is a poor check on `memory`.
         everything = Split(rows, rows, np.ones((1, self.units.size), np.uint8))
         apparent, whole = collector.original(everything, _keep_no_information)
-        blends = _blend(bagged.replicates, apparent, by_pair(whole.kept), -bagged.gain)
+        blends = _blend(
+            bagged.replicates, apparent, collector.layout.held(whole.kept), -bagged.gain
+        )
         return replace(bagged, estimates=defined_mean(blends), replicates=blends, is_blended=True)
 
 

@@ -6,10 +6,12 @@ the order of rows, and that one always stays within folds.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._arguments.problem import check_size
 from ..._counts import LANES, Array, kish_count
 from ..._inference.refit import defined_mean, n_defined
 from ..._inference.tables import MOST_UNDEFINED
@@ -46,17 +48,22 @@ def _poolable(metric: Metric, predictions: list[Array] | None) -> list[Array] | 
 
 
 class FoldScores:
-    """Each fold's scores, those of its repeat's pooled predictions, and its pseudo-values."""
+    """Each fold's scores, those of its repeat's pooled predictions, and its pseudo-values.
+
+    They are collected by model. Then `pair` gives them, and the collector, the layout by pair.
+    """
 
     def __init__(self, collector: Collector, repeats: list[range]) -> None:
         self.collector, self.repeats = collector, repeats
-        size, (n_segments, _, n_positions) = repeats[-1].stop, collector.shape
-        self.scores, self.pooled, self.pseudo = np.full((3, size, *collector.shape), np.nan)
-        self.is_fitted = np.zeros((size, 1, 1, n_positions), dtype=bool)
+        self._layout, collector.layout = collector.layout, replace(collector.layout, by_pair=False)
+        size, (n_segments, _, n_models) = repeats[-1].stop, collector.shape
+        self.scores = np.full((size, *collector.shape), np.nan)
+        self.is_fitted = np.zeros((size, 1, 1, n_models), dtype=bool)
         self.has_rows = np.ones((size, n_segments, 1, 1), dtype=bool)
         self.mass = np.zeros((size, n_segments, 1, 1))
         self._ends = {repeat[-1] for repeat in repeats}
         self._waiting: dict[int, tuple[Array, list[Any]]] = {}
+        self._pools: list[tuple[Array, Array, Array, Array]] = []
 
     def add(self, fold: int, test: Array, scores: Array, refit: Refit) -> None:
         """Folds come in order, so that only one repeat's predictions are held."""
@@ -66,20 +73,34 @@ class FoldScores:
         self.mass[fold, :, 0, 0] = [mass.sum(), *(mass[rows].sum() for rows in within)]
         self.has_rows[fold, 1:, 0, 0] = [rows.size for rows in within]
         if refit.values is not None:
-            failures = self.collector.layout.held(np.where(refit.has_failed, np.nan, 0))
-            self.is_fitted[fold] = ~np.isnan(failures)
+            self.is_fitted[fold] = np.logical_not(refit.has_failed)
             if any(kept := list(map(_poolable, assessor.metrics, refit.kept.by_metric))):
                 self._waiting[fold] = (test, kept)
         if fold in self._ends and self._waiting:
             folds = np.array(list(self._waiting))
             # Each pair of models is pooled over the folds in which both were fitted.
-            patterns, kind = np.unique(self.is_fitted[folds, 0, 0].T, axis=0, return_inverse=True)
-            for k in np.flatnonzero(patterns.any(axis=1)):
-                own = folds[patterns[k]]
-                found = _pool(self.collector, [self._waiting[j] for j in own])
-                for values, new in zip((self.pooled, self.pseudo), found, strict=True):
-                    values[own] = np.where(kind.ravel() == k, new, values[own])
+            own = np.unique(self.is_fitted[folds, 0, 0].T, axis=0)
+            shared = np.unique((own[:, None] & own).reshape(-1, folds.size), axis=0)
+            for pattern in shared[shared.any(axis=1)]:
+                found = _pool(self.collector, [self._waiting[j] for j in folds[pattern]])
+                self._pools.append((folds, pattern, *found))
             self._waiting = {}
+
+    def pair(self, others: Array) -> None:
+        """Models are of one kind if all their scores, and `others`, are undefined alike."""
+        pools = (values for pool in self._pools for values in pool[2:])
+        gaps = [~self.is_fitted, *map(np.isnan, (self.scores, others, *pools))]
+        packed = np.packbits(np.vstack([own.reshape(-1, own.shape[-1]) for own in gaps]), axis=0)
+        kinds = np.unique(packed.T, axis=0, return_inverse=True)[1].ravel()
+        self.collector.layout = layout = replace(self._layout, kinds=tuple(kinds.tolist()))
+        check_size(layout, len(self.scores))
+        self.scores = layout.held(self.scores)
+        self.is_fitted = ~np.isnan(layout.held(np.where(self.is_fitted, 0, np.nan)))
+        self.pooled, self.pseudo = np.full((2, *self.scores.shape), np.nan)
+        for folds, pattern, *found in self._pools:
+            own, is_served = folds[pattern], (pattern == self.is_fitted[folds, 0, 0].T).all(axis=1)
+            for values, new in zip((self.pooled, self.pseudo), found, strict=True):
+                values[own] = np.where(is_served, layout.held(new), values[own])
 
     @np.errstate(all="ignore")
     def _adds_up(self, *, as_mean: bool) -> Array:
