@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 from sklearn_pairboot import PairbootWarning, PairedBootstrapComparison, Partitions
-from sklearn_pairboot._partitions import hashing, run
+from sklearn_pairboot._partitions import hashing, run, scores
 from sklearn_pairboot._resampling.schemes import Purpose, stream
 
 METRICS, MODELS = ["roc_auc", "average_precision", "ks"], ["old", "new"]
@@ -37,7 +37,10 @@ def compare(frame, seed, is_stream):
     source = Partitions(iter([frame]) if is_stream else frame, models=MODELS)
     found = comparison.fit(source, "y", groups="user").results_
     expected = comparison.fit(frame[MODELS], frame.y, groups=frame.bucket).results_
-    return found.std_error / expected.std_error.where(expected.std_error > 0)
+    found, expected = (
+        np.append(own.std_error, own.ci_high - own.ci_low) for own in (found, expected)
+    )
+    return found / np.where(expected > 0, expected, np.nan)
 
 
 def main():
@@ -45,12 +48,15 @@ def main():
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--data-sets", type=int, default=5)
     parser.add_argument("--stream", action="store_true")
+    parser.add_argument("--binned", action="store_true", help="as for too many rows to be exact")
     given = parser.parse_args()
     run.MOST_IN_MEMORY = 0
+    if given.binned:
+        scores.MOST_EXACT = 0
     warnings.simplefilter("ignore", PairbootWarning)
-    print(f"Standard errors over those in memory: the range in {given.data_sets} data sets.")
-    harness.print_header("Noise in log-odds", *METRICS)
-    for noise in (0.1, 0.01, 1e-3, 1e-5):
+    print(f"Errors, then widths, over those in memory: the range in {given.data_sets} data sets.")
+    harness.print_header("Noise in log-odds", *METRICS, *METRICS)
+    for noise in (0.1, 0.03, 0.01, 1e-3, 1e-5):
         seeds = range(given.data_sets)
         ratios = [compare(simulate(given.rows, noise, k), k, given.stream) for k in seeds]
         ends = pd.DataFrame(ratios).agg(["min", "max"]).T.to_numpy()

@@ -7,7 +7,7 @@ import numpy as np
 from .._counts import Array
 from .._jit import kernel
 from .binning import TOLERANCE
-from .histogram import ZERO_KEY, Bins
+from .histogram import Bins
 
 _BLOCK = 64
 _FEWEST_PARTS = 16
@@ -20,6 +20,14 @@ class Cuts(NamedTuple):
     high: Array
     shift: Array
     first: Array
+
+    @classmethod
+    def at(cls, low: Array) -> "Cuts":
+        """One label for each range, from `low` to the next. The first begins at 0."""
+        high = np.append(low[1:], low[:1]) - np.uint64(1)
+        return cls(
+            low, high, np.full(low.size, 64, np.uint64), np.arange(low.size, dtype=np.uint64)
+        )
 
     @property
     def n_labels(self) -> int:
@@ -47,7 +55,9 @@ def _label(keys: Array, low: Array, high: Array, shift: Array, first: Array) -> 
             at = place[j]
             if low[at] <= block[j] <= high[at]:
                 rows[n_found] = start + j
-                labels[n_found] = first[at] + ((block[j] - low[at]) >> shift[at])
+                labels[n_found] = first[at]
+                if shift[at] < 64:
+                    labels[n_found] += (block[j] - low[at]) >> shift[at]
                 n_found += 1
     return rows[:n_found], labels[:n_found]
 
@@ -101,6 +111,4 @@ def even_cuts(bins: Bins, size: int, n_cases: int | None) -> Cuts:
         chosen += [near[np.searchsorted(mass, np.linspace(0, mass[-1], size // 2))] + 1]
         chosen += [gap.argmax(keepdims=True) + 1]
     at = np.concatenate(chosen)
-    low = np.union1d(bins.low[at[at < bins.low.size]], np.array([0, ZERO_KEY], np.uint64))
-    high = np.append(low[1:], low[:1]) - np.uint64(1)
-    return Cuts(low, high, np.full(low.size, 63, np.uint64), np.arange(low.size, dtype=np.uint64))
+    return Cuts.at(np.union1d(bins.low[at[at < bins.low.size]], np.zeros(1, np.uint64)))

@@ -1,42 +1,29 @@
 """From histograms to ranking metrics, with further passes where the first left too much open."""
 
-from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._cohort.outcome import Outcome
 from .._counts import Array, Batch
 from .._metrics.ranking import AveragePrecision, KolmogorovSmirnov, RocAuc
-from .._parallel import Workers
 from .binning import TOLERANCE, binning_error, mixed_pairs
 from .census import Census
 from .cuts import Cuts, even_cuts, finer_cuts
 from .hashing import N_BUCKETS
-from .histogram import Bins, Histogram, Scores
-from .pieces import Job, Piece, Source, Step, Total
+from .histogram import Bins, Histogram
+from .passes import Passes, Request, Task
 from .rank_tables import fine_table
 from .rows import Level
 from .tally import Plan, Ranked, Tally, scores_of
 from .terms import RankTerm
-from .unseen import Probes, probe, unseen_variance, variance_of_pairs
+from .unseen import Probes, probe, unseen_variance, variance_within
 from .witnesses import BUCKET, stacked
 
-_BINS_OF_A_PASS, _BINS_OF_A_MODEL = 2**22, 2**21
+_BINS_OF_A_MODEL, _BYTES_A_BIN = 2**20, 96
 _MOST_ROUNDS = 12
 _BLURRED = 0.2  # pairs that a coarse histogram ties, over those that the model gets wrong
-
-
-class Request(NamedTuple):
-    """A histogram that the next pass is to fill."""
-
-    level: Level
-    ranked: Ranked
-    cuts: Cuts
-    n_buckets: int
 
 
 @dataclass(eq=False)
@@ -49,14 +36,14 @@ class Ranks:
         The keys and weights of the segment's typical witnesses.
     probes : dict
         What those rows show, by the position of the metric.
+    hidden : dict
+        Likewise, the variance that chance could give the order within the coarse bins.
     estimates, bounds : dict
         By the position of the metric, once it is settled: the score, and its binning error.
     blurred : set
         The metrics for whose replicates the `coarse` histogram is too coarse.
     recut : Histogram or None
         One with better cuts, from a further pass.
-    filled : dict
-        What the last pass filled for it, by the number of buckets.
     """
 
     level: Level
@@ -71,10 +58,14 @@ class Ranks:
     bounds: dict[int, float] = field(default_factory=dict)
     blurred: set[int] = field(default_factory=set)
     recut: Histogram | None = None
-    filled: dict[int, Histogram] = field(default_factory=dict)
+    hidden: dict[int, float] = field(default_factory=dict)
 
-    def settle(self, outcome: Outcome, can_reread: bool) -> Iterator[tuple[list[Request], int]]:
-        """Yields what it needs of each further pass, with its size, and finds it in `filled`."""
+    def _request(self, cuts: Cuts, n_buckets: int, n_bytes: int) -> Request:
+        start = partial(Histogram, cuts.n_labels, n_buckets)
+        return Request(self.level, self.ranked, cuts, start, n_bytes)
+
+    def settle(self, outcome: Outcome, can_reread: bool) -> Task:
+        """Find the estimates, and bins that serve the replicates."""
         bins, totals = self.histogram.bins(), self.census.totals
         one = totals["squares"] / (self.census.weight or 1)
         has_both = bool(bins.weights.any(axis=1).all())
@@ -87,7 +78,7 @@ class Ranks:
             self.blurred = self._find_blurred(bins) if has_both else set()
             if not can_reread or n_rounds == _MOST_ROUNDS:
                 break
-            requests, size = [], 0
+            requests = []
             if open_errors:
                 summed, is_urgent = np.zeros(bins.low.size), np.zeros(bins.low.size, dtype=bool)
                 for m, error in open_errors.items():
@@ -98,19 +89,20 @@ class Ranks:
                 cuts, is_cut, size = finer_cuts(
                     bins, summed, is_urgent, int(totals["rows"]), _BINS_OF_A_MODEL
                 )
-                requests.append(Request(self.level, self.ranked, cuts, 1))
+                requests.append(self._request(cuts, 1, _BYTES_A_BIN * size))
             is_crowded = any(own.bound > 1e-3 for own in open_errors.values())
             if not (is_recut or is_crowded) and (self.blurred or not is_smooth):
                 n_cases = max(min(self.census.count_cases()), 1) if has_cut else None
                 cuts = even_cuts(bins, 2 * self.coarse.capacity, n_cases)
-                requests.append(Request(self.level, self.ranked, cuts, N_BUCKETS))
-                size, is_recut = size + cuts.low.size * N_BUCKETS // 2, True
+                requests.append(self._request(cuts, N_BUCKETS, 32 * N_BUCKETS * cuts.low.size))
+                is_recut = True
             if not requests:
                 break
-            yield requests, size
-            self.recut = self.filled.pop(N_BUCKETS, self.recut)
+            filled = yield requests
+            if len(filled) > bool(open_errors):
+                self.recut = filled.pop()
             if open_errors:
-                bins = bins.take(~is_cut).joined(self.filled.pop(1).bins())
+                bins = bins.take(~is_cut).joined(filled.pop().bins())
                 bins = bins.take(np.argsort(bins.low, kind="stable"))
         for m, term in self.terms.items():
             self.bounds[m] = errors[m].bound
@@ -120,6 +112,7 @@ class Ranks:
                 with np.errstate(all="ignore"):
                     tied = term.metric.evaluator(*table)(Batch.observed(1)).item()
                 self.estimates[m] = tied + term.metric.traits.sign * errors[m].correction
+                self.hidden[m] = variance_within(term, self.coarse_for(m), self.census)
                 if not isinstance(term.core, KolmogorovSmirnov):  # its cut is a coarse bin's edge
                     self.probes[m] = probe(term, bins, self.coarse_for(m), *self.typical)
 
@@ -128,21 +121,23 @@ class Ranks:
         is_smooth = isinstance(self.terms[m].core, RocAuc) and m not in self.blurred
         return (self.coarse if is_smooth or self.recut is None else self.recut).bins()
 
-    def unseen_error(self, m: int, baseline: "Ranks", seen: float, missed: float) -> float:
+    def unseen_error(self, m: int, baseline: "Ranks", seen: float, missed: float | None) -> float:
         """The standard error that the replicates of the difference lack.
 
         They have `seen` this variance, and their bins have `missed` so much of the estimate.
+        Without that, it is how far they may be off either way.
         """
         coarse = [own.coarse_for(m) for own in (self, baseline)]
         if np.isnan(self.estimates[m]) or all((own.low == own.high).all() for own in coarse):
             return 0.0
         if m in self.probes:
-            variance = unseen_variance(self.probes[m], baseline.probes[m], self.census, seen)
-            # A few rows at the top, which no probe is among, may make all of the difference.
-            most = sum(variance_of_pairs(self.terms[m], own, self.census) for own in coarse)
-            variance = max(variance, min(missed**2, most))
+            probes = self.probes[m], baseline.probes[m]
+            variance = unseen_variance(*probes, self.census, seen, at_most=missed is None)
         else:  # KS moves by whole rows, of which the cuts that are tried may show none
             variance = 1 / max(self.census.totals["cases"], self.census.totals["controls"]) ** 2
+        # A few rows at the top, which no probe is among, may make all of the difference.
+        most = self.hidden[m] + baseline.hidden[m]
+        variance = max(variance, most if missed is None else min(missed**2, most))
         # With this much, a 95% interval reaches as far as both estimates together may be off.
         variance += sum(min(own.bounds[m], TOLERANCE) ** 2 / 2 for own in (self, baseline))
         return float(np.sqrt(variance))
@@ -164,39 +159,6 @@ class Ranks:
         return found
 
 
-class _Refill(Total):
-    """A further pass."""
-
-    def __init__(self, requests: list[Request]) -> None:
-        self.histograms = [Histogram(own.cuts.n_labels, own.n_buckets) for own in requests]
-        self.checksum = 0
-
-    def steps(self, reading: tuple[int, dict[int, tuple[Scores, Array]]]) -> list[Step]:
-        self.checksum += reading[0]
-        return [partial(self.histograms[k].add, *own) for k, own in reading[1].items()]
-
-    def absorb(self, other: Self) -> None:
-        self.checksum += other.checksum
-        for own, given in zip(self.histograms, other.histograms, strict=True):
-            own.absorb(given)
-
-
-def _read_again(
-    plan: Plan, requests: list[Request], piece: Piece
-) -> tuple[int, dict[int, tuple[Scores, Array]]]:
-    terms = [term for term in plan.terms if isinstance(term, RankTerm)]
-    rows, predictions, segments = plan.predict(piece, terms)
-    scores, found = scores_of(terms, rows.sample, predictions), {}
-    rows_of = {level: own for level, own, _ in segments}
-    for k, (level, ranked, cuts, _) in enumerate(requests):
-        if level is None or level in rows_of:
-            own = scores[ranked] if level is None else scores[ranked].take(rows_of[level])
-            inside, labels = cuts.label(own.key)
-            if inside.size:
-                found[k] = own.take(inside), labels
-    return plan.digest(rows)[1]["all"], found
-
-
 def _keys_of(plan: Plan, parts: list[dict[str, Array]]) -> dict[Ranked, Array]:
     terms, columns = [term for term in plan.terms if isinstance(term, RankTerm)], stacked(parts)
     sample, models = plan.reader.sample(columns, columns[BUCKET]), plan.reader.models(columns)
@@ -205,10 +167,11 @@ def _keys_of(plan: Plan, parts: list[dict[str, Array]]) -> dict[Ranked, Array]:
 
 
 def settle_ranks(
-    tally: Tally, outcome: Outcome, source: Source, workers: Workers
-) -> tuple[dict[tuple[Level, Ranked], Ranks], int]:
-    """The ranks of every segment and model, and how many more passes they took."""
-    plan, found = tally.plan, {}
+    tally: Tally, outcome: Outcome, passes: Passes
+) -> dict[Level, dict[Ranked, Ranks]]:
+    """The ranks of every segment and model."""
+    plan = tally.plan
+    found: dict[Level, dict[Ranked, Ranks]] = {level: {} for level in tally.segments}
     terms = {m: term for m, term in enumerate(plan.terms) if isinstance(term, RankTerm)}
     unusual = tally.segments[None].witnesses.unusual()  # so that no class is missing
     for level, segment in tally.segments.items():
@@ -220,29 +183,7 @@ def settle_ranks(
                 segment.coarse.pop(key),
                 (keys[key][: typical.hashes.size], typical.weight),
             )
-            found[level, key] = Ranks(level, key, own, segment.census, fine, coarse, rows)
-    waiting = deque((own, own.settle(outcome, source.can_reread)) for own in found.values())
-    n_passes = 0
-    while waiting:
-        # Those that were begun go first, so that few hold their fine bins at a time.
-        requests: list[Request] = []
-        served, size = [], 0
-        while waiting and size < _BINS_OF_A_PASS:
-            if (asked := next(waiting[0][1], None)) is not None:
-                served.append(waiting[0])
-                requests, size = requests + asked[0], size + asked[1]
-            waiting.popleft()
-        if not requests:
-            break
-        job = Job(partial(_Refill, requests), partial(_read_again, plan, requests))
-        refill, n_passes = source.add_up(job, workers), n_passes + 1
-        if (refill.checksum - tally.checksums["all"]) % 2**64:
-            raise ValueError(
-                "The source gave other rows when it was read again. Write them to Parquet first, "
-                "if a query samples them or another program is changing them."
-            )
-        for request, histogram in zip(requests, refill.histograms, strict=True):
-            found[request.level, request.ranked].filled[request.n_buckets] = histogram
-        del refill, histogram
-        waiting.extendleft(reversed(served))
-    return found, n_passes
+            found[level][key] = Ranks(level, key, own, segment.census, fine, coarse, rows)
+    each = (own for of_segment in found.values() for own in of_segment.values())
+    passes.serve(own.settle(outcome, passes.source.can_reread) for own in each)
+    return found

@@ -4,6 +4,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby
 from typing import Any
@@ -13,6 +14,7 @@ from .arrow import as_table, pyarrow
 from .cluster import DaskFrame
 from .parquet import ParquetFiles
 from .pieces import PIECE_ROWS, Piece, Source, first_pieces, require_columns
+from .spool import Spool
 
 Placed = Iterable[tuple[str, Any]]
 """Tables or frames, each with the place that it comes from."""
@@ -43,9 +45,21 @@ class Stream(Batches):
     def __init__(self, columns: Sequence[str], batches: Iterable[Any]) -> None:
         super().__init__(columns, lambda: (("the stream", batch) for batch in batches))
         self.rest = super().pieces()
+        self.spool: Spool | None = None
+
+    def keep(self, most: float) -> None:
+        with suppress(OSError):  # there may be no folder to write in
+            self.spool = Spool(most)
 
     def pieces(self) -> Iterator[Piece]:
-        return self.rest
+        if self.can_reread and self.spool is not None:
+            yield from self.spool.pieces()
+            return
+        for piece in self.rest:
+            if self.spool is not None and not self.spool.add(piece):
+                self.spool = None
+            yield piece
+        self.can_reread = self.spool is not None
 
     def head(self, most: int) -> tuple[list[Piece], bool]:
         found, is_all = first_pieces(self.rest, most)

@@ -1,8 +1,7 @@
 """From the totals of a scan to its study: the buckets are drawn as any units are."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,125 +10,43 @@ from .._cohort.outcome import Outcome
 from .._cohort.segments import Segment, read_segments
 from .._cohort.support import segment_labels
 from .._counts import Array
-from .._frozen.allowances import optimism_allowance
-from .._frozen.loop import FrozenRun
-from .._frozen.rescoring import Rescoring
 from .._frozen.study import require_defined
 from .._inference.evidence import Resampled
 from .._inference.layout import Layout
-from .._inference.optimism import Optimism
 from .._inference.rules import standard_deviation
-from .._metrics.base import Metric
 from .._metrics.doubts import misreadings
-from .._metrics.grid import MetricGrid
 from .._notice import Notice
 from .._parallel import Workers
-from .._resampling.jackknife import Jackknife
-from .._resampling.schemes import Bootstrap, Purpose, Scheme, stream
 from .._result.records import Design
 from .allowances import exact_allowance, rare_allowance
 from .binning import TOLERANCE
+from .passes import Passes
 from .pieces import Source
 from .rank_tables import coarse_table
 from .ranks import Ranks, settle_ranks
+from .scores import MOST_EXACT, ScoreSheet
 from .study import ScannedStudy
 from .tally import Ranked, SegmentTally, Tally
-from .terms import Additive, RankTerm, SmallTable, Term
+from .terms import Additive, SmallTable, Term
 
 _GROSS_ERROR = 1e-4
 _ONE_PASS = (
-    "A stream is read once. Write it to Parquet, or pass the query that makes it, so that it can "
-    "be read again with finer bins."
+    "The stream could not be kept for another pass. Write it to Parquet, or pass the query that "
+    "makes it, so that it can be read again."
 )
 
 
-class _Scores:
-    """Of the sample, then under each scheme; the last axes are segment, metric and model."""
-
-    def __init__(self, shape: tuple[int, int, int], schemes: Sequence[Scheme]) -> None:
-        self.schemes, self.estimates = schemes, np.full(shape, np.nan)
-        self.drawn, self.deleted = (np.full((own.size, *shape), np.nan) for own in schemes)
-        self.missed = np.zeros(shape)
-        """The exact scores less those of their tables."""
-        self.optimism: list[tuple[tuple[int, int, slice], Optimism]] = []
-
-    def add(
-        self, at: tuple[int, int, slice], metric: Metric, table: SmallTable, exact: Any, jobs: Any
-    ) -> None:
-        """Score a table. A ranking's replicates are moved so as to vary about its `exact` score."""
-        grid = MetricGrid.prepare([metric], [table.predictions], table.sample)
-        run = FrozenRun(grid, [metric], (1, 1, len(table.predictions)), self.schemes[0].n_units)
-        found = run.replicate(self.schemes, Workers(jobs, False))
-        estimate, (drawn, deleted) = run.estimates[0, 0], (own.values[:, 0, 0] for own in found)
-        rescoring = Rescoring(
-            [metric], [table.predictions], table.sample, [], estimate.size, 0, jobs
-        )
-        shaped = estimate[None, None], drawn[:, None, None]
-        self.optimism += [
-            (at, own) for own in optimism_allowance(rescoring, *shaped, self.schemes[0])
-        ]
-        if exact is not None:
-            self.missed[at] = missed = exact - estimate
-            drawn = np.clip(drawn + missed, *metric.traits.bounds)
-            estimate, deleted = exact, deleted + missed
-        self.estimates[at], self.drawn[:, *at], self.deleted[:, *at] = estimate, drawn, deleted
-
-    def add_unseen(
-        self, ranks: Sequence[dict[Ranked, Ranks]], layout: Layout, twin: Array, seed: int
-    ) -> None:
-        """Let each challenger's replicates vary by what the bins hide of its difference."""
-        base = layout.baseline
-        for s, of_segment in enumerate(ranks):
-            for (event, j), own in of_segment.items():
-                if twin[s, j] == twin[s, base]:
-                    continue
-                rng = stream(seed, Purpose.WITHIN_BINS, s, int(twin[s, j]))
-                noise = rng.standard_normal(len(self.drawn))
-                for m, term in own.terms.items():
-                    drawn, missed = self.drawn[:, s, m], self.missed[s, m]
-                    seen = standard_deviation(drawn[:, [j]] - drawn[:, [base]]).item() ** 2
-                    error = own.unseen_error(
-                        m, of_segment[event, base], seen, missed[j] - missed[base]
-                    )
-                    moved = drawn[:, j] + term.metric.traits.sign * error * noise
-                    drawn[:, j] = np.clip(moved, *layout.measures[m].bounds)
-
-    def joined_optimism(self) -> list[Optimism]:
-        if not self.optimism:
-            return []
-        measured, shown = np.zeros((2, *self.estimates.shape))
-        for at, own in self.optimism:
-            measured[at], shown[at] = own.measured[0, 0], own.shown[0, 0]
-        gaps = np.zeros((1, *measured.shape))  # only a refit reads them
-        return [Optimism(self.estimates, measured, shown, len(self.drawn), gaps)]
-
-
-@dataclass
-class Tables:
-    """The small tables of one segment, on the buckets that hold any row."""
-
-    segment: SegmentTally
-    ranks: dict[Ranked, Ranks]
-    outcome: Outcome
-    unit_of_bucket: Array
-
-    def of(self, m: int, term: Term) -> Iterator[tuple[slice, SmallTable, float | None]]:
-        """Each with the models that it holds and, for a ranking, the exact score."""
-        if not self.segment.census.weight:
-            return
-        if isinstance(term, Additive):
-            tables: Any = ((t, None) for t in term.tables(self.segment.sums_of(m), self.outcome))
-        else:
-            assert isinstance(term, RankTerm)
-            each = (own for (event, _), own in self.ranks.items() if event == term.event)
-            tables = (
-                (coarse_table(term, self.outcome, own.coarse_for(m)), own.estimates[m])
-                for own in each
-            )
-        first = 0
-        for (sample, predictions), exact in tables:
-            table = SmallTable(replace(sample, unit=self.unit_of_bucket[sample.unit]), predictions)
-            yield slice(first, first := first + len(predictions)), table, exact
+def _tables(
+    m: int, term: Term, segment: SegmentTally, ranks: dict[Ranked, Ranks], outcome: Outcome
+) -> Iterator[tuple[SmallTable, float | None]]:
+    """In the order of the models, each with the exact score if it is a ranking's."""
+    if not segment.census.weight:
+        return
+    if isinstance(term, Additive):
+        yield from ((table, None) for table in term.tables(segment.sums_of(m), outcome))
+    for own in ranks.values():
+        if m in own.terms:
+            yield coarse_table(own.terms[m], outcome, own.coarse_for(m)), own.estimates[m]
 
 
 def conclude(
@@ -159,41 +76,41 @@ def conclude(
     layout = replace(problem.layout_for(metrics), segments=segment_labels(cohort))
     replace(problem, layout=layout).check_size(n_resamples)
     notices = _doubts(tally, problem, weights)
-    settled, n_passes = settle_ranks(tally, outcome, source, workers)
-    ranks = [{key: settled[level, key] for key in tally.segments[level].fine} for level in levels]
+    passes = Passes(plan, tally.checksums["all"], source, workers)
+    ranks = list(map(settle_ranks(tally, outcome, passes).__getitem__, levels))
 
     # Buckets whose rows have no weight would only add noise to the number of those that do.
     is_used = segments[0].census.by_bucket > 0
-    unit_of_bucket = np.maximum(np.cumsum(is_used) - 1, 0).astype(np.uint32)
-    stratum = np.zeros(np.count_nonzero(is_used), np.uint8)
-    scheme, jackknife = (
-        Bootstrap(stratum, n_resamples, seed),
-        Jackknife.within_strata(stratum, seed),
-    )
-    scores = _Scores((len(levels), len(metrics), len(layout.models)), [scheme, jackknife])
-    kept: list[list[tuple[SmallTable, float | None]]] = [[] for _ in metrics]
+    scores = ScoreSheet(layout, metrics, is_used, n_resamples, seed, workers.n_jobs)
+    kept: list[list[SmallTable]] = [[] for _ in metrics]
     for s, segment in enumerate(segments):
-        tables = Tables(segment, ranks[s], outcome, unit_of_bucket)
         for m, term in enumerate(plan.terms):
-            for models, table, exact in tables.of(m, term):
-                scores.add((s, m, models), metrics[m], table, exact, workers.n_jobs)
-                kept[m] += [(table, exact)] * (s == 0)
+            first = 0
+            for table, exact in _tables(m, term, segment, ranks[s], outcome):
+                scores.add(
+                    s, m, slice(first, first := first + len(table.predictions)), table, exact
+                )
+                kept[m] += [scores.on_units(table)] if s == 0 else []
     require_defined(scores.estimates, metrics, layout.models, {})
-    is_resolved, error, found = _binning_notices(ranks, scores, layout, source.can_reread)
     twin = np.array([_twins(segment, len(layout.models)) for segment in segments])
-    scores.add_unseen(ranks, layout, twin, seed)
+    is_alike = scores.find_alike(ranks, twin)
+    if source.can_reread:
+        passes.serve(scores.exact_tasks(ranks, is_alike, outcome))
+    is_resolved, error, found = _binning_notices(ranks, scores, layout, source.can_reread)
+    found += _alike_notices(is_alike & ~scores.is_exact, layout, source.can_reread)
+    scores.add_unseen(ranks, twin)
     evidence = Resampled(
         scores.estimates,
         scores.drawn,
         scores.deleted,
-        jackknife.n_parts,
-        jackknife.stratum_sizes,
+        scores.jackknife.n_parts,
+        scores.jackknife.stratum_sizes,
         np.array([np.count_nonzero(own.census.by_bucket) for own in segments]),
         np.full((len(levels), len(layout.measures)), np.nan),
         allowances=[
             *exact_allowance(plan, metrics, segments, cohort.sample, len(layout.measures), twin),
             *rare_allowance(plan, segments, ranks, outcome, scores.estimates),
-            *scores.joined_optimism(),
+            *scores.optimism(),
         ],
     )
     return ScannedStudy(
@@ -206,13 +123,13 @@ def conclude(
         design=Design(
             resampling="bootstrap",
             n_buckets=is_used.size,
-            n_passes=n_passes + 1,
+            n_passes=passes.count,
             binning_error=error,
         ),
         unchanged=layout.like_baseline(twin.tolist()),
         censuses=[segment.census for segment in segments],
         checksums=dict(tally.checksums),
-        scheme=scheme,
+        scheme=scores.scheme,
         tables=kept,
         is_resolved=is_resolved,
     )
@@ -253,7 +170,7 @@ def _twins(segment: SegmentTally, n_models: int) -> list[int]:
 
 @np.errstate(all="ignore")
 def _binning_notices(
-    ranks: Sequence[dict[Ranked, Ranks]], scores: _Scores, layout: Layout, can_reread: bool
+    ranks: Sequence[dict[Ranked, Ranks]], scores: ScoreSheet, layout: Layout, can_reread: bool
 ) -> tuple[Array, float | None, list[Notice]]:
     """Where the histograms allow a verdict, their largest error, and what to say of them."""
     bounds, is_blurred = np.zeros(scores.estimates.shape), np.zeros(scores.estimates.shape, bool)
@@ -281,3 +198,16 @@ def _binning_notices(
             is_resolved[s, m] = False
         notices.append(Notice("binned_scores", f"{found}. {advice}", layout.segments[s], name))
     return is_resolved, float(bounds.max()) if ranks[0] else None, notices
+
+
+def _alike_notices(is_rough: Array, layout: Layout, can_reread: bool) -> list[Notice]:
+    advice = f"It is exact for up to {MOST_EXACT:,} scores, over all such models and segments."
+    message = (
+        "Some models rank the rows so alike that the histograms may hide their difference, and its "
+        f"standard error is rough. {advice if can_reread else _ONE_PASS}"
+    )
+    cells = np.argwhere(is_rough.any(axis=2)).tolist()
+    return [
+        Notice("binned_scores", message, layout.segments[s], layout.measures[m].name)
+        for s, m in cells
+    ]

@@ -28,11 +28,12 @@ from .smallest import join_columns
 from .source import Partitions
 from .study import ScannedStudy
 from .tally import Plan
-from .terms import term_of
+from .terms import RankTerm, term_of
 from .witnesses import BUCKET
 
 MOST_IN_MEMORY = 1_000_000
 """So many rows are compared as any others are."""
+_KEPT_FOR_AUC = 2**28  # bytes of a stream; it seldom needs a second pass
 _TRIAL_ROWS = 2000
 _MOST_CLASSES = 1000
 
@@ -94,6 +95,8 @@ class Scan:
     def run(self, n_resamples: int) -> ScannedStudy:
         self._try_arguments(n_resamples)
         self.head.clear()
+        if any(isinstance(term, RankTerm) for term in self.plan.terms):
+            self.source.keep(_KEPT_FOR_AUC if self.plan.is_smooth else np.inf)
         tally = self.source.add_up(self.plan.job(), self.workers)
         whole, names = tally.segments[None], self.plan.reader.names
         if not whole.census.weight:

@@ -30,7 +30,7 @@ class ScannedStudy(Study):
     censuses : list of Census
         By segment.
     tables : list
-        By metric, the small tables of all rows; a ranking's with its exact score.
+        By metric, the small tables of all rows.
     is_resolved : ndarray of shape (n_segments, n_metrics)
         Whether the histograms were fine enough for a verdict.
     """
@@ -38,7 +38,7 @@ class ScannedStudy(Study):
     censuses: list[Census]
     checksums: dict[str, int]
     scheme: Scheme
-    tables: list[list[tuple[SmallTable, float | None]]]
+    tables: list[list[SmallTable]]
     is_resolved: Array
 
     def iter_resamples(self) -> Iterator[Any]:
@@ -67,15 +67,17 @@ class ScannedStudy(Study):
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         """Each resample's scores, and those of the buckets that it did not draw."""
         batches = [self.scheme.batch(k).left_out() for k in range(self.scheme.n_batches)]
-        found = []
-        for metric, tables in zip(self.metrics, self.tables, strict=True):
-            for table, exact in tables:
-                evaluate = metric.evaluator(*table)
-                shift = (
-                    0 if exact is None else exact - evaluate(Batch.observed(self.scheme.n_units))
-                )
-                found.append(np.hstack(list(map(evaluate, batches))) + shift)
-        left_out = np.vstack(found).T.reshape(self.scheme.size, 1, len(self.metrics), -1)
+        batches.insert(0, Batch.observed(self.scheme.n_units))
+        found = np.vstack(
+            [
+                np.hstack(list(map(metric.evaluator(*table), batches)))
+                for metric, tables in zip(self.metrics, self.tables, strict=True)
+                for table in tables
+            ]
+        )
+        # A ranking's table lacks a little of its exact score.
+        found = found[:, 1:] + (self.evidence.estimates.ravel()[: len(found), None] - found[:, :1])
+        left_out = found.T.reshape(self.scheme.size, 1, len(self.metrics), -1)
         return self.evidence.replicates, np.where(np.isfinite(left_out), left_out, np.nan)
 
     def evidence_for(self, method: str) -> Evidence:

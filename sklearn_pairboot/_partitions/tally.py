@@ -81,6 +81,11 @@ class Plan:
     terms: Sequence[Term]
     can_reread: bool
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the only ranking metrics are AUC and Gini."""
+        return all(isinstance(t.core, RocAuc) for t in self.terms if isinstance(t, RankTerm))
+
     def job(self) -> Job["Tally"]:
         return Job(partial(Tally, self), self.read)
 
@@ -159,8 +164,7 @@ class Plan:
         share = 1 << max(n - 1, 0).bit_length()
         fine, coarse = _FINE_BINS, _COARSE_BINS
         if not self.can_reread:
-            is_smooth = all(isinstance(term.core, RocAuc) for term in terms)
-            fine, coarse = _FINE_BINS_OF_STREAM, coarse * (1 if is_smooth else 4)
+            fine, coarse = _FINE_BINS_OF_STREAM, coarse * (1 if self.is_smooth else 4)
         return (
             max(min(fine, _FINE_IN_ALL // share), _FEWEST_FINE),
             max(min(coarse, _COARSE_IN_ALL // share), _FEWEST_COARSE),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._counts import Array
-from .._metrics.ranking import AveragePrecision, Gini
+from .._metrics.ranking import AveragePrecision, Gini, KolmogorovSmirnov
 from .binning import binning_error, mixed_pairs
 from .census import Census
 from .histogram import Bins
@@ -73,8 +73,13 @@ def _influence(term: RankTerm, weights: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def unseen_variance(own: Probes, baseline: Probes, census: Census, seen: float) -> float:
-    """What to add to the variance that the replicates of the difference have `seen`."""
+def unseen_variance(
+    own: Probes, baseline: Probes, census: Census, seen: float, *, at_most: bool
+) -> float:
+    """What to add to the variance that the replicates of the difference have `seen`.
+
+    With `at_most`, what they may lack or have too much.
+    """
     sizes = own.shares * census.effective_rows
     weight = own.weight + baseline.weight
     weight /= weight.sum(axis=1, keepdims=True)
@@ -85,7 +90,8 @@ def unseen_variance(own: Probes, baseline: Probes, census: Census, seen: float) 
 
     fine, coarse = map(variance_by_row, (own.fine - baseline.fine, own.coarse - baseline.coarse))
     # Less its own standard error, since one row near the top could make most of it.
-    excess = max((fine - coarse).sum() - float(np.linalg.norm(fine - coarse)), 0)
+    excess, error = (fine - coarse).sum(), float(np.linalg.norm(fine - coarse))
+    excess = abs(excess) if at_most else max(excess - error, 0)
     rows_of_a_unit = census.effective_rows / census.effective_units
     clustering = np.fmin(np.fmax(seen / coarse.sum(), 1), rows_of_a_unit)
     # So many pairs may have changed places without one of these rows among them.
@@ -93,7 +99,19 @@ def unseen_variance(own: Probes, baseline: Probes, census: Census, seen: float) 
     return float(_AS_RESAMPLED * clustering * excess + n_missed / sizes.prod() ** 2)
 
 
-def variance_of_pairs(term: RankTerm, bins: Bins, census: Census) -> float:
+@np.errstate(all="ignore")
+def variance_within(term: RankTerm, bins: Bins, census: Census) -> float:
     """Of a score, if each case and control that share a bin lay either way round by chance."""
-    n_pairs = mixed_pairs(bins) * census.totals["cases"] * census.totals["controls"]
+    totals = bins.weights.sum(axis=1)
+    sizes = np.array([census.totals["controls"], census.totals["cases"]])
+    sizes = np.minimum(sizes, census.effective_rows * totals / totals.sum())
+    if isinstance(term.core, KolmogorovSmirnov):
+        # The gap walks at random through the bins where it may be widest.
+        shares = bins.weights / totals[:, None]
+        gap = np.abs(np.cumsum(shares[0] - shares[1]))
+        near = gap >= gap.max() - 0.5 / np.sqrt(sizes.min())
+        near |= np.roll(near, 1)
+        steps = (shares / sizes[:, None]).sum(axis=0) * (bins.low < bins.high) * shares.all(axis=0)
+        return float(steps[near].mean())
+    n_pairs = mixed_pairs(bins) * sizes.prod()
     return float(np.sum(binning_error(term, bins, 0.0).by_bin ** 2 / np.maximum(n_pairs, 1)))

@@ -1,6 +1,8 @@
 """Estimates against scikit-learn, and errors and guards against the comparison in memory."""
 
+import shutil
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,8 @@ from scipy.special import expit, logit
 from sklearn import metrics
 
 from sklearn_pairboot import at_threshold, make_metric
-from sklearn_pairboot._partitions import census
+from sklearn_pairboot._partitions import census, exact, hashing, passes, readers, scores
+from sklearn_pairboot._resampling.schemes import Purpose, stream
 
 from .clicks import MODELS, clicks, codes, fit, fit_in_memory, policies, split, write
 
@@ -91,7 +94,21 @@ def test_a_further_pass_takes_no_room_for_each_row_and_bucket():
         tracemalloc.stop()
 
 
-def test_a_stream_says_how_far_off_it_may_be():
+@pytest.mark.parametrize("scoring", [["roc_auc"], ["ks", "average_precision"]])
+def test_a_stream_is_read_again_from_a_copy(scoring):
+    frame = clicks(20_000)
+    frame["new"] = SCALES["crowded among others"](frame.new)
+    parts = split(frame, 3)
+    parts[1] = parts[1].astype({"y": float})  # each piece keeps its own types
+    found = fit(iter(parts), scoring, {"n_jobs": 2}, models=["new"])
+    expected = [RANKINGS[name](frame.y, frame.new) for name in scoring]
+    np.testing.assert_allclose(found.scores_.score, expected, rtol=0, atol=5e-7)
+    assert "binned_scores" not in codes(found)
+
+
+def test_a_stream_without_room_on_disk_says_how_far_off_it_may_be(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=400_000))
+    monkeypatch.setattr(readers, "PIECE_ROWS", 5000)
     frame = clicks(20_000)
     found = fit(iter([frame]), ["ks", "average_precision"], models=["new"])
     expected = [RANKINGS[name](frame.y, frame.new) for name in ("ks", "average_precision")]
@@ -113,7 +130,47 @@ def test_errors_are_those_in_memory(is_near):
     np.testing.assert_allclose(found.scores_.std_error, expected.scores_.std_error, rtol=0.1)
 
 
-def test_a_challenger_that_only_breaks_ties():
+ALIKE = {
+    "noise": lambda old, noise: expit(logit(old) + 1e-3 * noise),
+    "another scale": lambda old, noise: logit(old) + 1e-3 * noise,
+    "ties broken": lambda old, noise: old + 1e-9 * noise,
+}
+
+
+@pytest.mark.parametrize("n_bands", [1, 5])
+@pytest.mark.parametrize("kind", ALIKE)
+def test_models_that_rank_alike_have_the_replicates_of_their_rows(kind, n_bands, monkeypatch):
+    monkeypatch.setattr(exact, "_BAND_ROWS", 15_000 // n_bands)
+    monkeypatch.setattr(exact, "BYTES_OF_A_PASS", 2**18)
+    monkeypatch.setattr(passes, "BYTES_OF_A_PASS", 2**18)
+    monkeypatch.setattr(readers, "PIECE_ROWS", 5000)
+    frame = clicks(12_000, 4000)
+    frame["old"] = frame.old.round(4).clip(0.02, 0.99)  # ties, of which one block is large
+    noise = np.random.default_rng(1).normal(size=len(frame))
+    frame["new"] = ALIKE[kind](frame.old, noise * (frame.old > 0.02))
+    # In memory the buckets are the groups, so both get the same draws.
+    salt = stream(0, Purpose.BUCKETS).integers(2**64, dtype=np.uint64)
+    frame["bucket"] = hashing.buckets_of(hashing.hash_numbers(frame.user.to_numpy()), salt)
+    frame = frame[frame.groupby("bucket").weight.transform("sum") > 0].sort_values("bucket")
+    scoring, weight = ["gini", "ks", "average_precision"], {"sample_weight": "weight"}
+    found = fit(frame, scoring, groups="user", **weight)
+    expected = fit_in_memory(frame, scoring, groups="bucket", **weight)
+    np.testing.assert_allclose(found.results_.std_error, expected.results_.std_error, rtol=1e-6)
+    np.testing.assert_allclose(found.scores_.score, expected.scores_.score, rtol=1e-12)
+
+
+def test_the_same_order_on_another_scale_makes_no_difference():
+    found = fit(FRAME.assign(new=logit(FRAME.old)), list(RANKINGS)).results_
+    assert not found.difference.any()
+    assert not found.std_error.any()
+
+
+@pytest.fixture
+def too_many_to_be_exact(monkeypatch):
+    monkeypatch.setattr(scores, "MOST_EXACT", 0)
+
+
+def test_a_challenger_that_only_breaks_ties(too_many_to_be_exact):
     frame = clicks(20_000, 5000)
     frame["old"] = frame.old.round(3)  # more values than the replicates have bins
     frame["new"] = frame.old + 1e-9 * np.random.default_rng(1).normal(size=len(frame))
@@ -122,13 +179,15 @@ def test_a_challenger_that_only_breaks_ties():
     assert 0.9 < found / expected < 1.5
 
 
-def test_models_that_differ_by_noise_within_the_bins_get_few_verdicts():
+def test_models_that_differ_by_noise_within_the_bins_get_few_verdicts(too_many_to_be_exact):
     verdicts = []
     for seed in range(30):
         frame = clicks(3000, seed=seed)
         noise = 1e-4 * np.random.default_rng(seed + 100).normal(size=(2, len(frame)))
         frame[MODELS] = expit(logit(frame.old.to_numpy()) + noise).T
-        verdicts += list(fit(frame, ["roc_auc", "average_precision"]).results_.verdict)
+        found = fit(frame, ["roc_auc", "average_precision"])
+        verdicts += list(found.results_.verdict)
+        assert found.diagnostics_.message.str.contains("standard error is rough").any()
     assert np.isin(verdicts, ["better", "worse"]).sum() <= 4
     assert verdicts.count("unresolved") > 40
 
