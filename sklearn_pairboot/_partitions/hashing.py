@@ -22,8 +22,7 @@ def hash_numbers(values: Array) -> Array:
     """A whole number has one hash, whatever its type."""
     if values.dtype.kind != "f":
         return _of_integers(values)
-    values = values.astype(np.float64, copy=False)
-    return _of_floats(values, values.view(np.uint64))
+    return _of_floats(values if values.itemsize in (4, 8) else values.astype(np.float64))
 
 
 @kernel
@@ -35,11 +34,14 @@ def _of_integers(values: Array) -> Array:
 
 
 @kernel
-def _of_floats(values: Array, bits: Array) -> Array:
+def _of_floats(values: Array) -> Array:
     found = np.empty(values.size, np.uint64)
     for i in range(values.size):
-        is_whole = abs(values[i]) < 2.0**63 and np.floor(values[i]) == values[i]
-        found[i] = _mix(np.uint64(np.int64(values[i])) if is_whole else bits[i])
+        value = np.float64(values[i])
+        is_whole = abs(value) < 2.0**63 and np.floor(value) == value
+        found[i] = _mix(
+            np.uint64(np.int64(value)) if is_whole else np.float64(value).view(np.uint64)
+        )
     return found
 
 

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts import Array
-from .._jit import fetch_ahead, kernel
+from .._jit import fetch_ahead, inlined, kernel
 
-ZERO_KEY = np.uint64(2**63)
+_ZERO_KEY = np.uint64(2**63)
 _HALF, _HUGE, _ADDED = 1022 << 52, 1923 << 52, 52 << 52
 _LABEL, _LOW, _HIGH, _ORIGIN = range(4)
+_GOLDEN, _BLOCK = np.uint64(0x9E3779B97F4A7C15), 2048
 
 
 def score_keys(scores: Array) -> Array:
     """Keys that are as dense just below 1 as just above 0, since probabilities crowd at both."""
-    return _keys(scores.astype(np.float64, copy=False))
+    return _keys(scores if scores.dtype == np.float32 else scores.astype(np.float64, copy=False))
 
 
 @kernel
@@ -31,7 +32,7 @@ def _keys(scores: Array) -> Array:
         # The room for that is taken from numbers above 1e270, which lose their last two bits.
         large = _ADDED + (bits if bits < _HUGE else _HUGE + ((bits - _HUGE) >> 2))
         key = large if size >= 1 else 2 * _HALF - of_rest if size > 0.5 else bits
-        found[i] = np.uint64(key) + ZERO_KEY if scores[i] >= 0 else ZERO_KEY - np.uint64(key)
+        found[i] = np.uint64(key) + _ZERO_KEY if scores[i] >= 0 else _ZERO_KEY - np.uint64(key)
     return found
 
 
@@ -68,7 +69,7 @@ class Scores(NamedTuple):
 
     key: Array
     is_case: Array
-    bucket: Array
+    bucket: Any
     weight: Array | None
 
     def take(self, rows: Array) -> "Scores":
@@ -92,23 +93,22 @@ class Histogram:
     def add(self, scores: Scores, labels: Array | None = None) -> None:
         """`labels` take the place of the keys in telling bins apart."""
         labels = scores.key if labels is None else labels
-        index = np.empty(labels.size, np.uint32)
+        if self.sums.shape[1] == 1:
+            scores = scores._replace(bucket=None)
+        done = 0
         while True:
             if self.slots is None:
-                self._make_room(labels.size)
-            shift = np.uint64(self.shift)
-            self.size, is_done = _locate(
-                labels, scores.key, shift, self.slots, self.cells, self.size, index
+                self._make_room(labels.size - done)
+            shift, self.is_in_order = np.uint64(self.shift), False
+            self.size, done = _add(
+                labels, *scores, done, shift, self.slots, self.cells, self.sums, self.size
             )
-            if is_done:
-                break
+            if done == labels.size:
+                return
             self.slots = None
             if self.size >= self.capacity:
-                held = self.cells[: self.size, _LABEL]
-                self._regroup([self], np.concatenate([held, labels >> shift]), self.shift)
-        self.is_in_order = False
-        bucket = scores.bucket if self.sums.shape[1] > 1 else None
-        _add(index, scores.key, scores.is_case, bucket, scores.weight, self.cells, self.sums)
+                coming = labels[done:][: 4 * self.capacity + _BLOCK] >> shift
+                self._regroup([self], np.append(self._labels(self.shift), coming), self.shift)
 
     def limit(self, capacity: int) -> None:
         """Lower the capacity."""
@@ -136,10 +136,7 @@ class Histogram:
         cells[: self.size], sums[: self.size] = self.cells[: self.size], self.sums[: self.size]
         self.cells, self.sums = cells, sums
         self.slots = np.zeros(1 << (3 * room).bit_length(), np.uint32)
-        # Distinct labels are found in order, so each keeps its place.
-        labels, lows = (cells[: self.size, k].copy() for k in (_LABEL, _LOW))
-        index, again = np.empty(self.size, np.uint32), np.empty((self.size, 4), np.uint64)
-        _locate(labels, lows, np.uint64(0), self.slots, again, 0, index)
+        _fill_slots(self.slots, cells, self.size)
 
     def _regroup(self, parts: list["Histogram"], labels: Array, shift: int) -> None:
         """Become the sum of `parts`, with room for all `labels`, which have this `shift`."""
@@ -176,71 +173,71 @@ def _least_shift(labels: Array, capacity: int) -> int:
     return int(np.partition(gaps, -capacity)[-capacity]).bit_length()
 
 
-@kernel
-def _locate(
-    labels: Array,
-    keys: Array,
-    shift: np.uint64,
-    slots: Array,
-    cells: Array,
-    size: int,
-    index: Array,
-) -> tuple[int, bool]:
-    """Find or open each row's cell. Returns how many there are, and whether all rows found room."""
+@inlined
+def _slot_of(label: np.uint64, slots: Array, cells: Array) -> np.uint64:
+    """The one that holds the number of its cell, counted from 1, or else the free one for it."""
     mask = np.uint64(slots.size - 1)
-    for i in range(labels.size):  # a guess, by which to fetch the cells early
-        index[i] = max(slots[(labels[i] >> shift) & mask], np.uint32(1)) - np.uint32(1)
-    for i in range(labels.size):
-        fetch_ahead(cells, index, i)
-        label, key = labels[i] >> shift, keys[i]
-        # Labels mostly come in runs, which never collide at the first try.
-        slot = label & mask
-        held = slots[slot]
-        if held != 0 and cells[held - np.uint32(1), _LABEL] != label:
-            mixed = (label ^ (label >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
-            step = (mixed >> np.uint64(36)) | np.uint64(1)
-            while held != 0 and cells[held - np.uint32(1), _LABEL] != label:
-                slot = (slot + step) & mask
-                held = slots[slot]
-        if held == 0:
-            if size == cells.shape[0]:
-                return size, False
-            cells[size, _LABEL] = label
-            cells[size, _LOW] = cells[size, _HIGH] = cells[size, _ORIGIN] = key
-            index[i] = size
-            size += 1
-            slots[slot] = size
-        else:
-            cell = np.uint32(held - np.uint32(1))
-            index[i] = cell
-            if key < cells[cell, _LOW]:
-                cells[cell, _LOW] = key
-            if key > cells[cell, _HIGH]:
-                cells[cell, _HIGH] = key
-    return size, True
+    slot = label & mask  # labels mostly come in runs, which never collide at the first try
+    step = (((label ^ (label >> np.uint64(29))) * _GOLDEN) >> np.uint64(36)) | np.uint64(1)
+    while slots[slot] != 0 and cells[np.uint32(slots[slot] - 1), _LABEL] != label:
+        slot = (slot + step) & mask
+    return slot
+
+
+@kernel
+def _fill_slots(slots: Array, cells: Array, size: int) -> None:
+    for cell in range(size):
+        slots[_slot_of(cells[cell, _LABEL], slots, cells)] = cell + 1
 
 
 @kernel
 def _add(
-    index: Array,
+    labels: Array,
     keys: Array,
     is_case: Array,
     bucket: Array | None,
     weight: Array | None,
+    first: int,
+    shift: np.uint64,
+    slots: Array,
     cells: Array,
     sums: Array,
-) -> None:
+    size: int,
+) -> tuple[int, int]:
+    """Add rows from the `first` until one finds no room. Returns the cells in use, and that row."""
     flat, n_buckets = sums.reshape(-1, 2), np.uint32(sums.shape[1])
-    place = np.empty(index.size, np.uint32)
-    for i in range(index.size):
-        lane = np.uint16(0) if bucket is None else bucket[i]
-        place[i] = 2 * (index[i] * n_buckets + lane) + is_case[i]
-    for i in range(index.size):
-        fetch_ahead(flat, place, i)
-        fetch_ahead(cells, index, i)
-        w = 1.0 if weight is None else weight[i]
-        flat[place[i], 0] += w
-        flat[place[i], 1] += w * np.int64(keys[i] - cells[index[i], _ORIGIN])
+    mask = np.uint64(slots.size - 1)
+    guess, place = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
+    for start in range(first, labels.size, _BLOCK):
+        n_rows = np.uintp(min(_BLOCK, labels.size - start))
+        for j in range(n_rows):  # nearly always right, so that the cells can be fetched early
+            i = np.uintp(start) + j
+            lane = np.uint16(0) if bucket is None else bucket[i]
+            guess[j] = max(slots[(labels[i] >> shift) & mask], np.uint32(1)) - np.uint32(1)
+            place[j] = 2 * (guess[j] * n_buckets + lane) + is_case[i]
+        for j in range(n_rows):
+            fetch_ahead(flat, place, np.intp(j))
+            if bucket is None:
+                fetch_ahead(cells, guess, np.intp(j))
+            i = np.uintp(start) + j
+            label, key, cell, at = labels[i] >> shift, keys[i], guess[j], place[j]
+            if size == 0 or cells[cell, _LABEL] != label:
+                slot = _slot_of(label, slots, cells)
+                if slots[slot] == 0:
+                    if size == cells.shape[0]:
+                        return size, np.intp(i)
+                    cells[size, _LABEL] = label
+                    cells[size, _LOW] = cells[size, _HIGH] = cells[size, _ORIGIN] = key
+                    size += 1
+                    slots[slot] = size
+                cell = np.uint32(slots[slot] - 1)
+                at = np.uint32(2 * cell * n_buckets + at % (2 * n_buckets))
+            cells[cell, _LOW] = min(key, cells[cell, _LOW])
+            cells[cell, _HIGH] = max(key, cells[cell, _HIGH])
+            w = 1.0 if weight is None else weight[i]
+            flat[at, 0] += w
+            flat[at, 1] += w * np.int64(key - cells[cell, _ORIGIN])
+    return size, labels.size
 
 
 @kernel
