@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._cohort.cohort import Cohort
+from .._cohort.cohort import Cohort, Sample
 from .._counts import Array
 from .._inference.allowances import Allowance
 from .._inference.optimism import Optimism
@@ -15,6 +15,7 @@ from .._inference.proportions import ExactLimits
 from .._inference.rare import RareOutcomes
 from .._inference.refit import defined_mean
 from .._inference.runs import Runs
+from .._metrics.base import Metric
 from .._metrics.grid import segment_predictions
 from .._metrics.trials import Trials
 from .._predict.model import Model
@@ -43,6 +44,11 @@ def exact_allowance(
         for m, predictions in zip(chosen, given, strict=True):
             with np.errstate(all="ignore"):
                 found[s, m] = rescoring.metrics[m].signed_trials(sample, predictions)
+    return exact_limits(found, twin, runs)
+
+
+def exact_limits(found: Array, twin: Array, runs: Runs) -> list[ExactLimits]:
+    """From the fields of `Trials`, by segment, measure and run."""
     units, rows, extent, is_proportion, clustering, odds, is_even = np.moveaxis(found, -1, 0)
     # A segment of amounts or losses that all happen to be 0 counts no trials.
     units[:, np.isnan(units[0])] = np.nan
@@ -60,19 +66,23 @@ def exact_allowance(
     return [] if np.isnan(units).all() else [limits]
 
 
+def moved_by_events(metrics: Sequence[Metric], sample: Sample) -> list[int]:
+    """The positions of the metrics that may need the allowance for rare outcomes."""
+    # No other part allows for an event on one of the heaviest rows.
+    is_weighted = sample.row_weight is not None and sample.outcome.is_binary
+    return [
+        m
+        for m, own in enumerate(metric.traits for metric in metrics)
+        if own.needs_events(sample.outcome) or (is_weighted and own.feels_events(sample.outcome))
+    ]
+
+
 def rare_allowances(
     rescoring: Rescoring, centre: Array, models: Sequence[Model]
 ) -> list[RareOutcomes]:
     """For the metrics that one more event may move far, if events are rare or large."""
     sample = rescoring.sample
-    traits = [metric.traits for metric in rescoring.metrics]
-    # No other part allows for an event on one of the heaviest rows.
-    is_weighted = sample.row_weight is not None and sample.outcome.is_binary
-    chosen = [
-        m
-        for m, own in enumerate(traits)
-        if own.needs_events(sample.outcome) or (is_weighted and own.feels_events(sample.outcome))
-    ]
+    chosen = moved_by_events(rescoring.metrics, sample)
     if not chosen or not may_be_rare(sample, rescoring.segments):
         return []
     if (events := large_events(sample, expectations(models, sample.outcome))) is None:

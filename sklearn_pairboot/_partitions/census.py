@@ -9,6 +9,7 @@ from .._cohort.cohort import Sample
 from .._counts import Array, kish_count
 from .._result.records import COUNTED_GROUPS
 from .hashing import N_BUCKETS, sum_by_bucket
+from .kinds import event_weight, tally_kinds
 from .smallest import Smallest
 
 _STANDS_OUT = 8  # median deviations of a bucket's weight, of which chance gives about 5
@@ -33,6 +34,8 @@ class Census:
         self.is_grouped = is_grouped
         self.totals: Counter[str] = Counter()
         self.by_bucket, self.heaviest, self.largest_amount = np.zeros(N_BUCKETS), 0.0, 0.0
+        self.kinds: Any = 0
+        """The `tally_kinds` of controls and cases."""
         self.groups, self.cases, self.controls = (Smallest(COUNTED_GROUPS) for _ in range(3))
 
     def add(self, sample: Sample, unit: Array, is_case: Array, *, has_amounts: bool) -> None:
@@ -52,7 +55,12 @@ class Census:
             found["squared amounts"] = amounts @ amounts
             self.largest_amount = max(self.largest_amount, amounts.max())
         self.totals.update(found)
-        self.by_bucket += sum_by_bucket(sample.unit, None, weight)
+        kinds = tally_kinds(is_case, 2, sample.unit, event_weight(sample))
+        self.kinds += kinds
+        if sample.exposure is None:
+            self.by_bucket += kinds[:, :N_BUCKETS].sum(axis=0)
+        else:
+            self.by_bucket += sum_by_bucket(sample.unit, None, weight)
         if self.is_grouped:
             self.groups.add(unit, None, weight)
             self.cases.add(unit, is_case)
@@ -61,6 +69,7 @@ class Census:
     def absorb(self, other: "Census") -> None:
         self.totals.update(other.totals)
         self.by_bucket += other.by_bucket
+        self.kinds += other.kinds
         self.heaviest = max(self.heaviest, other.heaviest)
         self.largest_amount = max(self.largest_amount, other.largest_amount)
         self.groups.absorb(other.groups)

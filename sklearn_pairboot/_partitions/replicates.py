@@ -10,6 +10,7 @@ from .._cohort.outcome import Outcome
 from .._cohort.segments import Segment, read_segments
 from .._cohort.support import segment_labels
 from .._counts import Array
+from .._frozen.runs import read_runs
 from .._frozen.study import require_defined
 from .._inference.evidence import Resampled
 from .._inference.layout import Layout
@@ -108,8 +109,16 @@ def conclude(
         np.array([np.count_nonzero(own.census.by_bucket) for own in segments]),
         np.full((len(levels), len(layout.measures)), np.nan),
         allowances=[
-            *exact_allowance(plan, metrics, segments, cohort.sample, len(layout.measures), twin),
-            *rare_allowance(plan, segments, ranks, outcome, scores.estimates),
+            *exact_allowance(
+                plan,
+                metrics,
+                segments,
+                outcome,
+                len(layout.measures),
+                twin,
+                read_runs(problem.models),
+            ),
+            *rare_allowance(plan, segments, ranks, cohort.sample, scores.estimates),
             *scores.optimism(),
         ],
     )

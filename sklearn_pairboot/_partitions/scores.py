@@ -99,6 +99,7 @@ class ScoreSheet:
         found = Optimism(self.estimates, self.measured, self.shown, len(self.drawn), gaps)
         return [found] if self.has_optimism else []
 
+    @np.errstate(all="ignore")
     def _seen(self, s: int, m: int, j: int, k: int) -> float:
         """The variance of the replicates of a difference."""
         return standard_deviation(self.drawn[:, s, m, [j]] - self.drawn[:, s, m, [k]]).item() ** 2

@@ -13,6 +13,7 @@ from .._cohort.cohort import Sample
 from .._cohort.segments import MAX_SEGMENTS
 from .._counts import Array
 from .._metrics.base import Usage
+from .._metrics.own import OfMeans
 from .._metrics.probability import LogLoss
 from .._metrics.ranking import RocAuc
 from .._metrics.traits import Traits
@@ -33,7 +34,7 @@ from .rows import (
 )
 from .smallest import Smallest
 from .terms import Additive, RankTerm, Term
-from .witnesses import Witnesses
+from .witnesses import Drawn, Witnesses, draw
 
 Ranked = tuple[Hashable, int]
 """An event, and the position of a model that scores it."""
@@ -65,7 +66,7 @@ class Reading(NamedTuple):
     first_row: int
     rows: Rows
     parts: list[Part]
-    priority: Array
+    drawn: Drawn
     checksums: dict[str, int]
     traits: dict[int, tuple[Any, ...]]
     certain_errors: dict[tuple[int, str], int]
@@ -121,7 +122,11 @@ class Plan:
         copies = dict.fromkeys(narrow_models(rows.models), piece.place)
         learnt = traits, certain_errors, Orders.of(rows.table, self.reader.names.by), copies
         priority, checksums = self.digest(rows)
-        return Reading(piece.place, piece.first_row, rows, parts, priority, checksums, *learnt)
+        each = [term.metric.traits for term in self.terms]
+        feels_events = any(own.depends_on_prevalence or own.scores_counts for own in each)
+        is_binary = len(self.reader.classes) == 2 and sample.exposure is None
+        drawn = draw(rows, priority, feels_events=feels_events, is_binary=is_binary)
+        return Reading(piece.place, piece.first_row, rows, parts, drawn, checksums, *learnt)
 
     def _sums(
         self, rows: Rows, own: Array | None, sample: Sample, predictions: list[list[Array]]
@@ -130,6 +135,8 @@ class Plan:
             if isinstance(term, Additive):
                 given = predictions[m] if own is None else [each[own] for each in predictions[m]]
                 yield from (((m, key), sums) for key, sums in term.sums(sample, given))
+                if term.metric.traits.counts_trials or isinstance(term.core, OfMeans):
+                    yield from ((((m, "trials"), key), t) for key, t in term.trials(sample, given))
         for (i, first), (j, second) in combinations(enumerate(rows.models), 2):
             some = (slice(64), slice(None)) if own is None else (own[:64], own)
             if not all(np.array_equal(first.array[k], second.array[k]) for k in some):
@@ -273,9 +280,9 @@ class Tally(Total):
             segment = self.segments[part.level]
             segment.add_sums(part.sums)
             segment.census.add(part.sample, part.unit, part.is_case, has_amounts=has_amounts)
-            segment.witnesses.add_typical(rows, reading.priority, part.rows)
+            segment.witnesses.add_typical(reading.drawn, rows.sample.weight, part.rows)
         whole = self.segments[None].witnesses
-        whole.add_others(rows, reading.priority, has_amounts=has_amounts)
+        whole.add_others(rows, reading.drawn, has_amounts=has_amounts)
         if "ids" in rows.identities:
             place = np.broadcast_to(np.array(reading.place, dtype=object), rows.unit.shape)
             row = reading.first_row + np.arange(rows.unit.size)

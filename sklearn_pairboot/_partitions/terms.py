@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,10 @@ from .._metrics.means import MeanLoss, RootMean
 from .._metrics.own import OfMeans, Requesting
 from .._metrics.ranking import AveragePrecision, KolmogorovSmirnov, RocAuc
 from .._metrics.threshold import Thresholded
+from .._metrics.trials import are_counts
 from .._predict.model import Model
 from .hashing import N_BUCKETS, sum_by_bucket
+from .kinds import event_weight, tally_kinds
 from .names import IN_MEMORY
 
 Sums = Mapping[Hashable, Array]
@@ -58,9 +61,15 @@ class Additive(Term, ABC):
     def tables(self, sums: Sums, outcome: Outcome) -> list[SmallTable]:
         """For the scores. `outcome` has the classes of all rows."""
 
-    def trial_tables(self, sums: Sums, outcome: Outcome) -> list[SmallTable | None]:
-        """By model, a table whose rows are each a success or a failure, if its own are."""
-        return list(self.tables(sums, outcome))
+    @abstractmethod
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> Entries:
+        """By model and kind of trial, what `tally_kinds` gives. The kind None means no trials."""
+
+    @abstractmethod
+    def as_rows(
+        self, j: int, kinds: list[Any], sums: Sums, outcome: Outcome
+    ) -> tuple[Outcome, Array]:
+        """The outcome and the prediction of a row of each kind, for model `j`."""
 
 
 def _by_bucket(sample: Sample, values: Array | None) -> Array:
@@ -75,12 +84,15 @@ def _of_means(weight: Array, observed: Array, totals: Array) -> SmallTable:
     return SmallTable(sample, [(own[..., unit] / weight[unit]).T for own in totals])
 
 
-def _of_trials(hits: Array, tried: Array) -> tuple[Sample, Array]:
-    """A row for the misses of each bucket and one for its hits, and which it is."""
-    weight = np.array([np.where(tried - hits > 1e-12 * tried, tried - hits, 0), hits])
-    is_hit, unit = np.nonzero(weight)
-    outcome = Outcome(is_hit, np.arange(2), is_hit, 1)
-    return Sample(outcome, unit.astype(np.uint32), weight[is_hit, unit]), is_hit.astype(np.float64)
+def _of_kinds(
+    j: int, names: Sequence[Any], kind: Array, unit: Array, weight: Array | None
+) -> Entries:
+    tallies = tally_kinds(kind, len(names), unit, weight)
+    return (((j, name), own.copy()) for name, own in zip(names, tallies, strict=True) if own.any())
+
+
+def binary(is_event: Array) -> Outcome:
+    return Outcome(is_event, np.arange(2), is_event, 1)
 
 
 class MeanTerm(Additive):
@@ -94,23 +106,37 @@ class MeanTerm(Additive):
         values = self.values(sample, predictions)
         yield "weight", _by_bucket(sample, None)
         yield "totals", np.array([_by_bucket(sample, own) for own in values])
-        if isinstance(self.core, MeanLoss) and self.metric.traits.counts_trials:
-            yield "graded", np.array([np.count_nonzero(own * (own - 1)) for own in values])
-        elif values[0].shape[1:] == (2,):
-            weight = 1.0 if sample.weight is None else sample.weight
-            yield "squares", np.array([np.square(own[:, 1] * weight).sum() for own in values])
 
     def tables(self, sums: Sums, outcome: Outcome) -> list[SmallTable]:
         return [_of_means(sums["weight"], sums.get("observed", sums["weight"]), sums["totals"])]
 
-    def trial_tables(self, sums: Sums, outcome: Outcome) -> list[SmallTable | None]:
-        found: list[SmallTable | None] = []
-        for j, own in enumerate(sums["totals"]):
-            sample, is_hit = _of_trials(*(own if own.ndim == 2 else (own, sums["weight"])))
-            values = np.column_stack([is_hit, np.ones(is_hit.size)]) if own.ndim == 2 else is_hit
-            is_graded = "graded" in sums and sums["graded"][j]
-            found.append(None if is_graded else SmallTable(sample, [values]))
-        return found
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> Entries:
+        # A few rows show that most losses count nothing.
+        few = np.arange(min(sample.n_rows, 16))
+        first = self.values(sample.take(few), [own[few] for own in predictions])
+        is_graded = [_hits(own) is None for own in first]
+        for j, own in enumerate(first if all(is_graded) else self.values(sample, predictions)):
+            if (is_hit := _hits(own)) is None:
+                yield (j, None), np.ones(1)
+                continue
+            weight = sample.weight
+            if own.ndim == 2:
+                weight = own[:, 1] * (1.0 if weight is None else weight)
+            yield from _of_kinds(j, range(2), is_hit, sample.unit, weight)
+
+    def as_rows(
+        self, j: int, kinds: list[Any], sums: Sums, outcome: Outcome
+    ) -> tuple[Outcome, Array]:
+        values = np.column_stack([kinds, np.ones(len(kinds))])
+        return binary(np.array(kinds)), values if sums["totals"].ndim == 3 else values[:, 0]
+
+
+def _hits(values: Array) -> Array | None:
+    """Where each row has all or none of 1, or of its second value."""
+    if values.shape[1:] not in ((), (2,)):
+        return None
+    top, bottom = (values, 1) if values.ndim == 1 else values.T
+    return top != 0 if ((top == 0) | (top == bottom)).all() else None
 
 
 class RatioTerm(MeanTerm):
@@ -119,12 +145,27 @@ class RatioTerm(MeanTerm):
     def sums(self, sample: Sample, predictions: Sequence[Array]) -> Entries:
         yield from super().sums(sample, predictions)
         yield "observed", _by_bucket(sample, self.core.observed(sample.outcome))
-        yield "exposure", sum_by_bucket(sample.unit, sample.exposure, None)
+        yield "events' weight", sum_by_bucket(sample.unit, None, event_weight(sample))
 
-    def trial_tables(self, sums: Sums, outcome: Outcome) -> list[SmallTable | None]:
-        sample = _of_trials(sums["observed"], sums["weight"])[0]
-        means = sums["totals"][:, sample.unit] / sums["weight"][sample.unit]
-        return [SmallTable(sample, [own]) for own in means]
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> Entries:
+        """The kinds are the numbers of events in a row, whatever the model."""
+        counts = self.core.observed(sample.outcome)
+        counts = counts if sample.exposure is None else counts * sample.exposure
+        if not are_counts(counts):
+            yield from (((j, None), np.ones(1)) for j in range(len(predictions)))
+            return
+        kind = counts.round().astype(np.uint8)
+        names = range(int(kind.max()) + 1)
+        for (_, name), own in _of_kinds(0, names, kind, sample.unit, event_weight(sample)):
+            yield from (((j, name), own) for j in range(len(predictions)))
+
+    def as_rows(
+        self, j: int, kinds: list[Any], sums: Sums, outcome: Outcome
+    ) -> tuple[Outcome, Array]:
+        counts = np.array(kinds)
+        is_event = outcome.is_binary and outcome.positive is not None
+        expected = np.full(counts.size, sums["totals"][j].sum() / sums["events' weight"].sum())
+        return binary(counts) if is_event else Outcome(counts), expected
 
 
 class CellTerm(Additive):
@@ -177,6 +218,26 @@ class CellTerm(Additive):
             sample = Sample(own, unit.astype(np.uint32), totals[cell, 1, unit])
             found.append(SmallTable(sample, [given[cell]]))
         return found
+
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> Entries:
+        """The kinds are each class, missed and hit."""
+        classes, codes = sample.outcome.classes, sample.outcome.codes
+        assert classes is not None
+        assert codes is not None
+        names = list(product(classes.tolist(), (False, True)))
+        for j, predicted in enumerate(predictions):
+            kind = 2 * codes.astype(np.intp) + (predicted == codes)
+            yield from _of_kinds(j, names, kind, sample.unit, sample.weight)
+
+    def as_rows(
+        self, j: int, kinds: list[Any], sums: Sums, outcome: Outcome
+    ) -> tuple[Outcome, Array]:
+        assert outcome.classes is not None
+        actual = np.array([outcome.position(label) for label, _ in kinds])
+        predicted = (actual + [not is_hit for _, is_hit in kinds]) % outcome.n_classes
+        return Outcome(
+            outcome.classes[actual], outcome.classes, actual, outcome.positive
+        ), predicted
 
 
 class RankTerm(Term):

@@ -4,6 +4,7 @@ They are chosen by the hash of their contents, so they do not depend on the orde
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,27 +17,53 @@ from .smallest import Smallest, join_columns
 
 BUCKET = "\0bucket"
 """The key of each row's bucket among the columns, which no column of a source has."""
+_DRAW, _SIZE = "\0draw", "\0size"
 _OF_A_CLASS, _TYPICAL, _EXTREME = 2048, 512, 32
 _LOWER_HALF = np.uint64(2**32 - 1)
 
 
+class Drawn(NamedTuple):
+    """The rows of a piece, of which those with the smallest `priority`, or `by_size`, are kept."""
+
+    priority: Array
+    by_size: Array | None
+    columns: dict[str, Array]
+
+
+@np.errstate(all="ignore")
+def draw(rows: Rows, priority: Array, *, feels_events: bool, is_binary: bool) -> Drawn:
+    """A row's size is about what the models expect it to add to the outcome's variation."""
+    columns, weight = rows.columns | {BUCKET: rows.sample.unit}, rows.sample.weight
+    if not feels_events:
+        return Drawn(priority, None, columns)
+    size = np.zeros(priority.size)
+    for values in (model.array for model in rows.models):
+        if values.ndim == 1 and values.dtype.kind == "f":
+            size += np.abs(values * (1 - values) if is_binary else values)
+    size *= 1 if weight is None else weight
+    # With weights, the first bit only marks the rows that have none.
+    chance = priority * 2.0 ** (-64 if weight is None else -63)
+    return Drawn(priority, (chance / size).view(np.uint64), columns | {_DRAW: chance, _SIZE: size})
+
+
 class Witnesses:
-    """Rows of any kind, rows of each class, and rows with extreme amounts."""
+    """Rows of any kind, where an event is likely or heavy, of each class, and extreme ones."""
 
     def __init__(self) -> None:
-        self.typical = Smallest(_TYPICAL)
+        self.typical, self.likely = Smallest(_TYPICAL), Smallest(_TYPICAL)
         self.by_class: dict[Hashable, Smallest] = {}
         self.class_weights: dict[Hashable, float] = {}
         self.extremes = [Smallest(_EXTREME), Smallest(_EXTREME), Smallest(1)]
         self.has_numbers = False
 
-    def add_typical(self, rows: Rows, priority: Array, chosen: Array | None) -> None:
-        columns = rows.columns | {BUCKET: rows.sample.unit}
-        self.typical.add(priority, chosen, rows.sample.weight, columns)
+    def add_typical(self, drawn: Drawn, weight: Array | None, chosen: Array | None) -> None:
+        self.typical.add(drawn.priority, chosen, weight, drawn.columns)
+        if drawn.by_size is not None:
+            self.likely.add(drawn.by_size, chosen, weight, drawn.columns)
 
-    def add_others(self, rows: Rows, priority: Array, *, has_amounts: bool) -> None:
+    def add_others(self, rows: Rows, drawn: Drawn, *, has_amounts: bool) -> None:
         outcome, weight = rows.sample.outcome, rows.sample.weight
-        columns = rows.columns | {BUCKET: rows.sample.unit}
+        priority, _, columns = drawn
         self.has_numbers |= outcome.classes is None
         labels = [] if outcome.classes is None else outcome.classes.tolist()
         for position, label in enumerate(labels):
@@ -55,6 +82,7 @@ class Witnesses:
     def absorb(self, other: "Witnesses") -> None:
         self.has_numbers |= other.has_numbers
         self.typical.absorb(other.typical)
+        self.likely.absorb(other.likely)
         for label, kept in other.by_class.items():
             self._of_class(label, other.class_weights[label]).absorb(kept)
         for own, kept in zip(self.extremes, other.extremes, strict=True):
@@ -72,6 +100,20 @@ class Witnesses:
             parts = [(self.typical, total), *((own, own.weight.sum()) for own in self.extremes)]
         weights = [own.weight * (whole / (own.weight.sum() or 1)) for own, whole in parts]
         return stacked([own.columns for own, _ in parts]), np.concatenate(weights)
+
+    @np.errstate(all="ignore")
+    def standing_for_all(self) -> tuple[dict[str, Array], Array]:
+        """Distinct rows, and for how many each stands: one over its chance of being kept."""
+        parts = [own for own in (*self.extremes, self.typical, self.likely) if own.hashes.size]
+        columns = stacked([own.columns for own in parts])
+        chance = np.fmax(
+            self.typical.columns[_DRAW][-1], columns[_SIZE] * self.likely.hashes.view(float)[-1]
+        )
+        chance[: sum(own.hashes.size for own in self.extremes)] = 1
+        copies = np.concatenate([own.count for own in parts])
+        copies = copies if self.typical.is_complete else copies / np.minimum(chance, 1)
+        first = np.unique(columns[_DRAW], return_index=True)[1]
+        return join_columns([columns], first), copies[first]
 
     def unusual(self) -> list[dict[str, Array]]:
         """A row of each class, or else those with extreme amounts."""
