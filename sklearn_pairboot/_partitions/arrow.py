@@ -39,15 +39,16 @@ def as_table(frame: Any, columns: Sequence[str], place: str) -> Any:
         require_columns(columns, frame.schema.names, place)
         return arrow.table(frame).select(list(columns))
     require_columns(columns, list(frame.columns), place)
-    if not isinstance(frame, pd.DataFrame):
-        return nw.from_native(frame, eager_only=True)[:, list(columns)].to_arrow()
     found = {}
     for name in columns:
         try:
-            found[name] = arrow.array(_with_order(frame[name]))
+            if isinstance(frame, pd.DataFrame):
+                found[name] = arrow.array(_with_order(frame[name]))
+            else:
+                found[name] = nw.from_native(frame, eager_only=True)[:, [name]].to_arrow()[name]
         except (arrow.ArrowException, OverflowError) as error:
             raise TypeError(
-                f"The column {name!r} of {place} must hold values of one type, but: {error}."
+                f"The column {name!r} of {place} must hold one type that Arrow has, but: {error}."
             ) from error
     return arrow.table(found)
 
@@ -93,11 +94,22 @@ def values_of(column: Any) -> Array:
     if types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if types.is_decimal(column.type):
-        column = column.cast(pyarrow().float64())
+        column = _nearest_floats(column)
     is_number = types.is_integer(column.type) or types.is_floating(column.type)
     if is_number and not column.null_count:
         return np.asarray(column.to_numpy())
     return as_column(column, "column")
+
+
+def _nearest_floats(column: Any) -> Any:
+    """Arrow's own cast of a decimal may be one bit off, on the wrong side of a threshold."""
+    arrow, scale = pyarrow(), column.type.scale
+    near = column.cast(arrow.float64())
+    if 0 <= scale <= 22 and not column.null_count:
+        digits = np.rint(near.to_numpy() * 10.0**scale)
+        if np.abs(digits).max(initial=0) < 2**48:  # then both are exact, and division rounds right
+            return arrow.array(digits / 10.0**scale)
+    return column.cast(arrow.string()).cast(arrow.float64())
 
 
 def codes_of(column: Any) -> tuple[Array, Array]:
@@ -115,9 +127,10 @@ def hash_ids(column: Any, name: str) -> tuple[Array, str]:
     """Hashes that do not depend on how the ids are stored, and what kind of values these are."""
     arrow, column = pyarrow(), plain_column(column)
     hashes, kind = _hashes(column, name)
-    if kind == "text" or column.null_count or arrow.types.is_floating(column.type):
+    may_be_empty = kind in ("text", "bytes")
+    if may_be_empty or column.null_count or arrow.types.is_floating(column.type):
         is_missing = column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
-        if (is_missing := is_missing | ((hashes == 0) & (kind == "text"))).any():
+        if (is_missing := is_missing | ((hashes == 0) & may_be_empty)).any():
             refuse_missing(is_missing, np.array(column.to_pylist(), dtype=object), name)
     return hashes, kind
 
@@ -143,14 +156,14 @@ def _hashes(column: Any, name: str | None) -> tuple[Array, str]:
             return _hashes(column.cast(arrow.int64()), name)
         except arrow.ArrowInvalid:
             # Digits would tell 1.50 from 1.5; floats would merge long ids.
-            other = arrow.float64() if kind.scale else arrow.string()
-            return _hashes(column.cast(other), name)[0], "numbers"
+            other = _nearest_floats(column) if kind.scale else column.cast(arrow.string())
+            return _hashes(other, name)[0], "numbers"
     if types.is_temporal(kind):
+        zone = kind.tz if types.is_timestamp(kind) else None
         if types.is_timestamp(kind) or types.is_date(kind):
-            zone = kind.tz if types.is_timestamp(kind) else None
             column = column.cast(arrow.timestamp("us", zone), safe=False)
         whole = arrow.int64() if column.type.bit_width == 64 else arrow.int32()
-        return _hashes(column.cast(whole), name)[0], "times"
+        return _hashes(column.cast(whole), name)[0], "times with a zone" if zone else "times"
     if types.is_boolean(kind):
         return _hashes(column.cast(arrow.uint8()), name)
     if types.is_integer(kind) or types.is_floating(kind):
@@ -168,4 +181,6 @@ def _hashes(column: Any, name: str | None) -> tuple[Array, str]:
     column = column.cast(arrow.large_binary())
     _, offsets, data = column.buffers()
     ends = np.frombuffer(offsets, np.int64)[column.offset :][: len(column) + 1]
-    return hash_text(ends, np.frombuffer(data or b"", np.uint8), is_text), "text"
+    return hash_text(
+        ends, np.frombuffer(data or b"", np.uint8), is_text
+    ), "text" if is_text else "bytes"

@@ -109,8 +109,6 @@ def replicate_exactly(
             values = term.metric.traits.sign * np.abs(values).max(axis=0)
         elif len(bands) > 1:
             values = score(m, table) + values.sum(axis=0)
-            for bound in term.metric.traits.bounds:  # which a perfect order must meet exactly
-                values[np.abs(values - bound) < 1e-14] = bound
         done(m, values.ravel(), table)
 
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -106,7 +107,12 @@ def _list_files(path: str) -> list[Path]:
     if os.path.exists(path):
         matches = [Path(path)]
     else:
-        matches = [m for m in map(Path, glob.glob(path, recursive=True)) if not _is_aside(m.name)]
+        named = list(filter(_is_aside, Path(path).parts))  # what the pattern asks for by name
+        matches = [
+            match
+            for match in map(Path, glob.glob(path, recursive=True))
+            if all(any(fnmatch(p, own) for own in named) for p in filter(_is_aside, match.parts))
+        ]
     files = {file for match in matches for file in _files_in(match)}
     if not files:
         raise FileNotFoundError(f"There is no Parquet file at {path!r}.")

@@ -40,13 +40,15 @@ class Piece(NamedTuple):
         return self._replace(load=lambda: table)
 
     @contextmanager
-    def locating(self) -> Iterator[None]:
+    def locating(self, n_rows: int) -> Iterator[None]:
         """Add the place to errors about these rows."""
         try:
             yield
         except RowError as error:
             before, row, after = error.args
-            where = f"In {self.place}: {before}"
+            where = (
+                f"In {self.place}, rows {self.first_row} to {self.first_row + n_rows - 1}: {before}"
+            )
             raise RowError(where, self.first_row + row, after) from None
         except (ValueError, TypeError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError

@@ -127,8 +127,7 @@ class Ranks:
         They have `seen` this variance, and their bins have `missed` so much of the estimate.
         Without that, it is how far they may be off either way.
         """
-        coarse = [own.coarse_for(m) for own in (self, baseline)]
-        if np.isnan(self.estimates[m]) or all((own.low == own.high).all() for own in coarse):
+        if np.isnan(self.estimates[m]) or not (most := self.hidden[m] + baseline.hidden[m]):
             return 0.0
         if m in self.probes:
             probes = self.probes[m], baseline.probes[m]
@@ -136,7 +135,6 @@ class Ranks:
         else:  # KS moves by whole rows, of which the cuts that are tried may show none
             variance = 1 / max(self.census.totals["cases"], self.census.totals["controls"]) ** 2
         # A few rows at the top, which no probe is among, may make all of the difference.
-        most = self.hidden[m] + baseline.hidden[m]
         variance = max(variance, most if missed is None else min(missed**2, most))
         # With this much, a 95% interval reaches as far as both estimates together may be off.
         variance += sum(min(own.bounds[m], TOLERANCE) ** 2 / 2 for own in (self, baseline))

@@ -151,9 +151,14 @@ def _segments(tally: Tally) -> tuple[Segment, ...]:
         parts = [own[:1] for level, own in tally.values.items() if level and level[0] == name]
         if len({part.dtype for part in parts}) > 1:
             parts = [np.fromiter(part, object) for part in parts]
-        found += read_segments([(name, tally.orders.apply(name, np.concatenate(parts)))], None)
-    if len(found) != len(tally.values) - 1:
-        raise ValueError("A column of by has other types in some pieces. Give it one type.")
+        own = read_segments([(name, tally.orders.apply(name, np.concatenate(parts)))], None)
+        if any((name, segment.level) not in tally.values for segment in own) or len(own) < len(
+            parts
+        ):
+            raise ValueError(
+                f"The by column {name!r} has another type or time zone in some pieces. Give it one."
+            )
+        found += own
     return tuple(segment._replace(rows=np.empty(0, np.intp)) for segment in found)
 
 

@@ -172,6 +172,16 @@ def partly_copied(model: str, place: str, other_place: str) -> ValueError:
     )
 
 
+def refuse_mixed_floors(floors: Mapping[tuple[float, bool], str]) -> None:
+    """Raise if the type of some pieces, and not of all, decides the log loss of a row."""
+    for (floor, is_clipped), place in floors.items():
+        if is_clipped and floor > min(floors)[0]:
+            raise ValueError(
+                f"The log loss would clip probabilities at {floor:.1e} in {place}, but not in "
+                f"{floors[min(floors)]}, whose floats are wider. Give the models one type in all."
+            )
+
+
 def refuse_mixed_kinds(kinds: Mapping[str, str], argument: str) -> None:
     """`kinds` has, for each kind of value in a column of ids, the first place that holds it."""
     if len(kinds) > 1:

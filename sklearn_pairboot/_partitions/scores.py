@@ -150,7 +150,9 @@ class ScoreSheet:
                 rng = stream(self.seed, Purpose.WITHIN_BINS, s, int(twin[s, j]))
                 noise = rng.standard_normal(len(self.drawn))
                 for m, term in own.terms.items():
-                    if self.is_exact[s, m, [j, base]].all():
+                    # A perfect order must stay so, to get its exact limits.
+                    is_perfect = own.estimates[m] in self.layout.measures[m].bounds
+                    if is_perfect or self.is_exact[s, m, [j, base]].all():
                         continue
                     missed = self.missed[s, m, j] - self.missed[s, m, base]
                     seen = self._seen(s, m, j, base)

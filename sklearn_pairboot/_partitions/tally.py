@@ -14,7 +14,7 @@ from .._cohort.segments import MAX_SEGMENTS
 from .._counts import Array
 from .._metrics.base import Usage
 from .._metrics.own import OfMeans
-from .._metrics.probability import LogLoss
+from .._metrics.probability import LogLoss, coarsest_epsilon
 from .._metrics.ranking import RocAuc
 from .._metrics.traits import Traits
 from .arrow import hash_values
@@ -29,6 +29,7 @@ from .rows import (
     Rows,
     narrow_models,
     partly_copied,
+    refuse_mixed_floors,
     refuse_mixed_kinds,
     repeated_id,
 )
@@ -72,6 +73,7 @@ class Reading(NamedTuple):
     certain_errors: dict[tuple[int, str], int]
     orders: Orders
     copies: dict[tuple[str, bool], str]
+    floors: dict[tuple[float, bool], str]
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Plan:
     ) -> tuple[Rows, list[list[Array]], list[tuple[Level, Array, Array]]]:
         """The checked rows, their predictions by term and model, and their segments."""
         table = piece.load()
-        with piece.locating():
+        with piece.locating(table.num_rows):
             rows = self.reader.read(piece, table)
             predictions = [term.predict(rows.models, rows.sample.outcome) for term in terms]
             return rows, predictions, list(self.reader.segments(table))
@@ -106,7 +108,7 @@ class Plan:
         rows, predictions, segments = self.predict(piece, self.terms)
         sample, is_case = rows.sample, cases_of(rows.sample)
         scores = scores_of(self.terms, sample, predictions)
-        with piece.locating():
+        with piece.locating(sample.n_rows):
             sums = dict(self._sums(rows, None, sample, predictions))
         parts = [Part(None, None, np.empty(0), sample, rows.unit, is_case, sums, scores)]
         for level, own, values in segments:
@@ -114,13 +116,18 @@ class Plan:
             sums = dict(self._sums(rows, own, part, predictions))
             taken = {key: each.take(own) for key, each in scores.items()}
             parts.append(Part(level, own, values, part, rows.unit[own], is_case[own], sums, taken))
-        traits, certain_errors, usage = {}, {}, Usage(sample.n_rows, {})
+        traits, certain_errors, floors, usage = {}, {}, {}, Usage(sample.n_rows, {})
         for m, (term, own_predictions) in enumerate(zip(self.terms, predictions, strict=True)):
             traits[m] = _learnt(term.metric.examined(sample, own_predictions, usage).traits)
-            for model in rows.models if isinstance(term.core, LogLoss) else ():
-                certain_errors[m, model.name] = term.core.count_certain_errors(sample, model)
+            if isinstance(term.core, LogLoss):
+                for model in rows.models:
+                    certain_errors[m, model.name] = term.core.count_certain_errors(sample, model)
+                floats = [own.array for own in rows.models if own.array.dtype.kind == "f"]
+                floor = coarsest_epsilon([np.zeros(0), *floats])
+                is_clipped = max(map(np.max, own_predictions)) > -np.log(floor) - 1e-6
+                floors[float(floor), bool(is_clipped)] = piece.place
         copies = dict.fromkeys(narrow_models(rows.models), piece.place)
-        learnt = traits, certain_errors, Orders.of(rows.table, self.reader.names.by), copies
+        learnt = traits, certain_errors, Orders.of(rows.table, self.reader.names.by), copies, floors
         priority, checksums = self.digest(rows)
         each = [term.metric.traits for term in self.terms]
         feels_events = any(own.depends_on_prevalence or own.scores_counts for own in each)
@@ -232,6 +239,8 @@ class Tally(Total):
         self.orders = Orders()
         self.copies: dict[tuple[str, bool], str] = {}
         """By narrow model and whether it was read as a copy, the first place where that is so."""
+        self.floors: dict[tuple[float, bool], str] = {}
+        """Likewise, by where the log loss clips probabilities and whether any was."""
         self.ids = Smallest(_CHECKED_IDS)
         self.kinds: dict[str, dict[str, str]] = {}
         self.checksums: Counter[str] = Counter()
@@ -246,6 +255,8 @@ class Tally(Total):
         for (name, is_copy), place in self.copies.items():
             if is_copy and (name, False) in self.copies:
                 raise partly_copied(name, place, self.copies[name, False])
+        self.floors = other.floors | self.floors
+        refuse_mixed_floors(self.floors)
         self.certain_errors.update(other.certain_errors)
         self.traits = {m: min(own, self.traits.get(m, own)) for m, own in other.traits.items()}
         self.values = values | self.values

@@ -47,10 +47,11 @@ def draw(rows: Rows, priority: Array, *, feels_events: bool, is_binary: bool) ->
 
 
 class Witnesses:
-    """Rows of any kind, where an event is likely or heavy, of each class, and extreme ones."""
+    """Rows of any kind, where an event is likely or heavy, of each class, and with amounts."""
 
     def __init__(self) -> None:
         self.typical, self.likely = Smallest(_TYPICAL), Smallest(_TYPICAL)
+        self.claims = Smallest(_OF_A_CLASS)
         self.by_class: dict[Hashable, Smallest] = {}
         self.class_weights: dict[Hashable, float] = {}
         self.extremes = [Smallest(_EXTREME), Smallest(_EXTREME), Smallest(1)]
@@ -71,6 +72,7 @@ class Witnesses:
                 total = np.count_nonzero(is_own) if weight is None else weight @ is_own
                 self._of_class(label, float(total)).add(priority, is_own, weight, columns)
         if has_amounts:
+            self.claims.add(priority, outcome.values != 0, weight, columns)
             for kept, key in zip(self.extremes, _extreme_keys(rows), strict=True):
                 own = (key & ~_LOWER_HALF) | (priority & _LOWER_HALF)
                 kept.add(own, None, weight, columns)
@@ -83,6 +85,7 @@ class Witnesses:
         self.has_numbers |= other.has_numbers
         self.typical.absorb(other.typical)
         self.likely.absorb(other.likely)
+        self.claims.absorb(other.claims)
         for label, kept in other.by_class.items():
             self._of_class(label, other.class_weights[label]).absorb(kept)
         for own, kept in zip(self.extremes, other.extremes, strict=True):
@@ -104,12 +107,15 @@ class Witnesses:
     @np.errstate(all="ignore")
     def standing_for_all(self) -> tuple[dict[str, Array], Array]:
         """Distinct rows, and for how many each stands: one over its chance of being kept."""
-        parts = [own for own in (*self.extremes, self.typical, self.likely) if own.hashes.size]
+        parts = *self.extremes, self.claims, self.typical, self.likely
         columns = stacked([own.columns for own in parts])
         chance = np.fmax(
             self.typical.columns[_DRAW][-1], columns[_SIZE] * self.likely.hashes.view(float)[-1]
         )
-        chance[: sum(own.hashes.size for own in self.extremes)] = 1
+        n_top, claims = sum(own.hashes.size for own in self.extremes), self.claims
+        of_claims = chance[n_top:][: claims.hashes.size]
+        of_claims[:] = np.fmax(of_claims, 1 if claims.is_complete else claims.columns[_DRAW][-1])
+        chance[:n_top] = 1
         copies = np.concatenate([own.count for own in parts])
         copies = copies if self.typical.is_complete else copies / np.minimum(chance, 1)
         first = np.unique(columns[_DRAW], return_index=True)[1]

@@ -192,6 +192,56 @@ def test_models_that_differ_by_noise_within_the_bins_get_few_verdicts(too_many_t
     assert verdicts.count("unresolved") > 40
 
 
+@pytest.mark.parametrize("old", [FRAME.old + FRAME.y, FRAME.old + 0.8 * FRAME.y])
+def test_a_perfect_challenger_keeps_its_exact_limits(old, too_many_to_be_exact):
+    frame = FRAME.assign(old=old, new=FRAME.new + FRAME.y)
+    found, expected = (run(frame, ["roc_auc", "ks"]) for run in (fit, fit_in_memory))
+    lows = [own.scores_.query("model == 'new'").ci_low for own in (found, expected)]
+    np.testing.assert_allclose(*lows, rtol=1e-9)
+    assert list(found.results_.verdict == "none") == list(expected.results_.verdict == "none")
+
+
+def surveyed(seed, spread, n=8000):
+    """Some 30 events, and weights that are skewed or, without `spread`, those of a case-control."""
+    rng = np.random.default_rng(seed)
+    odds, exposure = rng.normal(-6, 1, n), rng.uniform(0.1, 1, n)
+    y = (rng.logistic(size=n) < odds).astype(int)
+    risks = dict(zip(MODELS, expit(odds + 0.5 * rng.normal(size=(2, n))), strict=True))
+    weight = rng.lognormal(0, spread, n) if spread else np.where(y, 1, 20)
+    more = {"weight": weight, "user": rng.integers(n // 4, size=n), "exposure": exposure}
+    return pd.DataFrame(risks | more | {"y": y, "claims": rng.poisson(exposure * np.exp(odds))})
+
+
+OF_EVENTS = ["brier_score", "observed_expected", "average_precision"]
+OF_EVENTS += [at_threshold("recall", 0.01), at_threshold("accuracy", 0.2)]
+OF_EVENTS += [at_threshold("precision", 0.03)]
+OF_CLAIMS = ["observed_expected", "mean_poisson_deviance"]
+
+
+@pytest.mark.parametrize(
+    ("spread", "scoring", "design"),
+    [
+        (1.5, OF_EVENTS, {}),
+        (0, OF_EVENTS, {}),
+        (1.5, OF_EVENTS, {"groups": "user"}),
+        (1.5, OF_CLAIMS, {"y": "claims", "exposure": "exposure"}),
+    ],
+)
+def test_few_events_with_unequal_weights_get_the_intervals_in_memory(spread, scoring, design):
+    """In both, where one more event is placed is a matter of chance; so this takes a median."""
+    ratios = []
+    for seed in range(7):
+        arguments = surveyed(seed, spread), scoring, {"n_resamples": 500}
+        both = (run(*arguments, sample_weight="weight", **design) for run in (fit, fit_in_memory))
+        found, expected = (pd.concat([own.results_, own.scores_]) for own in both)
+        ratios.append(
+            np.divide(*(own.eval("ci_high - ci_low + 1e-12").values for own in (found, expected)))
+        )
+    # One row at the top may decide average precision: single ratios run from 0.4 to 1.7.
+    is_erratic = found.metric == "average_precision"
+    assert (np.abs(np.nanmedian(ratios, axis=0) - 1) < np.where(is_erratic, 0.35, 0.15)).all()
+
+
 def hits(n_misses):
     return pd.DataFrame({"old": np.arange(5000) >= n_misses, "new": True, "y": True})
 

@@ -1,6 +1,7 @@
 """Bad data is named by its file and row, and what pieces cannot honour by its own name."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from sklearn_pairboot import Blocks, Partitions, partial_auc
@@ -116,3 +117,33 @@ def test_a_model_that_is_a_narrower_copy_in_some_files_only(tmp_path, in_pieces)
     assert fit(write([copied, copied], tmp_path), "roc_auc").results_.difference.item() == 0
     with pytest.raises(ValueError, match=r"'new' is another model.*part-0.* not in .*part-1"):
         fit(write([copied, FRAME.astype({"new": "float32"})], tmp_path), "roc_auc")
+
+
+DAYS = pd.to_datetime(FRAME.user % 9, unit="D")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (FRAME.user.map(lambda user: user.to_bytes(16)), FRAME.user.astype(str), "bytes.*text"),
+        (DAYS, DAYS.dt.tz_localize("Asia/Tokyo"), "times in.*times with a zone"),
+    ],
+)
+def test_groups_that_files_spell_in_two_ways(first, second, message, tmp_path, any_size):
+    with pytest.raises(ValueError, match=f"groups holds {message}"):
+        fit(write([FRAME.assign(user=first), FRAME.assign(user=second)], tmp_path), groups="user")
+
+
+def test_an_error_says_in_which_rows_it_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr("sklearn_pairboot._partitions.parquet.PIECE_ROWS", 700)
+    frame = FRAME.assign(new=FRAME.new.where(FRAME.id < 1000))
+    with pytest.raises(ValueError, match="rows 700 to 1399: Model 'new' has 400 missing"):
+        fit(write([frame], tmp_path))
+
+
+def test_a_log_loss_that_the_type_of_one_file_would_decide(tmp_path, in_pieces):
+    narrow = FRAME.astype({"old": "float32", "new": "float32"})
+    fit(write([narrow, FRAME], tmp_path))
+    narrow.loc[narrow.y.idxmax(), "new"] = 0
+    with pytest.raises(ValueError, match=r"clip probabilities at 1.2e-07 in .*part-0"):
+        fit(write([narrow, FRAME], tmp_path))

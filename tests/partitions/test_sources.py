@@ -1,10 +1,12 @@
 """Every source, split and order of the same rows gives the same result."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_pairboot import read_json
+from sklearn_pairboot import at_threshold, read_json
 from sklearn_pairboot._partitions import parquet, readers
 
 from .clicks import assert_same, clicks, fit, fit_in_memory, split, write
@@ -133,3 +135,24 @@ def test_segments_keep_their_labels_and_order_across_types(tmp_path, in_pieces):
     found = fit(write([first.astype({"grade": int}), second], tmp_path), by="grade")
     expected = fit_in_memory(frame, by="grade")
     pd.testing.assert_frame_equal(found.support_, expected.support_)
+
+
+@pytest.mark.parametrize("digits", [(18, 6), (38, 25)])
+def test_a_decimal_is_its_nearest_float(digits, any_size):
+    frame = FRAME.assign(old=FRAME.old.round(2), new=FRAME.new.round(2), band=FRAME.id % 15 / 100)
+    table = pa.table({"y": frame.y})
+    for name in ("old", "new", "band"):
+        exact = [Decimal(f"{value:.2f}") for value in frame[name]]
+        table = table.append_column(name, pa.array(exact, pa.decimal128(*digits)))
+    cuts = [0.05, 0.07, 0.1, 0.14]
+    found = fit(table, [at_threshold("recall", cut) for cut in cuts], by="band")
+    expected = [(frame[m][frame.y == 1] >= cut).mean() for cut in cuts for m in ("old", "new")]
+    np.testing.assert_allclose(found.scores_.score[:8], expected, rtol=1e-12)
+    assert "band=0.07" in set(found.support_.segment)
+
+
+def test_a_glob_skips_what_writers_set_aside(tmp_path):
+    folder = write([FRAME], tmp_path / "_data")
+    write([FRAME[:500]], folder / "_temporary")
+    assert fit(str(folder / "**" / "*.parquet")).support_.rows.item() == len(FRAME)
+    assert fit(str(folder / "_temp*" / "*.parquet")).support_.rows.item() == 500
