@@ -48,12 +48,18 @@ def write_files(folder, n_rows):
 
 
 def generated(n_rows, spent):
-    """New rows throughout. The time that they take to make is added to `spent`."""
-    for start in range(0, n_rows, GROUP_ROWS // 2):
-        began = clocks()
-        table = clicks(start, min(GROUP_ROWS // 2, n_rows - start), n_rows // ROWS_A_USER)
+    """Four batches over and over, with new users and scores. Their time is added to `spent`."""
+    size, began = GROUP_ROWS // 2, clocks()
+    batches = [clicks(seed, size, 4 * size // ROWS_A_USER) for seed in range(4)]
+    for number, start in enumerate(range(0, n_rows, size)):
+        own = batches[number % 4].slice(0, n_rows - start)
+        factor = np.float32(1 - number * 0.618 % 1 / 100)
+        scores = {name: own[name].to_numpy() * factor for name in ("old", "new")}
+        user = own["user"].to_numpy() + number // 4 * size
+        table = pa.table({"user": user, "clicked": own["clicked"]} | scores)
         spent += clocks() - began
         yield table
+        began = clocks()
 
 
 def clocks():
@@ -131,13 +137,16 @@ def main():
     names = {"read": "bare read", "files": "Parquet, n_jobs=", "dask": "Dask, workers: "}
     jobs = [(job, n_rows) for job in ("read", "files:1", *given.workers)]
     jobs += [("stream", int(rows)) for rows in given.stream]
-    columns = ("Seconds", "CPU seconds", "ns a row", "Times the read", "Passes", "Peak GiB")
-    harness.print_header("Job", "Rows", *columns)
+    columns = ("Seconds", "CPU seconds", "ns a row", "Times the read", "Speed-up")
+    harness.print_header("Job", "Rows", *columns, "Passes", "Peak GiB")
+    alone = {}
     for job, rows in jobs:
         found = json.loads(run(job, rows).splitlines()[-1])
         kind, _, n_workers = job.partition(":")
         if kind == "read":
             bare = found["wall"]
+        if n_workers == "1":
+            alone[kind] = found["wall"]
         is_local = kind != "dask"
         harness.print_row(
             names.get(kind, "stream, less making it") + n_workers,
@@ -146,6 +155,7 @@ def main():
             f"{found['cpu']:.2f}" * is_local,
             f"{1e9 * found['wall'] / rows:.0f}",
             f"{found['wall'] / bare:.1f}" * (kind != "stream"),
+            f"{alone[kind] / found['wall']:.2f}" if kind in alone else "",
             found["passes"],
             f"{found['peak']:.2f}" * is_local,
         )

@@ -225,7 +225,7 @@ def _add(
                 slot = _slot_of(label, slots, cells)
                 if slots[slot] == 0:
                     if size == cells.shape[0]:
-                        return size, np.intp(i)
+                        return size, int(np.intp(i))
                     cells[size, _LABEL] = label
                     cells[size, _LOW] = cells[size, _HIGH] = cells[size, _ORIGIN] = key
                     size += 1

@@ -16,7 +16,7 @@ from .rows import Level
 from .tally import Plan, Ranked, scores_of
 from .terms import RankTerm
 
-BYTES_OF_A_PASS = 2**27
+BYTES_OF_A_PASS = 3 * 2**26
 
 
 class Request(NamedTuple):

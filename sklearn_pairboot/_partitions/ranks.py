@@ -1,5 +1,6 @@
 """From histograms to ranking metrics, with further passes where the first left too much open."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,11 +14,11 @@ from .census import Census
 from .cuts import Cuts, even_cuts, finer_cuts
 from .hashing import N_BUCKETS
 from .histogram import Bins, Histogram
-from .passes import Passes, Request, Task
-from .rank_tables import fine_table
+from .passes import Request, Task
+from .rank_tables import coarse_table, fine_table
 from .rows import Level
 from .tally import Plan, Ranked, Tally, scores_of
-from .terms import RankTerm
+from .terms import RankTerm, SmallTable
 from .unseen import Probes, probe, unseen_variance, variance_within
 from .witnesses import BUCKET, stacked
 
@@ -64,8 +65,10 @@ class Ranks:
         start = partial(Histogram, cuts.n_labels, n_buckets)
         return Request(self.level, self.ranked, cuts, start, n_bytes)
 
-    def settle(self, outcome: Outcome, can_reread: bool) -> Task:
-        """Find the estimates, and bins that serve the replicates."""
+    def settle(
+        self, outcome: Outcome, can_reread: bool, take: Callable[[int, SmallTable], None]
+    ) -> Task:
+        """Find each metric's estimate, and hand its table for the replicates to `take`."""
         bins, totals = self.histogram.bins(), self.census.totals
         one = totals["squares"] / (self.census.weight or 1)
         has_both = bool(bins.weights.any(axis=1).all())
@@ -98,7 +101,11 @@ class Ranks:
                 is_recut = True
             if not requests:
                 break
-            filled = yield requests
+            held = bins.low.size * _BYTES_A_BIN + (self.recut.sums.nbytes if self.recut else 0)
+            filled = yield [
+                *requests[:-1],
+                requests[-1]._replace(n_bytes=requests[-1].n_bytes + held),
+            ]
             if len(filled) > bool(open_errors):
                 self.recut = filled.pop()
             if open_errors:
@@ -107,16 +114,22 @@ class Ranks:
         for m, term in self.terms.items():
             self.bounds[m] = errors[m].bound
             self.estimates[m] = np.nan
+            coarse = self._coarse_for(m)
             if has_both:
                 table = fine_table(term, outcome, bins)
                 with np.errstate(all="ignore"):
                     tied = term.metric.evaluator(*table)(Batch.observed(1)).item()
                 self.estimates[m] = tied + term.metric.traits.sign * errors[m].correction
-                self.hidden[m] = variance_within(term, self.coarse_for(m), self.census)
+                self.hidden[m] = variance_within(term, coarse, self.census)
                 if not isinstance(term.core, KolmogorovSmirnov):  # its cut is a coarse bin's edge
-                    self.probes[m] = probe(term, bins, self.coarse_for(m), *self.typical)
+                    self.probes[m] = probe(term, bins, coarse, *self.typical)
+            if self.census.weight:
+                take(m, coarse_table(term, outcome, coarse))
+        if self.recut is not None:
+            self.blurred, self.recut = set(), None
+        self.coarse = Histogram(0)  # so that few segments hold theirs at a time
 
-    def coarse_for(self, m: int) -> Bins:
+    def _coarse_for(self, m: int) -> Bins:
         """The bins for the replicates of the metric at this position."""
         is_smooth = isinstance(self.terms[m].core, RocAuc) and m not in self.blurred
         return (self.coarse if is_smooth or self.recut is None else self.recut).bins()
@@ -164,10 +177,8 @@ def _keys_of(plan: Plan, parts: list[dict[str, Array]]) -> dict[Ranked, Array]:
     return {key: own.key for key, own in scores_of(terms, sample, predictions).items()}
 
 
-def settle_ranks(
-    tally: Tally, outcome: Outcome, passes: Passes
-) -> dict[Level, dict[Ranked, Ranks]]:
-    """The ranks of every segment and model."""
+def open_ranks(tally: Tally) -> dict[Level, dict[Ranked, Ranks]]:
+    """Those of every segment and model, which take over the coarse histograms."""
     plan = tally.plan
     found: dict[Level, dict[Ranked, Ranks]] = {level: {} for level in tally.segments}
     terms = {m: term for m, term in enumerate(plan.terms) if isinstance(term, RankTerm)}
@@ -182,6 +193,4 @@ def settle_ranks(
                 (keys[key][: typical.hashes.size], typical.weight),
             )
             found[level][key] = Ranks(level, key, own, segment.census, fine, coarse, rows)
-    each = (own for of_segment in found.values() for own in of_segment.values())
-    passes.serve(own.settle(outcome, passes.source.can_reread) for own in each)
     return found

@@ -1,12 +1,12 @@
 """From the totals of a scan to its study: the buckets are drawn as any units are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from .._arguments.problem import Problem
-from .._cohort.outcome import Outcome
 from .._cohort.segments import Segment, read_segments
 from .._cohort.support import segment_labels
 from .._counts import Array
@@ -23,31 +23,17 @@ from .allowances import exact_allowance, rare_allowance
 from .binning import TOLERANCE
 from .passes import Passes
 from .pieces import Source
-from .rank_tables import coarse_table
-from .ranks import Ranks, settle_ranks
+from .ranks import Ranks, open_ranks
 from .scores import MOST_EXACT, ScoreSheet
 from .study import ScannedStudy
 from .tally import Ranked, SegmentTally, Tally
-from .terms import Additive, SmallTable, Term
+from .terms import Additive
 
 _GROSS_ERROR = 1e-4
 _ONE_PASS = (
     "The stream could not be kept for another pass. Write it to Parquet, or pass the query that "
     "makes it, so that it can be read again."
 )
-
-
-def _tables(
-    m: int, term: Term, segment: SegmentTally, ranks: dict[Ranked, Ranks], outcome: Outcome
-) -> Iterator[tuple[SmallTable, float | None]]:
-    """In the order of the models, each with the exact score if it is a ranking's."""
-    if not segment.census.weight:
-        return
-    if isinstance(term, Additive):
-        yield from ((table, None) for table in term.tables(segment.sums_of(m), outcome))
-    for own in ranks.values():
-        if m in own.terms:
-            yield coarse_table(own.terms[m], outcome, own.coarse_for(m)), own.estimates[m]
 
 
 def conclude(
@@ -78,20 +64,21 @@ def conclude(
     replace(problem, layout=layout).check_size(n_resamples)
     notices = _doubts(tally, problem, weights)
     passes = Passes(plan, tally.checksums["all"], source, workers)
-    ranks = list(map(settle_ranks(tally, outcome, passes).__getitem__, levels))
+    ranks = list(map(open_ranks(tally).__getitem__, levels))
 
     # Buckets whose rows have no weight would only add noise to the number of those that do.
     is_used = segments[0].census.by_bucket > 0
     scores = ScoreSheet(layout, metrics, is_used, n_resamples, seed, workers.n_jobs)
-    kept: list[list[SmallTable]] = [[] for _ in metrics]
     for s, segment in enumerate(segments):
         for m, term in enumerate(plan.terms):
-            first = 0
-            for table, exact in _tables(m, term, segment, ranks[s], outcome):
-                scores.add(
-                    s, m, slice(first, first := first + len(table.predictions)), table, exact
-                )
-                kept[m] += [scores.on_units(table)] if s == 0 else []
+            if isinstance(term, Additive) and segment.census.weight:
+                for j, table in enumerate(term.tables(segment.sums_of(m), outcome)):
+                    scores.add(s, m, j, table)
+    passes.serve(
+        own.settle(outcome, source.can_reread, partial(scores.add_ranking, s, own))
+        for s in reversed(range(len(ranks)))  # the largest last, when the others hold little
+        for own in ranks[s].values()
+    )
     require_defined(scores.estimates, metrics, layout.models, {})
     twin = np.array([_twins(segment, len(layout.models)) for segment in segments])
     is_alike = scores.find_alike(ranks, twin)
@@ -139,7 +126,7 @@ def conclude(
         censuses=[segment.census for segment in segments],
         checksums=dict(tally.checksums),
         scheme=scores.scheme,
-        tables=kept,
+        tables=scores.tables,
         is_resolved=is_resolved,
     )
 
@@ -191,7 +178,7 @@ def _binning_notices(
     for s, of_segment in enumerate(ranks):
         for (_, j), own in of_segment.items():
             for m, bound in own.bounds.items():
-                bounds[s, m, j], is_blurred[s, m, j] = bound, m in own.blurred and not own.recut
+                bounds[s, m, j], is_blurred[s, m, j] = bound, m in own.blurred
     is_resolved, notices = ~np.asarray(is_blurred.any(axis=2)), []
     advice = "Pass fewer segments." if can_reread else _ONE_PASS
     for s, m in np.argwhere((bounds.max(axis=2) > TOLERANCE) | ~is_resolved).tolist():

@@ -38,6 +38,8 @@ class ScoreSheet:
     ----------
     missed : ndarray
         The exact scores less those of their tables.
+    tables : dict
+        Those of all rows, by metric and first model.
     is_exact : ndarray
         Where a ranking's replicates are those of its rows.
     """
@@ -62,6 +64,7 @@ class ScoreSheet:
         [self.estimates], self.drawn, self.deleted = np.split(self.values, [1, 1 + n_resamples])
         self.missed, self.measured, self.shown = np.zeros((3, *shape))
         self.is_exact, self.has_optimism = np.zeros(shape, bool), False
+        self.tables: dict[tuple[int, int], SmallTable] = {}
 
     def on_units(self, table: SmallTable) -> SmallTable:
         """A table of buckets, as the schemes number them."""
@@ -76,15 +79,21 @@ class ScoreSheet:
         found = run.replicate([self.scheme, self.jackknife], Workers(self.n_jobs, False))
         return np.concatenate([run.estimates[None], *(own.values for own in found)])[:, 0, 0]
 
-    def add(self, s: int, m: int, models: slice, table: SmallTable, exact: float | None) -> None:
-        """Score a table. A ranking's replicates are moved so as to vary about its `exact` score."""
-        at = s, m, models
-        self._enter(at, self.score(m, table), table)
-        if exact is not None:
-            self.missed[at] = exact - self.estimates[at]
-            self.values[:, *at] += self.missed[at]
-            self.drawn[:, *at] = np.clip(self.drawn[:, *at], *self.metrics[m].traits.bounds)
-            self.estimates[at] = exact
+    def add(self, s: int, m: int, first: int, table: SmallTable) -> None:
+        """Score a table, which holds the models from the `first` on."""
+        self._enter(
+            (s, m, slice(first, first + len(table.predictions))), self.score(m, table), table
+        )
+        if s == 0:
+            self.tables[m, first] = self.on_units(table)
+
+    def add_ranking(self, s: int, ranks: Ranks, m: int, table: SmallTable) -> None:
+        """The replicates are moved so as to vary about the estimate of the fine bins."""
+        self.add(*(at := (s, m, ranks.ranked[1])), table)
+        self.missed[at] = ranks.estimates[m] - self.estimates[at]
+        self.values[:, *at] += self.missed[at]
+        self.drawn[:, *at] = np.clip(self.drawn[:, *at], *self.metrics[m].traits.bounds)
+        self.estimates[at] = ranks.estimates[m]
 
     def _enter(self, at: tuple[int, int, slice], values: Array, table: SmallTable) -> None:
         self.values[:, *at], (sample, predictions) = values, self.on_units(table)

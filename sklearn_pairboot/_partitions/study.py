@@ -29,8 +29,8 @@ class ScannedStudy(Study):
     ----------
     censuses : list of Census
         By segment.
-    tables : list
-        By metric, the small tables of all rows.
+    tables : dict
+        By metric and first model, the small tables of all rows.
     is_resolved : ndarray of shape (n_segments, n_metrics)
         Whether the histograms were fine enough for a verdict.
     """
@@ -38,7 +38,7 @@ class ScannedStudy(Study):
     censuses: list[Census]
     checksums: dict[str, int]
     scheme: Scheme
-    tables: list[list[SmallTable]]
+    tables: dict[tuple[int, int], SmallTable]
     is_resolved: Array
 
     def iter_resamples(self) -> Iterator[Any]:
@@ -70,9 +70,8 @@ class ScannedStudy(Study):
         batches.insert(0, Batch.observed(self.scheme.n_units))
         found = np.vstack(
             [
-                np.hstack(list(map(metric.evaluator(*table), batches)))
-                for metric, tables in zip(self.metrics, self.tables, strict=True)
-                for table in tables
+                np.hstack(list(map(self.metrics[m].evaluator(*self.tables[m, j]), batches)))
+                for m, j in sorted(self.tables)
             ]
         )
         # A ranking's table lacks a little of its exact score.

@@ -42,7 +42,7 @@ Ranked = tuple[Hashable, int]
 
 _CHECKED_IDS = 2**16
 _FINE_BINS, _FINE_BINS_OF_STREAM, _FINE_IN_ALL, _FEWEST_FINE = 2**18, 2**20, 2**22, 2**12
-_COARSE_BINS, _COARSE_IN_ALL, _FEWEST_COARSE = 2**8, 2**14, 2**6
+_COARSE_BINS, _COARSE_IN_ALL, _FEWEST_COARSE = 2**8, 2**13, 2**6
 _MOST_HISTOGRAMS = 2**10  # each takes 2 MiB at the least
 _WEIGHTLESS = np.uint64(2**63)
 
@@ -176,11 +176,13 @@ class Plan:
                 "small ones, or split the job."
             )
         share = 1 << max(n - 1, 0).bit_length()
+        # KS and average precision will be read again anyway.
+        in_all = _FINE_IN_ALL if self.is_smooth or not self.can_reread else _FINE_IN_ALL // 4
         fine, coarse = _FINE_BINS, _COARSE_BINS
         if not self.can_reread:
             fine, coarse = _FINE_BINS_OF_STREAM, coarse * (1 if self.is_smooth else 4)
         return (
-            max(min(fine, _FINE_IN_ALL // share), _FEWEST_FINE),
+            max(min(fine, in_all // share), _FEWEST_FINE),
             max(min(coarse, _COARSE_IN_ALL // share), _FEWEST_COARSE),
         )
 

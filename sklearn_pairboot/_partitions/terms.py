@@ -156,8 +156,8 @@ class RatioTerm(MeanTerm):
             return
         kind = counts.round().astype(np.uint8)
         names = range(int(kind.max()) + 1)
-        for (_, name), own in _of_kinds(0, names, kind, sample.unit, event_weight(sample)):
-            yield from (((j, name), own) for j in range(len(predictions)))
+        for j in range(len(predictions)):
+            yield from _of_kinds(j, names, kind, sample.unit, event_weight(sample))
 
     def as_rows(
         self, j: int, kinds: list[Any], sums: Sums, outcome: Outcome

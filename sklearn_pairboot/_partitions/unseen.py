@@ -112,6 +112,6 @@ def variance_within(term: RankTerm, bins: Bins, census: Census) -> float:
         near = gap >= gap.max() - 0.5 / np.sqrt(sizes.min())
         near |= np.roll(near, 1)
         steps = (shares / sizes[:, None]).sum(axis=0) * (bins.low < bins.high) * shares.all(axis=0)
-        return float(steps[near].mean())
+        return float(steps[near].mean() / 4)  # its ends are known
     n_pairs = mixed_pairs(bins) * sizes.prod()
     return float(np.sum(binning_error(term, bins, 0.0).by_bin ** 2 / np.maximum(n_pairs, 1)))
