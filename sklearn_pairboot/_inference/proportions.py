@@ -114,8 +114,7 @@ class ExactLimits(Allowance):
         twin = self.twin[columns.segment, at[2]]
         may_differ = columns.reference is None or twin[0] != twin[1]
         if columns.reference is None:
-            is_at_bound = np.minimum(value - columns.low, columns.high - value) <= ROUNDING * size
-            applies = np.where(is_flat, is_at_bound, applies)
+            applies = np.where(is_flat, (value <= columns.low) | (value >= columns.high), applies)
             applies = np.where(is_proportion, is_sparse(value / extent[0], rows), applies)
             span = columns.high - columns.low
             place = (value - columns.low) / span
