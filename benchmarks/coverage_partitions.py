@@ -17,6 +17,14 @@ from joblib import Parallel, delayed
 from sklearn_pairboot import Partitions
 from sklearn_pairboot._partitions import run
 
+
+def near_copies(rng, metric):
+    """Two equally good models, which are closer than a bin of the replicates."""
+    data = scenarios.cohort(rng, metric, 2000, 0.2, (1.0, 1.0))
+    risks = data["X"]["a"] ** rng.lognormal(0, 0.005, (2, 2000))
+    return scenarios.data_set(metric, risks, data["y"], [data["truth"][0]] * 2)
+
+
 CELLS = {
     "Brier, 8 unequal clusters": scenarios.TUNING["Brier, 8 unequal clusters"],
     "log loss, 3,000 unequal clusters": partial(
@@ -36,6 +44,7 @@ CELLS = {
     "average precision, 2,000 rows, 5%": partial(
         scenarios.cohort, metric="average_precision", n=2000, prevalence=0.05
     ),
+    "KS, near copies, 2,000 rows, 20%": partial(near_copies, metric="ks"),
     "observed/expected, 2,000 policies": scenarios.HELD_OUT["observed/expected, 2,000 policies"],
 }
 

@@ -109,7 +109,7 @@ def replicate_exactly(
             values = term.metric.traits.sign * np.abs(values).max(axis=0)
         elif len(bands) > 1:
             values = score(m, table) + values.sum(axis=0)
-        done(m, values.ravel(), table)
+        done(m, np.clip(values.ravel(), *term.metric.traits.bounds), table)
 
 
 def _is_maximum(term: RankTerm) -> bool:

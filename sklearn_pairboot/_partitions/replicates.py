@@ -87,6 +87,9 @@ def conclude(
     is_resolved, error, found = _binning_notices(ranks, scores, layout, source.can_reread)
     found += _alike_notices(is_alike & ~scores.is_exact, layout, source.can_reread)
     scores.add_unseen(ranks, twin)
+    runs = read_runs(problem.models)
+    exact = exact_allowance(plan, metrics, segments, outcome, len(layout.measures), twin, runs)
+    skill = scores.estimates - [[metric.traits.of_chance] for metric in metrics]
     evidence = Resampled(
         scores.estimates,
         scores.drawn,
@@ -96,15 +99,7 @@ def conclude(
         np.array([np.count_nonzero(own.census.by_bucket) for own in segments]),
         np.full((len(levels), len(layout.measures)), np.nan),
         allowances=[
-            *exact_allowance(
-                plan,
-                metrics,
-                segments,
-                outcome,
-                len(layout.measures),
-                twin,
-                read_runs(problem.models),
-            ),
+            *(own.with_rankings(skill, scores.drawn) for own in exact),
             *rare_allowance(plan, segments, ranks, cohort.sample, scores.estimates),
             *scores.optimism(),
         ],

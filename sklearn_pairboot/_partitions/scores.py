@@ -12,7 +12,7 @@ from .._counts import Array
 from .._frozen.allowances import optimism_allowance
 from .._frozen.loop import FrozenRun
 from .._frozen.rescoring import Rescoring
-from .._inference.layout import Layout
+from .._inference.layout import ROUNDING, Layout
 from .._inference.optimism import Optimism
 from .._inference.rules import standard_deviation
 from .._metrics.base import Metric
@@ -141,10 +141,16 @@ class ScoreSheet:
                     done = partial(self._take_exact, s, own)
                     yield replicate_exactly(own, chosen[own], outcome, self.score, done)
 
+    @np.errstate(all="ignore")
     def _take_exact(self, s: int, ranks: Ranks, m: int, values: Array, steps: SmallTable) -> None:
         at = s, m, slice(j := ranks.ranked[1], j + 1)
         # Models that rank alike have their steps at the same rows, and so much the same optimism.
         self._enter(at, values[:, None], steps)
+        if self.measured[at].any():
+            # What the steps lose of a maximum is no bias, beyond what cuts in memory may lose.
+            lost = abs(values[0] - self.score(m, steps)[0, 0])
+            excess = np.fmax(lost - standard_deviation(self.drawn[:, *at]) / 2, 0)
+            self.measured[at] -= self.metrics[m].traits.sign * excess
         self.missed[at], self.is_exact[at] = 0, True
         ranks.estimates[m], ranks.bounds[m] = values[0], 0.0
         ranks.blurred.discard(m)
@@ -160,7 +166,7 @@ class ScoreSheet:
                 noise = rng.standard_normal(len(self.drawn))
                 for m, term in own.terms.items():
                     # A perfect order must stay so, to get its exact limits.
-                    is_perfect = own.estimates[m] in self.layout.measures[m].bounds
+                    is_perfect = abs(own.estimates[m]) > 1 - ROUNDING
                     if is_perfect or self.is_exact[s, m, [j, base]].all():
                         continue
                     missed = self.missed[s, m, j] - self.missed[s, m, base]

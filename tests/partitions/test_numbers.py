@@ -242,6 +242,15 @@ def test_few_events_with_unequal_weights_get_the_intervals_in_memory(spread, sco
     assert (np.abs(np.nanmedian(ratios, axis=0) - 1) < np.where(is_erratic, 0.35, 0.15)).all()
 
 
+def test_what_coarse_cuts_lose_of_a_sharp_maximum_is_no_bias():
+    frame = clicks(30_000)
+    frame["old"] = frame.old / 100 + 0.008 * frame.y
+    frame["new"] = frame.old + 1e-7 * frame.new
+    found, expected = (run(frame, "ks", {"n_resamples": 500}) for run in (fit, fit_in_memory))
+    widths = (own.scores_.eval("ci_high - ci_low") for own in (found, expected))
+    np.testing.assert_allclose(*widths, rtol=0.25)
+
+
 def hits(n_misses):
     return pd.DataFrame({"old": np.arange(5000) >= n_misses, "new": True, "y": True})
 
@@ -256,6 +265,11 @@ GUARDED = {
     "four groups": (FRAME.assign(user=FRAME.user % 4), "log_loss", {"groups": "user"}),
     "dominant group": (FRAME.assign(user=FRAME.user.clip(0, 900)), "log_loss", {"groups": "user"}),
     "a maximum": (FRAME[:800], "ks", {}),
+    "a nearly perfect order": (
+        FRAME.assign(old=FRAME.old + 0.8 * FRAME.y, new=FRAME.new + 0.8 * FRAME.y),
+        "roc_auc",
+        {},
+    ),
     "unchanged": (FRAME.assign(new=FRAME.old), "roc_auc", {}),
     "reversed": (FRAME.assign(new=1 - FRAME.new), "log_loss", {}),
     "hard labels": (FRAME.assign(new=FRAME.new.round()), "log_loss", {}),
