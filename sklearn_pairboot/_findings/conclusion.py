@@ -37,8 +37,8 @@ class Conclusion:
         self._own_names = own_names
         self.study, self.settings, self.refit = study, settings, refit
         self._tables, self.notices, self.replicates = study.findings(settings)
-        self.answers: dict[str | None, ResultTable] = {}
-        """Contrasts by their reference, and the backtest under None, once they are asked for."""
+        self.answers: dict[str | tuple[str, ...] | None, ResultTable] = {}
+        """Once asked for: contrasts by reference, declines by all theirs, the backtest by None."""
         today = datetime.datetime.now(datetime.UTC).date()
         self._provenance = Provenance(seed=seed, date=today, versions=current_versions())
 

@@ -35,6 +35,14 @@ class Samples:
             return fitted.answers[reference].columns
         return contrast(fitted.study, fitted.settings, reference, self.workers.n_jobs, self._sides)
 
+    def _declines(self, firsts: tuple[str, ...]) -> ResultTable:
+        fitted, names = self.fitted, COLUMNS["declines"]
+        if firsts not in fitted.answers:
+            falls = declines(fitted.study, fitted.settings, firsts, self._columns)
+            rows = [{key: row.get(key) for key in names} for row in falls]
+            fitted.answers[firsts] = ResultTable.from_rows(rows, names)
+        return fitted.answers[firsts]
+
     def backtest(self) -> ResultTable:
         fitted = self.fitted
         if None not in fitted.answers:
@@ -50,11 +58,7 @@ class Samples:
         shown = [self.contrast(k).columns for k in dict.fromkeys([*kept, *asked.values()])]
         joined = {k: [cell for own in shown for cell in own[k]] for k in COLUMNS["contrasts"]}
         found = {"contrasts": ResultTable(joined)}
-        falls = declines(study, result.settings, list(chosen.values()), self._columns)
-        found["declines"] = ResultTable.from_rows(
-            [{key: row.get(key) for key in COLUMNS["declines"]} for row in falls],
-            COLUMNS["declines"],
-        )
+        found["declines"] = self._declines(tuple(chosen.values()))
         if (is_full or is_in_conclusion(result)) and is_worth_reporting(study):
             with suppress(NoBacktestError):
                 found["backtest"] = self.backtest()
