@@ -1,11 +1,13 @@
 """Seconds for each form of report and each plot, beside the fit that they describe.
 
-Run ``python benchmarks/report_speed.py``. A plot's time includes drawing it as PNG.
+Run ``python benchmarks/report_speed.py [positions in SIZES]``. A plot's time includes drawing it as
+PNG.
 """
 
 from harness import print_header, print_row, seconds  # isort: skip
 
 import io
+import sys
 from functools import partial
 
 import matplotlib.pyplot as plt
@@ -78,7 +80,8 @@ def measure(n_rows, n_segments, n_models):
 
 if __name__ == "__main__":
     plt.switch_backend("agg")
-    columns = [measure(*size) for size in SIZES]
-    print_header("Seconds", *("{:,} rows, {} segments, {} models".format(*size) for size in SIZES))
+    sizes = [SIZES[int(word)] for word in sys.argv[1:]] or SIZES
+    columns = [measure(*size) for size in sizes]
+    print_header("Seconds", *("{:,} rows, {} segments, {} models".format(*size) for size in sizes))
     for name in columns[0]:
         print_row(name, *(f"{column[name]:.3f}" for column in columns))

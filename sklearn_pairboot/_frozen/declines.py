@@ -14,8 +14,9 @@ from .._inference.layout import SIGN_OF_GAIN
 from .._inference.rules import centred
 from .._result.contrasts import reversed_row
 from .._result.records import Settings
-from .._result.table import ResultTable, Row, grouped
+from .._result.table import COLUMNS, ResultTable, Row, grouped
 
+_KINDS = COLUMNS["contrasts"].items()
 _MOST_REFERENCES = 8  # each costs a table of contrasts
 _NOTICEABLE_SHIFT = 0.1  # of the outcome's mean; costs can vary too much for a test to show it
 
@@ -112,7 +113,7 @@ def _falls(
         is_kept &= is_fall == later
     firsts = {(table["metric"][j], table["model"][j]): j for j in np.flatnonzero(is_kept)[::-1]}
     at = sorted({*firsts.values(), *np.flatnonzero(is_kept & (p_value < alpha))})
-    rows = ResultTable({name: [column[j] for j in at] for name, column in table.items()})
+    rows = ResultTable({name: np.asarray(table[name], kind.dtype)[at] for name, kind in _KINDS})
     return [row if is_fall[j] else reversed_row(row) for j, row in zip(at, rows, strict=True)]
 
 

@@ -44,6 +44,11 @@ class Contrasts:
         )
         return levels, leads
 
+    @property
+    def size(self) -> int:
+        n_quantities = len(self.layout.measures) * (2 * len(self.layout.models) - 1)
+        return (self.segments.size - 1) * n_quantities
+
     def by_segment(self, levels: Array, leads: Array) -> Array:
         """Values for the columns of `sides`, as (..., n_segments, n_quantities)."""
         shape = *levels.shape[:-1], self.segments.size, len(self.layout.measures)
@@ -53,7 +58,12 @@ class Contrasts:
         return joined[..., np.argsort(np.argsort(self.segments)), :]
 
     def quantities(self, scores: Array) -> Array:
-        return self.by_segment(*(side.of(scores) for side in self.sides))
+        """`by_segment` of both `sides` of the scores."""
+        layout = self.layout
+        own = layout.with_aggregates(scores.take(self.segments, axis=-3))
+        leads = less(own.take(layout.challengers, axis=-1), own[..., layout.baseline, None])
+        joined = np.concatenate([own, leads], axis=-1)
+        return joined.reshape(*joined.shape[:-2], joined.shape[-2] * joined.shape[-1])
 
     @staticmethod
     def pair(values: Array) -> tuple[Array, Array]:
@@ -67,7 +77,8 @@ class Contrasts:
         return np.logical_or(*self.pair(self.by_segment(levels, leads)))
 
     def of(self, scores: Array) -> Array:
-        return less(*self.pair(self.quantities(scores)))
+        found = self.quantities(scores)
+        return less(found[..., 1:, :], found[..., :1, :]).reshape(*found.shape[:-2], self.size)
 
     @cached_property
     def columns(self) -> Columns:

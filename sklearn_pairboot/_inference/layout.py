@@ -65,6 +65,7 @@ class Columns(NamedTuple):
 
     def where(self, kept: Array) -> "Columns":
         """Some of the columns."""
+        kept = np.arange(self.model.size)[kept]
         return Columns(
             lambda values: self.of(values)[..., kept],
             self.segment[kept],
@@ -81,7 +82,7 @@ def less(values: Array, reference: Array) -> Array:
     """Their difference; zero where that is only rounding."""
     difference, least = values - reference, np.abs(reference)
     least *= ROUNDING
-    np.copyto(difference, 0, where=np.abs(difference) <= least)
+    difference[np.abs(difference) <= least] = 0
     return difference
 
 

@@ -110,9 +110,9 @@ def _cells(column: Any) -> tuple[Any, ...]:
         if not (column != column).any():
             return tuple(column.tolist())
         values = column.tolist()
-    elif set(map(type, values := list(column))) <= {str, bool, int, NoneType}:
+    elif (types := set(map(type, values := list(column)))) <= {str, bool, int, NoneType}:
         return tuple(values)
-    else:
+    elif any(issubclass(kind, np.generic) for kind in types):
         values = [v.item() if isinstance(v, np.generic) else v for v in values]
     return tuple([v if v == v else None for v in values])  # NaN and NaT differ from themselves
 
