@@ -21,7 +21,10 @@ def jackknife_shape(values: Array, n_parts: Array, stratum_sizes: Array) -> Jack
 
     A deletion that leaves the metric undefined is left out.
     """
-    parts = [_shape(values[:, own], n_parts, stratum_sizes) for own in column_slabs(values)]
+    parts = [
+        _shape(np.asfortranarray(values[:, own]), n_parts, stratum_sizes)
+        for own in column_slabs(values)
+    ]
     return JackknifeShape(*map(np.concatenate, zip(*parts, strict=True)))
 
 

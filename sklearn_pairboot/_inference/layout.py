@@ -1,5 +1,6 @@
 """From scores by segment, metric and model to the columns that the tables report."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -215,4 +216,4 @@ class Layout:
 
 
 def _flat(values: Array) -> Array:
-    return values.reshape(*values.shape[:-3], int(np.prod(values.shape[-3:])))
+    return values.reshape(*values.shape[:-3], math.prod(values.shape[-3:]))

@@ -36,9 +36,9 @@ class Quantiles:
 
     def at(self, probability: Array | float) -> Array:
         """The quantile of each column."""
-        position = probability * (self.n - 1 + 2 * self.offset) - self.offset
+        position = probability * (self.n + (2 * self.offset - 1)) - self.offset
         position = np.minimum(np.maximum(position, 0), self.last)
-        below = np.where(np.isnan(position), 0, position).astype(np.intp)
+        below = np.fmax(position, 0).astype(np.intp)  # 0 for NaN
         lower = self.sorted[self.columns, below]
         upper = self.sorted[self.columns, np.minimum(below + 1, self.last)]
         return lower + (position - below) * (upper - lower)

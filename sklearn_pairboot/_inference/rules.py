@@ -35,7 +35,8 @@ def moments(replicates: Array) -> Moments:
 
 
 def _moments(replicates: Array) -> Moments:
-    n, mean, deviations = _about_mean(replicates)
+    # NumPy is slow to reduce across short rows.
+    n, mean, deviations = _about_mean(np.asfortranarray(replicates))
     largest = np.maximum(deviations.max(axis=0), -deviations.min(axis=0))
     deviations /= np.where(largest > 0, largest, 1)  # so that no square overflows
     squares = np.square(deviations, out=deviations).sum(axis=0)

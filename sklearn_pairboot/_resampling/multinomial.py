@@ -74,8 +74,10 @@ class Multinomial:
         """
         state = generator.bit_generator.state["state"]["state"]
         law, left_over = _law(self.rate), np.empty(_CHUNK + 1, np.uint32)
-        for block in blocks:
-            _draw_poisson(block.view(np.uint32).ravel(), state, left_over, *law)
+        for block, words in zip(
+            blocks, blocks.view(np.uint32).reshape(len(blocks), -1), strict=True
+        ):
+            _draw_poisson(words, state, left_over, *law)
             _walk_to_size(block, state, self.members, self.starts)
 
 

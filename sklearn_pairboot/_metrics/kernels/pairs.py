@@ -63,7 +63,10 @@ def _list_entries(
 def _walk(
     counts: Array, starts: Array, unit: Array, weight: Array, sums: Any, products: Any
 ) -> Array:
-    """Each run of entries is added up in the types `sums` and `products`, and then carried over."""
+    """Each run of entries is added up in the types `sums` and `products`, and then carried over.
+
+    Weights of a byte are in halves.
+    """
     found = np.empty((2, starts.size - 1, LANES))
     for problem in range(starts.size - 1):
         controls, cases = zero_lanes(np.float64), zero_lanes(np.float64)
@@ -88,7 +91,7 @@ def _walk(
                 cases[lane] += new_cases[lane]
         for lane in range(LANES):
             found[0, problem, lane] = pairs[lane] / (cases[lane] * controls[lane])
-            found[1, problem, lane] = cases[lane]
+            found[1, problem, lane] = cases[lane] / (2 if weight.itemsize == 1 else 1)
     return found
 
 
@@ -121,9 +124,7 @@ class PairShares:
         """The share and the cases' weight: shape (2, n_problems, LANES). Counts may be floats."""
         are_small = self.is_in_halves and counts.dtype == np.uint8
         walk = _count_pairs if are_small else _weigh_pairs
-        found: Array = walk(counts, self.starts, self.unit, self.weight)
-        found[1] /= 1 + self.is_in_halves
-        return found
+        return walk(counts, self.starts, self.unit, self.weight)
 
     def __call__(self, batch: Batch) -> Array:
         return batch.shared(self, lambda: batch.map(self.of_block))
