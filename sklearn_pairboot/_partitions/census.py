@@ -20,7 +20,7 @@ def cases_of(sample: Sample) -> Array:
     outcome = sample.outcome
     if outcome.positive is not None:
         return outcome.is_class(outcome.positive)
-    if outcome.is_binary and outcome.values.dtype.kind not in "biuf":
+    if outcome.is_binary:
         return outcome.is_class(1)
     if outcome.values.dtype.kind in "biuf":
         return np.asarray(outcome.values != 0)

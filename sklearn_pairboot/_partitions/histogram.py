@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._counts import Array
-from .._jit import fetch_ahead, inlined, kernel
+from .._jit import fetch_ahead, kernel
 
 _ZERO_KEY = np.uint64(2**63)
 _HALF, _HUGE, _ADDED = 1022 << 52, 1923 << 52, 52 << 52
@@ -173,7 +173,7 @@ def _least_shift(labels: Array, capacity: int) -> int:
     return int(np.partition(gaps, -capacity)[-capacity]).bit_length()
 
 
-@inlined
+@kernel
 def _slot_of(label: np.uint64, slots: Array, cells: Array) -> np.uint64:
     """The one that holds the number of its cell, counted from 1, or else the free one for it."""
     mask = np.uint64(slots.size - 1)

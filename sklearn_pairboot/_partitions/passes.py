@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from .._counts import Array
 from .._parallel import Workers
+from .arrow import pyarrow
 from .cuts import Cuts
 from .histogram import Scores
 from .pieces import Job, Piece, Source, Step, Total
@@ -16,7 +17,7 @@ from .rows import Level
 from .tally import Plan, Ranked, scores_of
 from .terms import RankTerm
 
-BYTES_OF_A_PASS = 3 * 2**26
+BYTES_OF_A_PASS = 5 * 2**25
 
 
 class Request(NamedTuple):
@@ -63,6 +64,7 @@ class Passes:
         job = Job(partial(_Refill, requests), partial(_read_again, self.plan, requests))
         refill = self.source.add_up(job, self.workers)
         self.count += 1
+        pyarrow().default_memory_pool().release_unused()
         if (refill.checksum - self.checksum) % 2**64:
             raise ValueError(
                 "The source gave other rows when it was read again. Write them to Parquet first, "

@@ -19,6 +19,7 @@ BUCKET = "\0bucket"
 """The key of each row's bucket among the columns, which no column of a source has."""
 _DRAW, _SIZE = "\0draw", "\0size"
 _OF_A_CLASS, _TYPICAL, _EXTREME = 2048, 512, 32
+_LEAST_SIZE = 1e-100  # or rows without any would all share one key
 _LOWER_HALF = np.uint64(2**32 - 1)
 
 
@@ -36,11 +37,12 @@ def draw(rows: Rows, priority: Array, *, feels_events: bool, is_binary: bool) ->
     columns, weight = rows.columns | {BUCKET: rows.sample.unit}, rows.sample.weight
     if not feels_events:
         return Drawn(priority, None, columns)
-    size = np.zeros(priority.size)
-    for values in (model.array for model in rows.models):
-        if values.ndim == 1 and values.dtype.kind == "f":
+    size = np.full(priority.size, _LEAST_SIZE)
+    for model in rows.models:
+        if (values := model.array.reshape(size.size, -1)[:, 0]).dtype.kind == "f":
             size += np.abs(values * (1 - values) if is_binary else values)
-    size *= 1 if weight is None else weight
+    if weight is not None:
+        size = size * weight + _LEAST_SIZE**2
     # With weights, the first bit only marks the rows that have none.
     chance = priority * 2.0 ** (-64 if weight is None else -63)
     return Drawn(priority, (chance / size).view(np.uint64), columns | {_DRAW: chance, _SIZE: size})

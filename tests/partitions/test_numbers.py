@@ -270,6 +270,13 @@ GUARDED = {
         "roc_auc",
         {},
     ),
+    "weighted labels": (
+        surveyed(0, 1.5)
+        .eval("old = old > 0.05\nnew = new > 0.05")
+        .astype({"old": int, "new": int}),
+        "accuracy",
+        {"sample_weight": "weight"},
+    ),
     "unchanged": (FRAME.assign(new=FRAME.old), "roc_auc", {}),
     "reversed": (FRAME.assign(new=1 - FRAME.new), "log_loss", {}),
     "hard labels": (FRAME.assign(new=FRAME.new.round()), "log_loss", {}),
@@ -299,6 +306,12 @@ def test_many_groups_are_estimated_and_a_dominant_one_is_found(monkeypatch):
     assert found.support_.largest_unit_share.item() == pytest.approx(1 / 3, abs=0.002)
     assert found.support_.effective_units.item() == pytest.approx(9, rel=0.05)
     assert "dominant_units" in codes(found)
+
+
+def test_two_classes_without_an_event_are_counted():
+    frame = FRAME.assign(y=FRAME.y + 2, old=2 + (FRAME.old > 0.5), new=2 + (FRAME.new > 0.5))
+    found, expected = (run(frame, "accuracy").metric_support_ for run in (fit, fit_in_memory))
+    pd.testing.assert_frame_equal(found, expected)
 
 
 def test_classes_that_come_late(tmp_path):
