@@ -382,6 +382,7 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
                 allows_for_time=self.resampling is None,
                 score_params=score_params,
                 source=source,
+                n_cells=None if source is None else len(counts),
                 **question._asdict(),
             )
         study: Study

@@ -80,6 +80,14 @@ def apply_counts(counts: Any, given: Arguments) -> Arguments:
     columns["counts"] = counts
     check_pairing(columns, count_rows(next(iter(columns.values())), "X"))
     copies = _read_counts(counts)
+    for name in ("sample_weight", "exposure"):
+        own = given.design[name]
+        if own is not None and np.ptp(copies) and np.array_equal(as_column(own, name), copies):
+            raise ValueError(
+                f"counts and {name} are the same column, so each row would count twice over. "
+                f"With counts, y and {name} describe one of the rows, not their total. "
+                f"Leave {name} out."
+            )
     rows, total = np.flatnonzero(copies), int(copies.sum())
     width = math.prod(getattr(given.X, "shape", ())[1:])
     is_few = total <= max(MOST_REPEATED, MOST_PER_CELL * rows.size)

@@ -44,6 +44,8 @@ class Problem:
         The arguments of ``fit`` as they were given, by name, but for `params`.
     source : ndarray or None
         The user's row behind each of the cohort's, where ``counts`` has dropped or repeated any.
+    n_cells : int or None
+        How many rows the user then gave.
     """
 
     estimators: dict[str, Any]
@@ -57,6 +59,7 @@ class Problem:
     params: dict[str, Any]
     allows_for_time: bool
     source: Array | None = None
+    n_cells: int | None = None
 
     @property
     def params_of_scorers(self) -> set[str]:
@@ -67,7 +70,8 @@ class Problem:
     def usage(self, **how: bool) -> Usage:
         """What the metrics are told when they are examined."""
         sample = self.cohort.sample
-        return Usage(sample.n_rows, self.inputs | self.params | sample.outcome.columns, **how)
+        inputs = self.inputs | self.params | sample.outcome.columns
+        return Usage(sample.n_rows, inputs, n_cells=self.n_cells, **how)
 
     def layout_for(self, examined: Sequence[Metric]) -> Layout:
         """The layout, with the ranges that metrics have learnt from the predictions."""
@@ -122,6 +126,7 @@ def pose(
     margin: Any = None,
     score_params: Any = None,
     source: Array | None = None,
+    n_cells: int | None = None,
 ) -> Problem:
     """Check these arguments against each other. `design` holds the other columns of ``fit``."""
     if params is not None and not isinstance(params, Mapping):
@@ -190,6 +195,7 @@ def pose(
         params=dict(params or {}),
         allows_for_time=allows_for_time,
         source=source,
+        n_cells=n_cells,
     )
 
 

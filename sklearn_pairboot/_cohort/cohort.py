@@ -232,7 +232,7 @@ def read_cohort(
     exposure = read_weights(exposure, "exposure")
     if exposure is not None:
         rates = per_exposure(outcome.numbers, exposure, "y")
-        refuse_rates_as_totals(outcome.numbers, exposure)
+        refuse_rates_as_totals(outcome.numbers, exposure, counts)
         outcome = Outcome(rates, names=outcome.names)
         weight = read_weights(
             exposure if weight is None else exposure * weight, "sample_weight times exposure"

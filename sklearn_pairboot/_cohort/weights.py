@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._counts import Array
+from .._counts import Array, subset, tally
 from .columns import as_numbers, refuse
 from .containers import as_column
 
@@ -35,11 +35,15 @@ def per_exposure(totals: Array, exposure: Array, name: str) -> Array:
     return np.divide(totals, exposure, out=np.zeros(totals.shape), where=exposure > 0)
 
 
-def refuse_rates_as_totals(totals: Array, exposure: Array) -> None:
+def refuse_rates_as_totals(totals: Array, exposure: Array, copies: Array | None) -> None:
     """Raise where counts were divided by the exposure already, as scikit-learn would have them."""
     if totals.ndim == 2:
         return
-    totals, exposure = totals[totals != 0], exposure[totals != 0]
+    totals, exposure, copies = (
+        totals[totals != 0],
+        exposure[totals != 0],
+        subset(copies, totals != 0),
+    )
     counts = totals * exposure
     # A file may hold the rates to four places, which a large exposure would blur.
     is_small = exposure < 100
@@ -47,7 +51,7 @@ def refuse_rates_as_totals(totals: Array, exposure: Array) -> None:
     are_whole = (np.abs(counts - np.round(counts)) < slack) & (counts > 0.5) & (counts < 1e10)
     # Amounts in cents times a round exposure are whole too.
     is_unround = np.abs(totals - np.where(is_small, totals.round(2), totals.round(4))) > 1e-7
-    if are_whole.all() and np.count_nonzero(is_unround) >= 5:
+    if are_whole.all() and tally(is_unround, copies, 2)[1] >= 5:
         raise ValueError(
             "y times exposure is a whole number in every row, and y is not, so y seems to hold "
             "rates. With exposure, y holds the totals: pass those, or pass the exposure as "

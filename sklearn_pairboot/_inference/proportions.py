@@ -108,7 +108,7 @@ class ExactLimits(Allowance):
         sides = [side for side in (columns.model, columns.reference) if side is not None]
         at = columns.segment, columns.measure, np.array(sides)
         units, rows, extent = self.units[at].min(axis=0), self.rows[at].min(axis=0), self.extent[at]
-        size, is_proportion = np.abs(extent[0]), self.is_proportion[at][0] == 1
+        size, is_proportion = np.abs(extent).max(axis=0), self.is_proportion[at][0] == 1
         is_flat = base.std_error <= ROUNDING * size
         applies = (base.std_error * rows / size) ** 2 < _FEW_HITS
         twin = self.twin[columns.segment, at[2]]
@@ -125,8 +125,13 @@ class ExactLimits(Allowance):
             down, up = np.where(np.isnan(odds), rooms, np.minimum([odds, 1 / odds], 1))
             rooms = down, up
         else:
+            # What one trial does to an agreement depends on how many rows each model flags.
+            is_alike = (self.is_proportion[at] == 0).all(axis=0) & np.isnan(self.odds[at]).all(
+                axis=0
+            )
+            is_alike = (is_alike & (extent[0] * extent[1] > 0)) | (extent[0] == extent[1])
             applies |= is_flat & (value != 0)
-            applies &= (extent[0] == extent[1]) & may_differ
+            applies &= is_alike & may_differ
             span = np.where(is_proportion, size, columns.high)
             place = value / span
             rooms, is_proportion = (1 + place, 1 - place), np.zeros_like(is_proportion)

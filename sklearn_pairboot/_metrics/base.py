@@ -33,6 +33,8 @@ class Usage(NamedTuple):
     in_blocks: bool = False
     shuffles: bool = False
     """Whether outcomes will also be paired with other rows' predictions."""
+    n_cells: int | None = None
+    """How many rows were given, where ``counts`` has dropped or repeated some."""
 
     def check_pairing(self, columns: dict[str, Any]) -> None:
         """Raise unless a scorer's own `columns` pair with the rows."""

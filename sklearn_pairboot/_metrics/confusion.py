@@ -188,6 +188,19 @@ class Agreement(Confusion):
     def __init__(self, *, is_correlation: bool) -> None:
         self.is_correlation = is_correlation
 
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        """Of two classes, it moves with their recalls, and little if one is rare."""
+        found, outcome = super().trials(sample, predictions), sample.outcome
+        if not outcome.is_binary or not sample.mass.any():
+            return found
+        actual = np.average(outcome.is_class(1), weights=sample.mass)
+        for j, predicted in enumerate(predictions):
+            flagged = np.average(predicted == 1, weights=sample.mass)
+            crossed = np.array([actual * (1 - flagged), flagged * (1 - actual)])
+            spread = np.sqrt(crossed.prod()) if self.is_correlation else crossed.mean()
+            found[j] = found[j]._replace(extent=np.fmin(actual * (1 - actual) / spread, 1))
+        return found
+
     def of(self, table: Tallies, outcome: Outcome) -> Array:
         actual = table.actual / table.actual.sum(axis=0)
         predicted = table.predicted / table.predicted.sum(axis=0)

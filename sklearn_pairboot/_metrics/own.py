@@ -11,7 +11,7 @@ import numpy as np
 from .._cohort.cohort import Sample
 from .._cohort.columns import listing, plain, refuse, to_floats
 from .._cohort.outcome import Outcome
-from .._counts import Array, Batch
+from .._counts import Array, Batch, rows_from_counts
 from .._predict.isolation import private_copy
 from .._predict.model import PREDICT, SCORE, Model
 from .arguments import ANY_COLUMN, is_of_sklearn, named_parameters, parameters_of, takes_arguments
@@ -22,7 +22,7 @@ from .trials import Trials, binomial
 from .user_scorers import as_predicted, free_form
 from .wrapper import Wrapper
 
-_PROBED_ROWS = 16
+_PROBED_ROWS, _PROBED_COPIES = 16, 10_000
 
 
 class MalformedMetricError(ValueError):
@@ -189,7 +189,7 @@ class _PerRow(OfMeans):
     def predict(self, model: Model, outcome: Outcome) -> Array:
         call, n_rows = self.per_row.bound(self, model, outcome), len(outcome.values)
         values = self._values(call, np.arange(n_rows))
-        self._check_rowwise(call, values)
+        self._check_rowwise(call, values, outcome.copies)
         if outcome.is_weightless is not None:
             values[outcome.is_weightless] = 0
         refuse(
@@ -231,15 +231,19 @@ class _PerRow(OfMeans):
         values = values.reshape(rows.size, -1) if len(values) == rows.size else values.T
         return to_floats(values, f"What the per_row of {self.name!r} returns").astype(np.float64)
 
-    def _check_rowwise(self, call: Callable[[Array], Any], values: Array) -> None:
+    def _check_rowwise(
+        self, call: Callable[[Array], Any], values: Array, copies: Array | None
+    ) -> None:
         """Whatever it took from all rows would stay fixed in the resamples, and go unmeasured."""
         rows = np.linspace(len(values) - 1, 0, min(_PROBED_ROWS, len(values) // 2)).astype(np.intp)
         # Those with the largest values show a cut or a scale that was taken from the others.
-        for some in (
-            (rows, np.argpartition(-np.abs(values[:, 0]), rows.size)[: rows.size])
-            if rows.size
-            else ()
-        ):
+        largest = np.argpartition(-np.abs(values[:, 0]), rows.size)[: rows.size]
+        probes = [rows, largest] if rows.size else []
+        if copies is not None:  # every cell, among rows in their true proportions
+            probes.append(
+                rows_from_counts(np.ceil(copies / copies.sum() * _PROBED_COPIES).astype(np.intp))
+            )
+        for some in probes:
             try:
                 again = self._values(call, some)
             except Exception:  # noqa: BLE001 - it may need more rows, which proves nothing

@@ -178,6 +178,13 @@ class Replayed(Metric):
             if usage.inputs.get(alias) is not None and alias not in sample.outcome.columns
         }
         passed = self.passed(sample.outcome)
+        for key, value in (defaults | self.arguments).items():
+            if usage.n_cells and key not in passed and could_be_column(value, usage.n_cells):
+                raise ValueError(
+                    f"The argument {key!r} of {self.name!r} has an entry for each row, but counts "
+                    "does not repeat it. Pass it in score_params or, if it is no column, bind it "
+                    "inside the function."
+                )
         candidates = {
             key: value
             for key, value in (defaults | self.arguments | requested).items()

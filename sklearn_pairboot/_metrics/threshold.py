@@ -48,10 +48,14 @@ class Thresholded(Wrapper):
                 return Precomputed(model.name, is_flagged)
             return Precomputed(model.name, outcome.classes[np.where(is_flagged, event, 1 - event)])
 
-        self._refuse_mixed_scales({m.name: scores(m) for m in models if isinstance(m, Precomputed)})
+        columns = {m.name: scores(m) for m in models if isinstance(m, Precomputed)}
+        self._refuse_mixed_scales(columns, outcome.copies)
         return [m.shared(("cut", self.threshold, event), partial(cut, m)) for m in models]
 
-    def _refuse_mixed_scales(self, columns: dict[str, Array]) -> None:
+    def _refuse_mixed_scales(self, columns: dict[str, Array], copies: Array | None) -> None:
+        def mean(values: Array) -> Any:
+            return np.average(values, axis=0, weights=copies).mean()
+
         ends = {name: (column.min(), column.max()) for name, column in columns.items()}
         in_unit = {name for name, (low, high) in ends.items() if low >= 0 and high <= 1}
         for first, second in permutations(columns, 2):
@@ -61,9 +65,9 @@ class Thresholded(Wrapper):
                 continue
             if 0 < self.threshold <= 1 and np.isin(own, (0, 1)).all():
                 continue  # labels stay as they are
-            is_larger = np.abs(other).mean() > _TIMES_LARGER * np.abs(own).mean()
+            is_larger = mean(np.abs(other)) > _TIMES_LARGER * mean(np.abs(own))
             is_apart = high < other_low or (is_larger and self.threshold != 0)
-            if is_apart or (first in in_unit and np.mean(np.abs(other - 0.5) > 1) > _MOST_OUTSIDE):
+            if is_apart or (first in in_unit and mean(np.abs(other - 0.5) > 1) > _MOST_OUTSIDE):
                 raise ValueError(
                     f"{self.name!r} cuts every model at {self.threshold:g}, but model {first!r} "
                     f"runs from {low:.3g} to {high:.3g} and {second!r} from {other_low:.3g} to "

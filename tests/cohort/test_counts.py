@@ -17,6 +17,7 @@ from sklearn_pairboot import (
     Partitions,
     Seeds,
     Windows,
+    at_threshold,
     make_metric,
     ndcg,
 )
@@ -189,3 +190,46 @@ def test_counts_are_routed():
         comparison = PairedBootstrapComparison(**QUICK).set_fit_request(counts="n")
         make_pipeline(FunctionTransformer(), comparison).fit(pd.DataFrame(X), Y, n=N)
     assert comparison.support_.rows[0] == N.sum()
+
+
+@SCALES
+@pytest.mark.parametrize("name", ["sample_weight", "exposure"])
+def test_the_same_column_cannot_count_twice(scale, name):
+    with pytest.raises(ValueError, match=f"counts and {name} are the same column"):
+        compare(X, Y, counts=N * scale, **{name: N * scale}, scoring="mean_squared_error")
+
+
+def test_a_scorers_own_column_is_not_paired_with_repeated_rows():
+    scorer = metrics.make_scorer(lambda y, p, amount: amount @ (y - p), amount=np.arange(60.0))
+    with pytest.raises(ValueError, match=r"'amount' .* counts does not repeat it"):
+        compare(X, Y, counts=np.tile([0, 2], 30), scoring=scorer)
+
+
+def test_a_cut_that_is_taken_from_all_rows_is_seen_in_a_few_cells():
+    top = make_metric(lambda y, p: y * (p >= np.quantile(p, 0.8)), direction="higher")
+    risks, y = [0.1, 0.1, 0.1, 0.9, 0.9, 0.9], [0, 1, 1, 0, 1, 1]
+    with pytest.raises(ValueError, match="another value among other rows"):
+        compare({"m": risks}, y, counts=[10**6, 10**4, 1, 10, 10, 10], scoring=top)
+
+
+def test_checks_of_input_count_rows_and_not_cells():
+    rates, exposure = [0, 1 / 1.5, 2.0], [1, 1.5, 0.5]
+    with pytest.raises(ValueError, match="seems to hold rates"):
+        compare(
+            [0.1] * 3, rates, exposure=exposure, counts=[10**6] * 3, scoring="observed_expected"
+        )
+    risks = {"a": [0.2, 0.7, 0.2, 0.7], "b": [0.3, 0.8, 0.3, 3]}
+    counts = [60_000, 50_000, 5000, 1]
+    found = compare(risks, [0, 1, 1, 1], counts=counts, scoring=at_threshold("recall", 0.5))
+    assert found.scores_.score.tolist() == pytest.approx([50_001 / 55_001] * 2)
+
+
+@pytest.mark.parametrize("function", [metrics.matthews_corrcoef, metrics.cohen_kappa_score])
+@pytest.mark.parametrize("n_good", [2000, 10**7])
+def test_an_agreement_keeps_a_clear_win_however_rare_the_events(function, n_good):
+    flags, y = {"a": [1, 0, 0, 1, 0], "b": [1, 1, 0, 1, 0]}, [1, 1, 1, 0, 0]
+    counts = [8, 28, 4, n_good // 10, n_good - n_good // 10]
+    row = compare(flags, y, counts=counts, scoring=metrics.make_scorer(function)).results_.iloc[0]
+    # 28 of 40 events change sides, and their number varies too.
+    assert 0.5 < row.ci_low / row.difference < 0.85
+    assert 1.15 < row.ci_high / row.difference < 1.6
