@@ -238,7 +238,6 @@ class Lift(AlongLorenz):
 class AveragePrecision(Ranking):
     traits = Ranking.traits._replace(
         depends_on_prevalence=True,
-        counts_trials=False,
         needs_pooling=True,
         bias="few events",
         curves=("precision_recall",),

@@ -132,7 +132,9 @@ class Traits(NamedTuple):
 
     def needs_events(self, outcome: Outcome) -> bool:
         """Whether events that the sample lacks could move it by more than exact limits allow."""
-        is_covered = outcome.is_binary and (self.counts_trials or self.direction == "target")
+        # The exact limits of average precision are only for an order that seems perfect.
+        is_counted = self.counts_trials and not self.needs_pooling
+        is_covered = outcome.is_binary and (is_counted or self.direction == "target")
         return self.feels_events(outcome) and not is_covered
 
     def negated(self) -> "Traits":

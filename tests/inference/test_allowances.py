@@ -462,3 +462,10 @@ def test_a_sharp_cut_among_many_rows_is_not_taken_for_optimism():
     own = compare({"m": 6 * y + rng.normal(size=y.size)}, y, scoring="ks", n_resamples=200).scores_
     assert (own.ci_high - own.ci_low).item() < 1.6 * 3.92 * own.std_error.item()
     assert own.ci_low.item() < 2 * stats.norm.cdf(3) - 1 < own.ci_high.item()
+
+
+def test_a_perfect_average_precision_rests_on_its_events():
+    y = np.arange(2000) < 100
+    score = 9 * y + np.random.default_rng(22).normal(size=2000)
+    own = compare({"m": score}, y, scoring="average_precision").scores_
+    assert_allclose(ends(own), [0.025 ** (1 / 100), 1])
