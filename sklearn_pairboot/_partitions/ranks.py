@@ -134,21 +134,16 @@ class Ranks:
         is_smooth = isinstance(self.terms[m].core, RocAuc) and m not in self.blurred
         return (self.coarse if is_smooth or self.recut is None else self.recut).bins()
 
-    def unseen_error(self, m: int, baseline: "Ranks", seen: float, missed: float | None) -> float:
-        """The standard error that the replicates of the difference lack.
-
-        They have `seen` this variance, and their bins have `missed` so much of the estimate.
-        Without that, it is how far they may be off either way.
-        """
+    def unseen_error(self, m: int, baseline: "Ranks", seen: float) -> float:
+        """About the most that the bins may hide of a difference whose variance was `seen`."""
         if np.isnan(self.estimates[m]) or not (most := self.hidden[m] + baseline.hidden[m]):
             return 0.0
         if m in self.probes:
-            probes = self.probes[m], baseline.probes[m]
-            variance = unseen_variance(*probes, self.census, seen, at_most=missed is None)
+            variance = unseen_variance(self.probes[m], baseline.probes[m], self.census, seen)
         else:  # KS moves by whole rows, of which the cuts that are tried may show none
             variance = 1 / max(self.census.totals["cases"], self.census.totals["controls"]) ** 2
         # A few rows at the top, which no probe is among, may make all of the difference.
-        variance = max(variance, most if missed is None else min(missed**2, most))
+        variance = max(variance, most)
         # With this much, a 95% interval reaches as far as both estimates together may be off.
         variance += sum(min(own.bounds[m], TOLERANCE) ** 2 / 2 for own in (self, baseline))
         return float(np.sqrt(variance))

@@ -85,8 +85,9 @@ def conclude(
     if source.can_reread:
         passes.serve(scores.exact_tasks(ranks, is_alike, outcome))
     is_resolved, error, found = _binning_notices(ranks, scores, layout, source.can_reread)
-    found += _alike_notices(is_alike & ~scores.is_exact, layout, source.can_reread)
-    scores.add_unseen(ranks, twin)
+    is_rough = is_alike & ~scores.is_exact
+    found += _alike_notices(is_rough, layout, source.can_reread)
+    scores.add_unseen(ranks, is_rough, twin)
     runs = read_runs(problem.models)
     exact = exact_allowance(plan, metrics, segments, outcome, len(layout.measures), twin, runs)
     skill = scores.estimates - [[metric.traits.of_chance] for metric in metrics]
@@ -200,7 +201,7 @@ def _alike_notices(is_rough: Array, layout: Layout, can_reread: bool) -> list[No
     advice = f"It is exact for up to {MOST_EXACT:,} scores, over all such models and segments."
     message = (
         "Some models rank the rows so alike that the histograms may hide their difference, and its "
-        f"standard error is rough. {advice if can_reread else _ONE_PASS}"
+        f"standard error is rough, and may be much too large. {advice if can_reread else _ONE_PASS}"
     )
     cells = np.argwhere(is_rough.any(axis=2)).tolist()
     return [

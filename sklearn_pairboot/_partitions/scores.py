@@ -36,8 +36,6 @@ class ScoreSheet:
 
     Attributes
     ----------
-    missed : ndarray
-        The exact scores less those of their tables.
     tables : dict
         Those of all rows, by metric and first model.
     is_exact : ndarray
@@ -62,7 +60,7 @@ class ScoreSheet:
         shape = len(layout.segments), len(metrics), len(layout.models)
         self.values = np.full((1 + n_resamples + self.jackknife.size, *shape), np.nan)
         [self.estimates], self.drawn, self.deleted = np.split(self.values, [1, 1 + n_resamples])
-        self.missed, self.measured, self.shown = np.zeros((3, *shape))
+        self.measured, self.shown = np.zeros((2, *shape))
         self.is_exact, self.has_optimism = np.zeros(shape, bool), False
         self.tables: dict[tuple[int, int], SmallTable] = {}
 
@@ -90,8 +88,7 @@ class ScoreSheet:
     def add_ranking(self, s: int, ranks: Ranks, m: int, table: SmallTable) -> None:
         """The replicates are moved so as to vary about the estimate of the fine bins."""
         self.add(*(at := (s, m, ranks.ranked[1])), table)
-        self.missed[at] = ranks.estimates[m] - self.estimates[at]
-        self.values[:, *at] += self.missed[at]
+        self.values[:, *at] += ranks.estimates[m] - self.estimates[at]
         self.drawn[:, *at] = np.clip(self.drawn[:, *at], *self.metrics[m].traits.bounds)
         self.estimates[at] = ranks.estimates[m]
 
@@ -120,7 +117,7 @@ class ScoreSheet:
             for ((event, j), own), ((other, k), partner) in combinations(of_segment.items(), 2):
                 for m in own.terms if event == other and twin[s, j] != twin[s, k] else ():
                     seen = self._seen(s, m, j, k)
-                    if own.unseen_error(m, partner, seen, None) ** 2 > _MOST_DOUBT * seen:
+                    if own.unseen_error(m, partner, seen) ** 2 > _MOST_DOUBT * seen:
                         found[s, m, [j, k]] = True
         return found
 
@@ -151,26 +148,25 @@ class ScoreSheet:
             lost = abs(values[0] - self.score(m, steps)[0, 0])
             excess = np.fmax(lost - standard_deviation(self.drawn[:, *at]) / 2, 0)
             self.measured[at] -= self.metrics[m].traits.sign * excess
-        self.missed[at], self.is_exact[at] = 0, True
+        self.is_exact[at] = True
         ranks.estimates[m], ranks.bounds[m] = values[0], 0.0
         ranks.blurred.discard(m)
 
-    def add_unseen(self, ranks: Sequence[dict[Ranked, Ranks]], twin: Array) -> None:
-        """Let each challenger's replicates vary by what the bins hide of its difference."""
+    def add_unseen(
+        self, ranks: Sequence[dict[Ranked, Ranks]], is_rough: Array, twin: Array
+    ) -> None:
+        """Let each `is_rough` challenger's replicates vary by what the bins may hide."""
         base = self.layout.baseline
         for s, of_segment in enumerate(ranks):
             for (event, j), own in of_segment.items():
-                if twin[s, j] == twin[s, base]:
-                    continue
-                rng = stream(self.seed, Purpose.WITHIN_BINS, s, int(twin[s, j]))
-                noise = rng.standard_normal(len(self.drawn))
                 for m, term in own.terms.items():
                     # A perfect order must stay so, to get its exact limits.
                     is_perfect = abs(own.estimates[m]) > 1 - ROUNDING
-                    if is_perfect or self.is_exact[s, m, [j, base]].all():
-                        continue
-                    missed = self.missed[s, m, j] - self.missed[s, m, base]
-                    seen = self._seen(s, m, j, base)
-                    error = own.unseen_error(m, of_segment[event, base], seen, missed)
-                    moved = self.drawn[:, s, m, j] + term.metric.traits.sign * error * noise
-                    self.drawn[:, s, m, j] = np.clip(moved, *self.layout.measures[m].bounds)
+                    if is_rough[s, m, j] and twin[s, j] != twin[s, base] and not is_perfect:
+                        rng = stream(self.seed, Purpose.WITHIN_BINS, s, int(twin[s, j]))
+                        noise = term.metric.traits.sign * rng.standard_normal(len(self.drawn))
+                        noise *= own.unseen_error(
+                            m, of_segment[event, base], self._seen(s, m, j, base)
+                        )
+                        moved = self.drawn[:, s, m, j] + noise
+                        self.drawn[:, s, m, j] = np.clip(moved, *self.layout.measures[m].bounds)

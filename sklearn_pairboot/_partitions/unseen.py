@@ -73,13 +73,8 @@ def _influence(term: RankTerm, weights: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def unseen_variance(
-    own: Probes, baseline: Probes, census: Census, seen: float, *, at_most: bool
-) -> float:
-    """What to add to the variance that the replicates of the difference have `seen`.
-
-    With `at_most`, what they may lack or have too much.
-    """
+def unseen_variance(own: Probes, baseline: Probes, census: Census, seen: float) -> float:
+    """How far off the variance may be that the replicates of the difference have `seen`."""
     sizes = own.shares * census.effective_rows
     weight = own.weight + baseline.weight
     weight /= weight.sum(axis=1, keepdims=True)
@@ -89,9 +84,7 @@ def unseen_variance(
         return np.nansum(weight * centred**2 / sizes[:, None], axis=0)
 
     fine, coarse = map(variance_by_row, (own.fine - baseline.fine, own.coarse - baseline.coarse))
-    # Less its own standard error, since one row near the top could make most of it.
-    excess, error = (fine - coarse).sum(), float(np.linalg.norm(fine - coarse))
-    excess = abs(excess) if at_most else max(excess - error, 0)
+    excess = abs((fine - coarse).sum())
     rows_of_a_unit = census.effective_rows / census.effective_units
     clustering = np.fmin(np.fmax(seen / coarse.sum(), 1), rows_of_a_unit)
     # So many pairs may have changed places without one of these rows among them.
