@@ -156,3 +156,11 @@ def test_a_glob_skips_what_writers_set_aside(tmp_path):
     write([FRAME[:500]], folder / "_temporary")
     assert fit(str(folder / "**" / "*.parquet")).support_.rows.item() == len(FRAME)
     assert fit(str(folder / "_temp*" / "*.parquet")).support_.rows.item() == 500
+
+
+def test_near_copies_on_dask_are_resampled_on_their_rows(in_pieces):
+    frame = FRAME.assign(new=FRAME.old * (1 + 1e-3 * FRAME.new))
+    source = pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=6)
+    found = fit(source, ["roc_auc", "ks"], groups="user")
+    assert found.design_["binning_error"] == 0
+    assert_same(found, fit(frame, ["roc_auc", "ks"], groups="user"), rtol=1e-6)
