@@ -41,6 +41,14 @@ def kish_count(weights: Array) -> Array:
     return np.asarray(weights.sum(axis=0) ** 2 / np.square(weights).sum(axis=0))
 
 
+def calm_error(skill: Any, n_events: Any) -> Any:
+    """The standard error under which a ranking, `skill` above chance, shows no event escaping it.
+
+    That is half of what one would move it. Under 40 events it is less, as so few often look alike.
+    """
+    return skill / 2 / np.sqrt(n_events * np.maximum(n_events, 40))
+
+
 def subset(values: Array | None, rows: Array | slice) -> Array | None:
     """Some `rows` of a column that may be absent."""
     return None if values is None else values[rows]

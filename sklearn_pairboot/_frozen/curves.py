@@ -204,7 +204,7 @@ def _evidence(
         whole = cohort.sample
         allowances += _exact_limits(study, sketch)
         # Shares of a class have exact limits instead, which know little of weights.
-        is_weighted = whole.row_weight is not None and sketch.metric.traits.counts_trials
+        is_weighted = whole.row_weight is not None and sketch.metric.traits.counts_hits
         is_weighted &= sketch.metric.traits.feels_events(whole.outcome)
         if (is_weighted or not whole.outcome.is_binary) and may_be_rare(whole, [rows]):
             events = large_events(whole, expectations(every_run(sketch.models), whole.outcome))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import betaincinv
 
-from .._counts import Array
+from .._counts import Array, calm_error
 from .allowances import Allowance, Lengthened, Part, Widened
 from .layout import ROUNDING, Columns, Measure
 from .rules import Alpha, Rule, standard_deviation
@@ -90,15 +90,17 @@ class ExactLimits(Allowance):
 
     @np.errstate(all="ignore")
     def with_rankings(self, skill: Array, replicates: Array) -> Self:
-        """Find the rankings whose replicates vary under half as much as one misplaced event moves.
+        """Find the rankings whose replicates vary far less than one misplaced event moves them.
 
         `skill` is each score less that of chance, by segment, metric and model.
         """
         own, self.at_stake = slice(skill.shape[1]), np.zeros(self.units.shape)
         units, sign = self.units[:, own], np.sign(self.extent[:, own])
-        for s in np.flatnonzero((np.isnan(self.rows[:, own]) & (units > 0)).any(axis=(1, 2))):
-            is_calm = standard_deviation(replicates[:, s]) * units[s] < sign[s] * skill[s] / 2
-            self.at_stake[s, own] = np.where(is_calm & np.isnan(self.rows[s, own]), skill[s], 0)
+        rows = self.rows[:, own]
+        for s in np.flatnonzero((~np.isfinite(rows) & (units > 0)).any(axis=(1, 2))):
+            error = np.where(np.isinf(rows[s]), 0, standard_deviation(replicates[:, s]))
+            is_calm = ~np.isfinite(rows[s]) & (error < calm_error(sign[s] * skill[s], units[s]))
+            self.at_stake[s, own] = np.where(is_calm, skill[s], 0)
         return self
 
     def rule(self, columns: Columns, so_far: Widened) -> Rule | None:
@@ -114,7 +116,8 @@ class ExactLimits(Allowance):
         twin = self.twin[columns.segment, at[2]]
         may_differ = columns.reference is None or twin[0] != twin[1]
         if columns.reference is None:
-            applies = np.where(is_flat, (value <= columns.low) | (value >= columns.high), applies)
+            to_bound = np.minimum(value - columns.low, columns.high - value)
+            applies = np.where(is_flat, to_bound <= ROUNDING * size, applies)
             applies = np.where(is_proportion, is_sparse(value / extent[0], rows), applies)
             span = columns.high - columns.low
             place = (value - columns.low) / span

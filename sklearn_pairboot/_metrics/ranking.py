@@ -7,7 +7,7 @@ import numpy as np
 
 from .._cohort.cohort import Sample
 from .._cohort.outcome import Outcome
-from .._counts import LANES, Array, Batch, ranked_at
+from .._counts import LANES, Array, Batch, calm_error, ranked_at
 from .._notice import Notice
 from .._parallel import for_each_model
 from .._predict.model import SCORE, Model
@@ -22,7 +22,7 @@ from .kernels.sums import CellSums, amount_sums
 from .traits import PRICING_CURVES, Traits
 from .trials import Trials, are_counts, binomial
 
-_CUTS = 128
+_CUTS, _PROBED_ROWS = 128, 2000
 _NO_GINI = 1e-10  # what rounding may leave of a constant's
 
 Ranked = tuple[Array, Array, Array, Array]
@@ -49,6 +49,7 @@ class Ranking(Metric):
         is_ranked=True,
         depends_on_prevalence=False,
         counts_trials=True,
+        counts_order=True,
         undefined_reason="a class is absent",
         curves=("roc",),
     )
@@ -163,7 +164,9 @@ class AlongLorenz(Expectation):
 class LorenzGini(AlongLorenz):
     """Twice the area between the diagonal and the curve."""
 
-    traits = AlongLorenz.traits._replace(bounds=(-1.0, 1.0), chance=0.0, curves=("lorenz",))
+    traits = AlongLorenz.traits._replace(
+        bounds=(-1.0, 1.0), chance=0.0, counts_trials=True, counts_order=True, curves=("lorenz",)
+    )
 
     def prepare(self, sample: Sample, predictions: Sequence[Array]) -> Evaluator:
         amount = sample.mass * self.observed(sample.outcome)
@@ -172,13 +175,30 @@ class LorenzGini(AlongLorenz):
         )
         return lambda batch: _gini(shares(batch)[0])
 
+    def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
+        """Its replicates vary with the number of events too, and so hide an order that does not."""
+        if not sample.outcome.is_binary or not (found := _of_perfect_order(self, sample)).units > 0:
+            return super().trials(sample, predictions)
+        # A few thousand rows of each class show how its places vary.
+        is_case, mass = self.observed(sample.outcome) > 0, sample.mass
+        classes = (np.flatnonzero(own & (mass > 0)) for own in (is_case, ~is_case))
+        case, control = (rows[:: 1 + rows.size // _PROBED_ROWS] for rows in classes)
+        rows, trials = np.append(case, control), []
+        of_case, of_control = mass[rows] * [is_case[rows], ~is_case[rows]]
+        for scores in predictions:
+            place = placements(scores[rows], of_control)
+            area = np.average(place, weights=of_case)
+            variance = np.average((place - area) ** 2, weights=of_case) / found.units
+            is_calm = np.sqrt(variance) < calm_error(area - 0.5, found.units)
+            trials.append(found._replace(rows=np.inf) if is_calm else found)
+        return trials
+
 
 class NormalizedGini(LorenzGini):
     """The Lorenz Gini over that of y's own order. Of a binary outcome, that is `Gini`."""
 
     traits = LorenzGini.traits._replace(
         depends_on_prevalence=False,
-        counts_trials=True,
         undefined_reason="y is constant",
         curves=("lorenz", *PRICING_CURVES),
     )

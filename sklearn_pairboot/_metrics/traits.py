@@ -79,6 +79,8 @@ class Traits(NamedTuple):
     """Whether what `predict` returns depends on the outcome."""
     counts_trials: bool = False
     """Whether `trials` may find any."""
+    counts_order: bool = False
+    """Whether they are only those of an order that seems perfect."""
     needs_cases: bool = True
     """Whether a verdict takes some units of each class, even with exact limits."""
     is_extreme: bool = False
@@ -117,6 +119,11 @@ class Traits(NamedTuple):
         """What random scores get, or else the worst score."""
         return self.bounds[self.sign < 0] if self.chance is None else self.chance
 
+    @property
+    def counts_hits(self) -> bool:
+        """Whether it has exact limits wherever hits or misses are few."""
+        return self.counts_trials and not self.counts_order
+
     def lacking(self, is_undefined: Array) -> list[int]:
         """Of the models without an overall score, those that leave nothing to report.
 
@@ -132,9 +139,7 @@ class Traits(NamedTuple):
 
     def needs_events(self, outcome: Outcome) -> bool:
         """Whether events that the sample lacks could move it by more than exact limits allow."""
-        # The exact limits of average precision are only for an order that seems perfect.
-        is_counted = self.counts_trials and not self.needs_pooling
-        is_covered = outcome.is_binary and (is_counted or self.direction == "target")
+        is_covered = outcome.is_binary and (self.counts_hits or self.direction == "target")
         return self.feels_events(outcome) and not is_covered
 
     def negated(self) -> "Traits":
@@ -185,6 +190,6 @@ _OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
     ),
     "counts_trials": operator.and_,
     "threshold": _if_same,
-    "is_distance": operator.or_,
+    **dict.fromkeys(["is_distance", "counts_order"], operator.or_),
     "bias": lambda a, b: a if a == "always" else b or a,
 }

@@ -22,7 +22,8 @@ class Trials(NamedTuple):
     units : float
         As how many independent trials they count.
     rows : float
-        The same, were their rows independent.
+        The same, were their rows independent. A ranking has NaN, or infinity if it has seen for
+        itself that its events all look alike.
     extent : float
         How far the score would move if they all turned from failure to success.
     is_proportion : bool

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._findings.study import Study
+from .._inference.rules import moments
 from .._notice import Notice
 from .._result.records import Settings
 from .contest import Contest, cross_selected, read_contest
@@ -37,17 +38,26 @@ def find_winner(study: Study, contest: Contest, candidates: Candidates | None) -
     """The winner of `contest`. `candidates` are those of a search that chose the models."""
     choosing, scoring = study.choosing_and_scoring()
     sign, best = contest.sign, contest.best
-    score = cross_selected(choosing, scoring, contest.standing, contest.overall)
+    overall, shift = contest.overall(study.evidence.estimates), np.zeros(1)
+    if not study.design.is_refitted:
+        # A few units score otherwise than many, as for an AUC of unequal groups. That is no luck.
+        with np.errstate(all="ignore"):
+            shift = moments(contest.overall(scoring)).mean - overall
+    score = cross_selected(
+        choosing, scoring, contest.standing, lambda s: contest.overall(s) - shift
+    )
     if np.isnan(score):
         raise ValueError(
             "No resample has rows on which to choose a model and others on which to score it. "
-            "Add data; with refit='cv', use folds whose test rows do not overlap, such as cv=10."
+            f"Leave out any model whose score rests on a row or two (the best is "
+            f"{study.layout.models[best]!r}), or add data; with refit='cv', use folds whose test "
+            "rows do not overlap, such as cv=10."
         )
     if candidates is not None and contest.measure < len(study.metrics):
         # The search had already picked these models, out of more, on the same rows.
         of_search = candidates.selected_score(study.metrics[contest.measure])
         score = float(sign * np.fmin(sign * score, sign * of_search))
-    apparent = float(contest.overall(study.evidence.estimates)[best])
+    apparent = float(overall[best])
     return Winner(study.layout.models[best], apparent, score, sign * (apparent - score) + 0.0)
 
 

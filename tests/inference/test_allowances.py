@@ -445,7 +445,7 @@ def test_a_ranking_that_no_event_escapes_allows_for_one_that_does(scoring, chanc
     own, unseen = scores.loc["flagged"], 1 - 0.025 ** (1 / 100)
     assert own.score - own.ci_low == approx(unseen * (own.score - chance), rel=0.02)
     assert own.ci_high - own.score < 3 * own.std_error
-    assert scores.loc["constant", ENDS].tolist() == approx([chance, chance], abs=1e-12)
+    assert scores.ci_low["constant"] == approx(chance, abs=1e-12)
 
 
 def test_few_false_alarms_do_not_beat_events_that_were_never_seen_to_be_missed():
@@ -469,3 +469,18 @@ def test_a_perfect_average_precision_rests_on_its_events():
     score = 9 * y + np.random.default_rng(22).normal(size=2000)
     own = compare({"m": score}, y, scoring="average_precision").scores_
     assert_allclose(ends(own), [0.025 ** (1 / 100), 1])
+
+
+def test_a_perfect_correlation_has_limits_despite_rounding():
+    y = np.arange(600) % 10 == 0
+    own = compare({"m": y}, y, scoring="matthews_corrcoef").scores_
+    assert own.ci_low.item() == approx(1 - 2 * (1 - 0.025 ** (1 / 120)))
+
+
+def test_a_lorenz_gini_allows_for_the_event_that_escapes_as_the_gini_does():
+    rng, y = np.random.default_rng(23), np.arange(200) < 100
+    X = {"old": 3 * y + rng.normal(size=200), "new": 9 * y + rng.normal(size=200)}
+    comparison = compare(X, y, scoring=["lorenz_gini", "gini"])
+    lorenz, gini = comparison.results_.ci_low
+    assert lorenz < comparison.confidence_interval(method="percentile").ci_low[0] - 0.005
+    assert lorenz == approx(gini / 2, abs=0.003)

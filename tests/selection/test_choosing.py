@@ -72,10 +72,10 @@ def test_the_frozen_winner_is_chosen_in_bag_and_scored_out_of_bag():
     given = losses([0] * 6)
     found = compare(given, scoring="mean_loss", n_resamples=100)
     table = np.column_stack(list(given.values()))
-    expected = [
-        np.delete(table, rows, axis=0)[:, table[rows].mean(axis=0).argmin()].mean()
-        for rows in found.iter_resamples()
-    ]
+    resamples = list(found.iter_resamples())
+    left_out = np.array([np.delete(table, rows, axis=0).mean(axis=0) for rows in resamples])
+    left_out += table.mean(axis=0) - left_out.mean(axis=0)
+    expected = left_out[range(100), [table[rows].mean(axis=0).argmin() for rows in resamples]]
     winner = found.winner_score()
     assert winner.model == min(given, key=lambda name: given[name].mean())
     assert winner.score == pytest.approx(np.mean(expected))
@@ -152,3 +152,12 @@ def test_from_search_bootstraps_a_single_given_split():
         scores = found.fit(X, X[:, 0]).scores_.score
         np.testing.assert_allclose(scores, search.cv_results_["mean_test_score"])
     assert PairedBootstrapComparison.from_search(search, refit="cv").cv is None
+
+
+def test_an_undoubted_winner_in_a_few_unequal_groups_has_no_optimism():
+    rng, group = np.random.default_rng(0), np.arange(2100) % 7
+    score = group + rng.normal(size=2100)
+    y = score + rng.logistic(size=2100) > 3
+    X = {"constant": np.zeros(2100), "good": score}
+    winner = compare(X, y, scoring="roc_auc", groups=group).winner_score()
+    assert (winner.model, winner.optimism) == ("good", pytest.approx(0, abs=1e-12))

@@ -78,3 +78,18 @@ def test_the_vector_exponential_is_right_to_rounding():
     powers = np.append(np.random.default_rng(0).uniform(-1000, 1000, 2000), [-0.5, 0.5])
     assert_allclose([cox_lanes._exp2(x) for x in powers], 2**powers, rtol=2e-15)
     assert (cox_lanes._exp2(0.0), cox_lanes._exp2(1024.0)) == (1, np.inf)
+
+
+def test_one_extreme_covariate_does_not_hide_the_others():
+    risk, x, y = cohort(1, 2)
+    subject = np.flatnonzero(y["event"])[0]
+
+    def score(code):
+        coded = y | {"x0": np.where(np.arange(N) == subject, code, x[:, 0])}
+        scoring = Brier(HORIZON, censoring=Cox("x0"))
+        return compare({"m": risk}, coded, scoring=scoring, n_resamples=100).scores_.score.item()
+
+    # At each of these, the subject has no chance of being censored.
+    assert score(-99_999_999) == pytest.approx(score(-99), rel=1e-7)
+    with pytest.raises(ValueError, match=r"'x0' of y has 1 values too far .* missing value"):
+        score(-1e15)

@@ -84,6 +84,13 @@ class CoxWeights:
 def _standardised(design: Array) -> Array:
     if not design.size:
         return np.zeros((len(design), 1))
-    centred = design - np.median(design, axis=0)
-    spread = centred.std(axis=0)
-    return np.ascontiguousarray(centred / np.where(spread > 0, spread, 1.0))
+    return np.ascontiguousarray(np.column_stack([in_typical_steps(own) for own in design.T]))
+
+
+def in_typical_steps(column: Array) -> Array:
+    """Distances from the median, over their own median where they are not 0.
+
+    Over a standard deviation, one extreme value would make the others look constant.
+    """
+    centred = column - np.median(column)
+    return centred / np.median(np.abs(centred[centred != 0])) if centred.any() else centred

@@ -7,15 +7,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..._cohort.columns import as_numbers, factorize, listing, plain, refuse_near_duplicates
+from ..._cohort.columns import as_numbers, factorize, listing, plain, refuse, refuse_near_duplicates
 from ..._counts import Array
 from .._outcomes.histories import Histories
-from .cox import CoxWeights
+from .cox import CoxWeights, in_typical_steps
 from .entry import EntryWeights
 from .follow_up import FollowUp
 from .kaplan_meier import KaplanMeierWeights
 
 _MOST_LEVELS = 50
+_FURTHEST = 1e9  # typical steps; past that, Newton's method would seem to have settled
 
 
 def _names(columns: Any) -> tuple[Any, ...]:
@@ -139,7 +140,14 @@ class Cox:
         for name in self.covariates:
             column = histories.covariate(name)
             if pd.api.types.infer_dtype(column) not in ("categorical", "string"):
-                columns.append(as_numbers(column, f"Column {name!r} of y"))
+                columns.append(values := as_numbers(column, f"Column {name!r} of y"))
+                refuse(
+                    np.abs(in_typical_steps(values.astype(np.float64))) > _FURTHEST,
+                    values,
+                    f"Column {name!r} of y",
+                    "values too far from the others for a Cox model",
+                    "Replace any code for a missing value, or take logarithms.",
+                )
                 continue
             codes, levels = _levels(histories, name)
             if levels.size > _MOST_LEVELS:
