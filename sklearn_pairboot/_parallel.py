@@ -1,8 +1,9 @@
 """Running tasks on threads or joblib workers, with a progress bar."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
@@ -49,7 +50,18 @@ def run_tasks(
 def _on_threads(function: Callable[[Any], T], items: Iterable[Any], n_threads: int) -> Iterator[T]:
     # joblib looks for results every 10 ms, which is a tenth of a fit of 100,000 rows.
     with ThreadPoolExecutor(n_threads) as pool:
-        yield from pool.map(function, items)
+        for future in ahead((pool.submit(function, item) for item in items), 2 * n_threads):
+            yield future.result()
+
+
+def ahead(futures: Iterable[Future[T]], n: int) -> Iterator[Future[T]]:
+    """Keep only `n` more under way, which bounds their memory and the wait after Ctrl-C."""
+    waiting: deque[Future[T]] = deque()
+    for future in futures:
+        waiting.append(future)
+        if len(waiting) > n:
+            yield waiting.popleft()
+    yield from waiting
 
 
 @contextmanager

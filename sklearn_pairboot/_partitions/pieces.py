@@ -1,16 +1,15 @@
 """What a source provides, and the loop that adds its pieces up."""
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from joblib import effective_n_jobs
 
 from .._cohort.columns import RowError, listing
-from .._parallel import Progress, Workers
+from .._parallel import Progress, Workers, ahead
 
 PIECE_ROWS = 2**19
 
@@ -108,7 +107,7 @@ class Source(ABC):
                 return total
             with ThreadPoolExecutor(n_threads) as pool:
                 readings = (pool.submit(job.read, piece) for piece in self.pieces())
-                for reading in _ahead(readings, n_threads):
+                for reading in ahead(readings, n_threads):
                     for done in [pool.submit(step) for step in total.steps(reading.result())]:
                         done.result()
                     progress.advance(1)
@@ -118,15 +117,6 @@ class Source(ABC):
 def add_piece(total: T, job: Job[T], piece: Piece) -> None:
     for step in total.steps(job.read(piece)):
         step()
-
-
-def _ahead(futures: Iterable[Future[Any]], n: int) -> Iterator[Future[Any]]:
-    waiting: deque[Future[Any]] = deque()
-    for future in futures:
-        waiting.append(future)
-        if len(waiting) > n:
-            yield waiting.popleft()
-    yield from waiting
 
 
 def first_pieces(pieces: Iterator[Piece], most: int) -> tuple[list[Piece], bool]:
