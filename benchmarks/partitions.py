@@ -94,7 +94,9 @@ def run_job(job, folder, n_rows, scoring):
         client = Client(n_workers=int(n_workers), **options)
         frame = dd.read_parquet(folder)
         compare(frame.partitions[:2], scoring)  # loads the kernels in each worker
-    elif kind != "read":
+    elif kind == "read":
+        read(folder)  # so that the files are in the system's cache for every job
+    else:
         compare(generated(1_100_000, np.zeros(2)), scoring)  # loads the kernels
     jobs = {
         "read": lambda: read(folder),

@@ -68,8 +68,8 @@ if __name__ == "__main__":
     harness.print_row(
         "Two cores: replay, 10,000 rows", f"{serial / fit_seconds(replayed, n, 2):.2f}x"
     )
-    for n in (100_000, 1_000_000):
-        gain = fit_seconds("roc_auc", n) / fit_seconds("roc_auc", n, 2)
+    for n, repeats in ((100_000, 25), (1_000_000, 3)):
+        gain = fit_seconds("roc_auc", n, 1, repeats) / fit_seconds("roc_auc", n, 2, repeats)
         harness.print_row(f"Two cores: AUC, {n:,} rows", f"{gain:.2f}x")
     cost = fit_seconds("roc_auc", 200, -1, 20) / fit_seconds("roc_auc", 200, None, 20)
     harness.print_row("`n_jobs=-1` over one core, 200 rows", f"{cost:.2f}")

@@ -44,15 +44,16 @@ class Jackknife(Scheme):
     @classmethod
     def within_strata(cls, stratum: Array, seed: int) -> "Jackknife":
         """Single units, or random sets of them where a stratum has many."""
-        sizes = np.bincount(stratum)
+        sizes = np.bincount(stratum) if stratum.any() else np.array([stratum.size])
         order = stream(seed, Purpose.JACKKNIFE).permutation(stratum.size)
         if sizes.size > 1:
             order = order[np.argsort(stratum[order], kind="stable")]
         pool, n_parts, typical = plan_deletions(sizes)
-        in_order = pool[stratum[order]]
+        in_order = pool[stratum[order]] if sizes.size > 1 else 0
         part = np.empty(stratum.size, dtype=np.uint32)
         first_part = np.cumsum(n_parts) - n_parts
-        part[order] = first_part[in_order] + np.arange(stratum.size) % n_parts[in_order]
+        turn = np.arange(stratum.size, dtype=np.uint32) % n_parts.astype(np.uint32)[in_order]
+        part[order] = first_part[in_order] + turn
         return cls(part, n_parts, typical)
 
     @classmethod
