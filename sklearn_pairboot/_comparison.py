@@ -365,7 +365,10 @@ class PairedBootstrapComparison(ResultMethods, EstimatorCollection):
         if isinstance(X, Partitions):
             scan = open_partitions(X, y, design, score_params, question, seed, workers)
             if not scan.is_small:
-                self._conclusion = Conclusion(scan.run(size), settings, seed, False, own_names)
+                try:
+                    self._conclusion = Conclusion(scan.run(size), settings, seed, False, own_names)
+                finally:
+                    scan.source.release()
                 self._candidates, self.seed_ = None, seed
                 warn_of(self._conclusion.notices)
                 return self

@@ -189,10 +189,16 @@ class Agreement(Confusion):
         self.is_correlation = is_correlation
 
     def trials(self, sample: Sample, predictions: Sequence[Array]) -> list[Trials]:
-        """Of two classes, it moves with their recalls, and little if one is rare."""
-        found, outcome = super().trials(sample, predictions), sample.outcome
-        if not outcome.is_binary or not sample.mass.any():
-            return found
+        """What one row moves it by depends on the shares of the classes."""
+        outcome, codes = sample.outcome, sample.outcome.codes
+        if codes is None or not sample.mass.any():
+            return super().trials(sample, predictions)
+        if not outcome.is_binary:
+            shares, every = np.bincount(codes, sample.mass) / sample.mass.sum(), codes >= 0
+            extent = 1 / spread if (spread := 1 - shares @ shares) else np.nan
+            each = (binomial(sample, every, own == codes, extent) for own in predictions)
+            return [own._replace(is_proportion=False) for own in each]
+        found = super().trials(sample, predictions)
         actual = np.average(outcome.is_class(1), weights=sample.mass)
         for j, predicted in enumerate(predictions):
             flagged = np.average(predicted == 1, weights=sample.mass)

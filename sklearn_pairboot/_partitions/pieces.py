@@ -92,6 +92,9 @@ class Source(ABC):
     def keep(self, most: float) -> None:  # noqa: B027 - only a stream needs it
         """See that the rows can be read again, if that takes at `most` so many bytes."""
 
+    def release(self) -> None:  # noqa: B027
+        """Let go of what `keep` has kept."""
+
     def head(self, most: int) -> tuple[list[Piece], bool]:
         """All pieces if they have at `most` so many rows, else the first ones; and which it is."""
         return first_pieces(self.pieces(), most)

@@ -8,16 +8,20 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby
 from typing import Any
+from weakref import WeakSet
 
 from .._cohort.containers import is_frame
 from .arrow import as_table, pyarrow
 from .cluster import DaskFrame
 from .parquet import ParquetFiles
 from .pieces import PIECE_ROWS, Piece, Source, first_pieces, require_columns
+from .source import Partitions
 from .spool import Spool
 
 Placed = Iterable[tuple[str, Any]]
 """Tables or frames, each with the place that it comes from."""
+
+_BEGUN: WeakSet[Any] = WeakSet()
 
 
 class Batches(Source):
@@ -50,6 +54,10 @@ class Stream(Batches):
     def keep(self, most: float) -> None:
         with suppress(OSError):  # there may be no folder to write in
             self.spool = Spool(most)
+
+    def release(self) -> None:
+        if self.spool is not None:
+            self.spool.discard()
 
     def pieces(self) -> Iterator[Piece]:
         if self.can_reread and self.spool is not None:
@@ -88,8 +96,21 @@ def _is_a(source: Any, module: str, kind: str) -> bool:
     return module in sys.modules and isinstance(source, getattr(sys.modules[module], kind))
 
 
-def open_source(source: Any, columns: Sequence[str]) -> Source:
-    """The reader of `source`."""
+def _begin(*owners: Any) -> None:
+    """Raise if a fit, even one that failed, has taken rows from the stream of these `owners`."""
+    for owner in owners:
+        with suppress(TypeError):  # not every iterator can be referred to weakly
+            if owner in _BEGUN:
+                raise ValueError(
+                    "An earlier fit has taken rows from the source of Partitions. A stream can be "
+                    "read only once: open it again."
+                )
+            _BEGUN.add(owner)
+
+
+def open_source(partitions: Partitions, columns: Sequence[str]) -> Source:
+    """The reader of their source."""
+    source = partitions.source
     arrow = pyarrow()
     paths = source if isinstance(source, list | tuple) else [source]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
@@ -110,8 +131,10 @@ def open_source(source: Any, columns: Sequence[str]) -> Source:
     if _is_a(source, "pyarrow.dataset", "Scanner"):
         return Stream(columns, source.to_reader())
     if isinstance(source, Iterator | arrow.RecordBatchReader):
+        _begin(partitions, source)
         return Stream(columns, source)
     if hasattr(source, "__arrow_c_stream__"):
+        _begin(partitions)
         return Stream(columns, arrow.RecordBatchReader.from_stream(source))
     raise TypeError(
         "Partitions takes a Parquet file, folder or glob, an Arrow dataset or stream, a polars "

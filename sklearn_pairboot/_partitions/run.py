@@ -172,7 +172,7 @@ def open_partitions(
     metrics = expand_metrics(entries, read_precomputed(unread))
     terms = [term_of(metric) for metric in metrics]
     _check_needs(metrics, names)
-    source = open_source(partitions.source, names.every)
+    source = open_source(partitions, names.every)
     head, is_small = source.head(MOST_IN_MEMORY)
     if not head:
         once = "" if source.can_reread else " A stream can be read only once: open it again."

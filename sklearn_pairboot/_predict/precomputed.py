@@ -267,17 +267,19 @@ def read_precomputed(X: Any, labels: Any = None) -> list[Model]:
 
 
 def _restore_precision(models: Sequence[Precomputed]) -> None:
-    """Predictions that are another model's in a narrower type are the same predictions.
+    """Grades that are another model's in single precision are the same grades.
 
-    Left alone, the rounding of a few distinct values would pass for a steady difference.
+    Left alone, the rounding of a few distinct values would pass for a steady difference. Rounding
+    that merges any, or is that of half precision, makes another model.
     """
     floats = [model for model in models if model.array.dtype.kind == "f"]
-    if len({model.array.dtype for model in floats}) > 1:
-        for narrow, wide in permutations(floats, 2):
-            if narrow.array.itemsize < wide.array.itemsize:
-                with np.errstate(over="ignore"):
-                    if np.array_equal(wide.array.astype(narrow.array.dtype), narrow.array):
-                        narrow.array = wide.array
+    for narrow, wide in permutations(floats, 2) if len({m.array.dtype for m in floats}) > 1 else ():
+        if narrow.array.dtype == np.float32 and wide.array.itemsize > narrow.array.itemsize:
+            with np.errstate(over="ignore"):
+                if not np.array_equal(wide.array.astype(np.float32), narrow.array):
+                    continue
+            if np.unique(narrow.array).size == np.unique(wide.array).size <= wide.array.size / 2:
+                narrow.array = wide.array
 
 
 def check_model_names(names: list[str], argument: str) -> None:

@@ -198,3 +198,24 @@ def test_the_largest_counts_overflow_no_sum(copies, decimals):
         for function in (metrics.roc_auc_score, metrics.average_precision_score)
     ]
     assert comparison.replicates_[1] == approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(("kind", "shift"), [(np.float16, 0), (np.float16, 9), (np.float32, 18)])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_copy_that_its_type_has_rounded_is_scored_as_it_is(kind, shift, decimals):
+    X, y = binary_cohort(2000)
+    full = 1 / (1 + np.exp(-logit(X["new"]).round(decimals) - shift))
+    models = {"full": full, "copy": full.astype(kind)}
+    found = compare(models, y, scoring=["roc_auc", "mean_absolute_error"], n_resamples=100)
+    functions = metrics.roc_auc_score, metrics.mean_absolute_error
+    expected = [own(y, p.astype(float)) for own in functions for p in models.values()]
+    assert found.scores_.score.tolist() == approx(expected, rel=1e-12)
+
+
+def test_a_few_rows_of_another_class_leave_an_agreement_its_verdict():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=5000)
+    X = {q: np.where(rng.random(5000) < q, y, rng.integers(3, size=5000)) for q in (0.5, 0.7)}
+    y[:12] = 3
+    row = compare(X, y, scoring="matthews_corrcoef").results_.iloc[0]
+    assert row.ci_high - row.ci_low == approx(3.92 * row.std_error, rel=0.1)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from sklearn_pairboot import Blocks, Partitions, partial_auc
+from tests.helpers import compare
 
 from .clicks import clicks, fit, split, write
 
@@ -113,10 +114,11 @@ def test_a_source_that_changes_between_passes(in_pieces):
 
 
 def test_a_model_that_is_a_narrower_copy_in_some_files_only(tmp_path, in_pieces):
-    copied = FRAME.assign(new=FRAME.old.astype("float32"))
+    graded = FRAME.assign(old=FRAME.old.round(1))
+    copied = graded.assign(new=graded.old.astype("float32"))
     assert fit(write([copied, copied], tmp_path), "roc_auc").results_.difference.item() == 0
     with pytest.raises(ValueError, match=r"'new' is another model.*part-0.* not in .*part-1"):
-        fit(write([copied, FRAME.astype({"new": "float32"})], tmp_path), "roc_auc")
+        fit(write([copied, graded.astype({"new": "float32"})], tmp_path), "roc_auc")
 
 
 DAYS = pd.to_datetime(FRAME.user % 9, unit="D")
@@ -147,3 +149,14 @@ def test_a_log_loss_that_the_type_of_one_file_would_decide(tmp_path, in_pieces):
     narrow.loc[narrow.y.idxmax(), "new"] = 0
     with pytest.raises(ValueError, match=r"clip probabilities at 1.2e-07 in .*part-0"):
         fit(write([narrow, FRAME], tmp_path))
+
+
+@pytest.mark.parametrize("is_generator", [True, False])
+def test_a_stream_that_a_failed_fit_has_begun_is_not_fitted_without_those_rows(is_generator):
+    batches = [FRAME[:500], FRAME[500:]]
+    source = Partitions((b for b in batches) if is_generator else iter(batches), models=["old"])
+    with pytest.raises(ValueError, match="no column 'typo'"):
+        compare(source, "typo", scoring="roc_auc")
+    again = Partitions(source.source, models=["old"]) if is_generator else source
+    with pytest.raises(ValueError, match="read only once"):
+        compare(again, "y", scoring="roc_auc")
