@@ -54,7 +54,7 @@ def auc_gain_by_ranks(y, a, b, axis):
 def auc(n, prevalence):
     data = cohort(n, prevalence)
     timed = min(N_RESAMPLES, 10_000_000 // n)
-    return ours("roc_auc", *data), scipy_bootstrap(
+    return ours("roc_auc", *data, repeats=max(7, 50_000 // n)), scipy_bootstrap(
         auc_gain_by_ranks, data, vectorized=True, timed=timed
     )
 

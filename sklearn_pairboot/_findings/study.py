@@ -176,7 +176,13 @@ class Study(ABC):
 
     def can_judge(self, method: str) -> Array:
         """Whether a verdict can rest on each segment, measure and model."""
-        return self.has_enough(method)[:, :, None] & self.is_trusted
+        if method not in self._judged:
+            self._judged[method] = self.has_enough(method)[:, :, None] & self.is_trusted
+        return self._judged[method].copy()
+
+    @cached_property
+    def _judged(self) -> dict[str, Array]:
+        return {}
 
     def can_rank(self, method: str) -> Array:
         """Like `can_judge`, for ruling a model out of those that may be the best."""

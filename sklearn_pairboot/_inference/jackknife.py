@@ -29,7 +29,7 @@ def jackknife_shape(values: Array, n_parts: Array, stratum_sizes: Array) -> Jack
 
 
 def _shape(values: Array, n_parts: Array, stratum_sizes: Array) -> JackknifeShape:
-    starts = np.cumsum(n_parts) - n_parts
+    starts = n_parts.cumsum() - n_parts
     is_defined = ~np.isnan(values)
 
     def by_stratum(terms: Array) -> Array:
@@ -53,7 +53,9 @@ def _shape(values: Array, n_parts: Array, stratum_sizes: Array) -> JackknifeShap
     influence = shrink * pull
     spread = influence * influence
     return JackknifeShape(
-        np.where(total > 0, np.clip(2 * total**2 / uncertainty.sum(axis=0), 1, most), most),
+        np.where(
+            total > 0, np.minimum(np.maximum(2 * total**2 / uncertainty.sum(axis=0), 1), most), most
+        ),
         np.where(total > 0, np.sqrt(total / narrowed), 1.0),
         np.where(total > 0, (spread * influence).sum(axis=0) / (6 * spread.sum(axis=0) ** 1.5), 0),
     )

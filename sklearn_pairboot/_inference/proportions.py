@@ -112,6 +112,9 @@ class ExactLimits(Allowance):
         units, rows, extent = self.units[at].min(axis=0), self.rows[at].min(axis=0), self.extent[at]
         size, is_proportion = np.abs(extent).max(axis=0), self.is_proportion[at][0] == 1
         is_flat = base.std_error <= ROUNDING * size
+        has_stakes = self.at_stake is not None and self.at_stake.any()
+        if np.isnan(rows).all() and not (has_stakes or is_flat.any()):
+            return None
         applies = (base.std_error * rows / size) ** 2 < _FEW_HITS
         twin = self.twin[columns.segment, at[2]]
         may_differ = columns.reference is None or twin[0] != twin[1]

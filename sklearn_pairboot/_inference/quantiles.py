@@ -50,7 +50,7 @@ class Quantiles:
         for is_low in (True, False):
             reaches = self.sorted <= value[:, None] if is_low else self.sorted >= value[:, None]
             count = reaches.sum(axis=1, dtype=np.int32)
-            ranks = np.clip([count - 1, count], 0, self.last)
+            ranks = np.minimum(np.maximum(count - [[1], [0]], 0), self.last)
             inner, outer = self.sorted[self.columns, ranks if is_low else self.last - ranks]
             position = count - 1 + (value - inner) / (outer - inner)
             share = (position + self.offset) / (self.n - 1 + 2 * self.offset)
@@ -61,4 +61,5 @@ class Quantiles:
         """The Monte Carlo standard error of a quantile, from the order statistics around it."""
         reach = 2 * np.sqrt(probability * (1 - probability) / self.n)
         low, high = np.maximum(probability - reach, 0), np.minimum(probability + reach, 1)
-        return (self.at(high) - self.at(low)) * reach / (2 * (high - low))
+        ends = self.at(np.array([low, high]))
+        return (ends[1] - ends[0]) * reach / (2 * (high - low))

@@ -151,8 +151,11 @@ class Percentile(Rule):
         return alpha / 2, 1 - alpha / 2
 
     def interval(self, alpha: Alpha) -> tuple[Array, Array]:
-        low, high = self._levels(alpha)
-        return self.quantiles.at(low), self.quantiles.at(high)
+        low, high = self.quantiles.at(self._both_levels(alpha))
+        return low, high
+
+    def _both_levels(self, alpha: Alpha) -> Array:
+        return np.array(self._levels(alpha)).reshape(2, -1)
 
     def _tail(self) -> Array:
         return np.minimum(*self.quantiles.shares_beyond(0.0))
@@ -166,7 +169,7 @@ class Percentile(Rule):
         return np.maximum(super().z(p_value), beyond)
 
     def mc_error(self, alpha: Alpha) -> Array:
-        return np.fmax(*map(self.quantiles.error, self._levels(alpha)))
+        return np.fmax(*self.quantiles.error(self._both_levels(alpha)))
 
 
 class Basic(Percentile):

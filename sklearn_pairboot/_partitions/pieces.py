@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -110,10 +110,15 @@ class Source(ABC):
                 return total
             with ThreadPoolExecutor(n_threads) as pool:
                 readings = (pool.submit(job.read, piece) for piece in self.pieces())
+                adding: list[Future[None]] = []
                 for reading in ahead(readings, n_threads):
-                    for done in [pool.submit(step) for step in total.steps(reading.result())]:
+                    # A further piece is queued behind these steps, for the thread that ends first.
+                    for done in adding:
                         done.result()
+                    adding = [pool.submit(step) for step in total.steps(reading.result())]
                     progress.advance(1)
+                for done in adding:
+                    done.result()
         return total
 
 
