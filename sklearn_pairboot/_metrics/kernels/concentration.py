@@ -21,15 +21,17 @@ class Concentration:
         is_start = np.zeros(ties.size + 1, dtype=bool)
         is_start[[0, -1]] = is_start[tie - 1] = is_start[tie] = True
         starts = np.append(ties, score.size)[is_start]
-        self.of_weight = starts, unit, sample.mass[order]
+        self.steps, self.weight = (starts, unit), sample.mass[order]
+        self.only_counts = bool((self.weight == 1).all())
         self.of_amount = np.searchsorted(paid, starts), unit[paid], amount[paid]
 
     def within(self, batch: Batch, weight: Array) -> Array:
         """The amount in the first `weight` of each resample. A step at the cut counts pro rata."""
         padded = np.zeros((len(batch.blocks), LANES))
         padded.ravel()[: batch.size] = weight
+        own = None if self.only_counts and batch.blocks.dtype == np.uint8 else self.weight
         parts = [
-            _amount_within(block, *self.of_weight, *self.of_amount, goal)
+            _amount_within(block, *self.steps, own, *self.of_amount, goal)
             for block, goal in zip(batch.blocks, padded, strict=True)
         ]
         return np.concatenate(parts)[: batch.size]
@@ -40,7 +42,7 @@ def _amount_within(
     counts: Array,
     starts: Array,
     unit: Array,
-    weight: Array,
+    weight: Array | None,
     paid_starts: Array,
     paid_unit: Array,
     amount: Array,
