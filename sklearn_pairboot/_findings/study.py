@@ -12,7 +12,7 @@ import numpy as np
 from .._cohort.cohort import Cohort
 from .._cohort.fingerprint import data_fingerprint, fingerprint
 from .._cohort.support import strata_fix_outcome, support_columns
-from .._counts import Array
+from .._counts import Array, Memo
 from .._inference import diagnostics, tables
 from .._inference.allowances import Part
 from .._inference.estimates import Estimates, estimate, score_scale
@@ -40,7 +40,7 @@ def count_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Array:
 
 
 @dataclass(eq=False, kw_only=True)
-class Study(ABC):
+class Study(Memo, ABC):
     """What frozen and refitted comparisons have in common.
 
     Attributes
@@ -86,7 +86,7 @@ class Study(ABC):
     def choosing_and_scoring(self) -> tuple[Array, Array]:
         """Pairs of scores on disjoint test rows: one to choose a model by, one to judge that."""
 
-    def check_planning(self) -> None:  # noqa: B027
+    def check_planning(self) -> None:
         """Raise if more units would not narrow the intervals as ``units_needed`` assumes."""
 
     def variance(self) -> ResultTable:
@@ -176,13 +176,9 @@ class Study(ABC):
 
     def can_judge(self, method: str) -> Array:
         """Whether a verdict can rest on each segment, measure and model."""
-        if method not in self._judged:
-            self._judged[method] = self.has_enough(method)[:, :, None] & self.is_trusted
-        return self._judged[method].copy()
-
-    @cached_property
-    def _judged(self) -> dict[str, Array]:
-        return {}
+        return self.shared(
+            ("can judge", method), lambda: self.has_enough(method)[:, :, None] & self.is_trusted
+        ).copy()
 
     def can_rank(self, method: str) -> Array:
         """Like `can_judge`, for ruling a model out of those that may be the best."""

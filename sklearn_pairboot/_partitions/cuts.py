@@ -6,6 +6,7 @@ import numpy as np
 
 from .._counts import Array
 from .._jit import kernel
+from .._metrics.kernels.search import search_together
 from .binning import TOLERANCE
 from .histogram import Bins
 
@@ -43,14 +44,8 @@ def _label(keys: Array, low: Array, high: Array, shift: Array, first: Array) -> 
     rows, labels = np.empty(keys.size, np.intp), np.empty(keys.size, np.uint64)
     place, n_found = np.empty(_BLOCK, np.uintp), 0
     for start in range(0, keys.size, _BLOCK):
-        # Several binary searches advance together, so that their loads overlap.
-        block, span = keys[start : start + _BLOCK], low.size
-        place[:] = 0
-        while span > 1:
-            half = np.uintp(span // 2)
-            for j in range(block.size):
-                place[j] += half * np.uintp(low[place[j] + half] <= block[j])
-            span -= span // 2
+        block = keys[start : start + _BLOCK]
+        search_together(place, low, block)
         for j in range(block.size):
             at = place[j]
             if low[at] <= block[j] <= high[at]:

@@ -9,6 +9,7 @@ import numpy as np
 from ..._counts import LANES, Array, empty_blocks
 from ..._jit import fetch_ahead, kernel
 from .pairs import PairShares, pair_entries
+from .search import search_together
 
 _TILE = 32
 _ROWS_IN_A_BIN = 256  # so many bytes cannot overflow 16 bits
@@ -22,14 +23,8 @@ def _cells(score: Array, is_case: Array, levels: Array) -> Array:
     """Three for each of the cases' `levels`: the controls below it, those at it, and its cases."""
     cell, below = np.empty(score.size, np.uint32), np.empty(_TILE, np.uintp)
     for start in range(0, score.size, _TILE):
-        # Searches that advance together, without branches, do not wait for each other.
-        own, width = score[start : start + _TILE], levels.size
-        below[:] = 0
-        while width > 1:
-            half = np.uintp(width // 2)
-            for j in range(own.size):
-                below[j] += half * np.uintp(levels[below[j] + half] <= own[j])
-            width -= width // 2
+        own = score[start : start + _TILE]
+        search_together(below, levels, own)
         for j in range(own.size):
             level = levels[below[j]]
             place = (own[j] >= level) + 2 * (own[j] > level) + is_case[start + j]
